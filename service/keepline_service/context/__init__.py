@@ -1,0 +1,1 @@
+"""Pure: turns a session into a message list that fits a budget and that a provider accepts."""

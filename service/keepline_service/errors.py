@@ -1,0 +1,44 @@
+"""Failures that a caller can act on. `rpc/errors.py` gives each class its status code."""
+
+
+class ServiceError(Exception):
+    """`reason` names a value of the proto's `ErrorReason`; `details` travel as `ErrorInfo.metadata`."""
+
+    reason = "INTERNAL"
+
+    def __init__(self, message: str, *, reason: str = "", **details: object) -> None:
+        super().__init__(message)
+        self.reason = reason or self.reason
+        self.details = details
+
+
+class InvalidError(ServiceError):
+    reason = "INVALID_ARGUMENT"
+
+
+class LimitError(InvalidError):
+    reason = "LIMIT_EXCEEDED"
+
+
+class NotFoundError(ServiceError):
+    reason = "SESSION_NOT_FOUND"
+
+
+class ConflictError(ServiceError):
+    reason = "REVISION_MISMATCH"
+
+
+class UnauthenticatedError(ServiceError):
+    reason = "KEY_REQUIRED"
+
+
+class UnavailableError(ServiceError):
+    reason = "DATABASE_UNAVAILABLE"
+
+
+class BudgetError(ServiceError):
+    reason = "BUDGET_EXCEEDED"
+
+
+class SetupError(Exception):
+    """The process cannot start as it is configured. The message says what to change."""

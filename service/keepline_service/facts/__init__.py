@@ -1,0 +1,1 @@
+"""Pure: finds facts, checks their evidence, merges them, and checks draft replies."""

@@ -1,0 +1,1 @@
+"""Calls to models: the extractor and the embedder."""

@@ -1,0 +1,1 @@
+"""Pure: text analysis and ranking for recall and search."""
