@@ -1,0 +1,274 @@
+"""Cuts a tool result down for the context. Every cut names the `seq` that still holds the whole."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Iterator
+from json.encoder import encode_basestring as quote
+from typing import Any
+
+import jmespath
+from jmespath.functions import Functions
+
+from keepline_service.context.outline import Outline, ends, parse, without_blobs
+from keepline_service.errors import InvalidError
+from keepline_service.text import codes
+
+Count = Callable[[str], int]
+
+# No search for the right length goes past this many characters a token.
+_REACH = 12
+# A result within this part of the limit is not worth another count.
+_FULL_ENOUGH = 0.92
+_REFINEMENTS = 4
+# Under this many tokens, a result's own small fields are worth more than a list of identifiers.
+_ROOM_BEFORE_IDS = 50
+_SCAN_BATCH = 1 << 14
+_ESCAPE = re.compile(r"\\(?:u....|[nrtbf\\])")
+_WORD_BYTES = bytes(c if c < 128 and (chr(c).isalnum() or chr(c) in "_-") else 32 for c in range(256))
+
+
+def validate_projection(expression: str) -> None:
+    """Also checks function calls, which JMESPath leaves until it meets data."""
+    try:
+        pending: list[Any] = [jmespath.compile(expression).parsed]
+    except (ValueError, RecursionError) as error:
+        raise InvalidError(f"The projection is not valid JMESPath: {error}") from None
+    while pending:
+        node = pending.pop()
+        pending += [child for child in node["children"] if isinstance(child, dict)]
+        if node["type"] != "function_expression":
+            continue
+        name, given = node["value"], len(node["children"])
+        if name not in Functions.FUNCTION_TABLE:
+            raise InvalidError(f"The projection calls {name}(), which JMESPath does not have.")
+        signature: Any = Functions.FUNCTION_TABLE[name]["signature"]
+        if given < len(signature) or (given > len(signature) and not signature[-1].get("variadic")):
+            raise InvalidError(f"The projection gives {name}() {given} arguments; it takes {len(signature)}.")
+
+
+def project(text: str, expression: str, seq: int) -> str:
+    """The part of a JSON result that `expression` selects, or all of `text` if it selects nothing."""
+    # JMESPath computes with plain floats, which drop digits. Each is written back as it was spelled.
+    spelling: dict[int, tuple[float, str]] = {}
+
+    def real(digits: str) -> float:
+        number = float(digits)
+        spelling[id(number)] = number, digits
+        return number
+
+    def write(value: Any) -> str:
+        if isinstance(value, dict):
+            return "{" + ",".join([f"{quote(key)}:{write(item)}" for key, item in value.items()]) + "}"
+        if isinstance(value, list):
+            return "[" + ",".join(map(write, value)) + "]"
+        if isinstance(value, float) and id(value) in spelling:
+            return spelling[id(value)][1]
+        return quote(value) if isinstance(value, str) else json.dumps(value, allow_nan=False)
+
+    try:
+        source = json.loads(
+            text,
+            parse_float=real,
+            # Python refuses to convert an integer of thousands of digits.
+            parse_int=lambda digits: int(digits) if len(digits) < 600 else real(digits),
+            parse_constant=str,
+            strict=False,
+        )
+        found = jmespath.search(expression, source)
+        if _is_nothing(found):
+            return text
+        fields = found if isinstance(found, dict) else {"result": found}
+        return _encodable(write({**fields, _free_key("_projected", fields): _origin(text, seq)}))
+    except (ValueError, TypeError, ArithmeticError, RecursionError):
+        return text
+
+
+def _is_nothing(found: Any) -> bool:
+    """A multi-select that matches no field still builds its shape, out of nulls."""
+    if isinstance(found, dict):
+        # An empty list under a key is an answer: there are no orders.
+        return all(item is None for item in found.values())
+    return all(map(_is_nothing, found)) if isinstance(found, list) else found is None
+
+
+def shorten(text: str, limit: int, seq: int, count: Count) -> str:
+    """`text` in at most `limit` tokens, or the bare mark if even that is longer. JSON stays JSON."""
+    text = _encodable(text)
+    limit = max(limit, 0)
+    fits, density = _probe(text, limit, count)
+    if fits:
+        return text
+    origin = _origin(text, seq)
+    try:
+        value = parse(text)
+    except RecursionError:
+        # Too deep to read, so it travels as a string.
+        value = (("json", text),) if text.lstrip().startswith("{") else [text]
+    except ValueError:
+        return _shorten_text(text, limit, origin, count, density, str)
+    if isinstance(value, str):
+        value = without_blobs(value, "[blob of {} chars]")
+        return _shorten_text(value, limit, origin, count, density, lambda s: _encodable(quote(s)))
+    if not isinstance(value, list | tuple):
+        return f'"[cut {origin}]"'
+
+    outline = Outline(value, _REACH * max(limit, 1), seq)
+    if outline.lossless and outline.length < len(text):
+        compact = _encodable(outline.write(outline.length))
+        fits, density = _probe(compact, limit, count)
+        if fits:
+            return compact
+    is_object = isinstance(value, tuple)
+    key = _free_key("_cut", {name for name, _ in value}) if is_object else ""
+    ids = _Identifiers(_leaves(value), limit, count)
+
+    def marked(members: str, note: str) -> str:
+        members += "," if members else ""
+        return f'{{{members}"{key}":"{note}"}}' if is_object else f'[{members}"[cut {note}]"]'
+
+    def write(room: int) -> str:
+        body = _encodable(outline.write(room))
+        return marked(body[1:-1], origin + ids.missing_from(_ESCAPE.sub(" ", body)))
+
+    room = int((limit - ids.tokens) * density) - len(marked("", origin))
+    return _search(write, room, outline.length, limit, count) or marked("", origin)
+
+
+def _shorten_text(
+    text: str, limit: int, origin: str, count: Count, density: float, wrap: Callable[[str], str]
+) -> str:
+    ids = _Identifiers([text], limit, count)
+
+    def write(room: int) -> str:
+        head, tail = ends(text, room)
+        return wrap(f"{head}\n[cut {origin}{ids.missing_from(f'{head} {tail}')}]\n{tail}")
+
+    room = int((limit - ids.tokens - 16) * density)
+    return _search(write, room, len(text), limit, count) or wrap(f"[cut {origin}]")
+
+
+def _probe(text: str, limit: int, count: Count) -> tuple[bool, float]:
+    """Whether `text` fits, and its characters a token, from no more of it than it takes to tell."""
+    length = 4 * limit + 64
+    while True:
+        sample = text[:length]
+        tokens = count(sample)
+        # The end of a sample may split a word, which costs a few tokens that the whole does not.
+        if length >= len(text) or tokens > limit + 8:
+            return tokens <= limit, len(sample) / max(tokens, 1)
+        length *= 2
+
+
+def _search(write: Callable[[int], str], room: int, most: int, limit: int, count: Count) -> str:
+    """The fullest `write(room)` found within `limit`, starting from a guess. Empty if none fits."""
+    most = min(most, _REACH * limit)
+    best, best_tokens = "", 0
+    fitting, too_large = -1, most + 1
+    attempts = 0
+    while fitting + 1 < too_large:
+        room = max(fitting + 1, min(room, too_large - 1))
+        text = write(room)
+        tokens = count(text)
+        attempts += 1
+        if tokens > limit:
+            too_large = room
+        else:
+            fitting = room
+            if tokens >= best_tokens:
+                best, best_tokens = text, tokens
+        if best and (best_tokens >= _FULL_ENOUGH * limit or attempts > _REFINEMENTS):
+            break
+        room += math.floor((0.97 * limit - tokens) * len(text) / max(tokens, 1))
+        if attempts > _REFINEMENTS:
+            room = min(room, too_large // 2)
+        elif attempts > 1 and best and too_large <= most:
+            # Length moves in steps of whole items, which can make the estimate swing from side to side.
+            room = (fitting + too_large) // 2
+    return best
+
+
+class _Identifiers:
+    """The identifiers of a result, read only as far as a mark could list them."""
+
+    def __init__(self, pieces: Iterable[str], limit: int, count: Count) -> None:
+        allowance = min(limit // 3, limit - _ROOM_BEFORE_IDS)
+        self._found: dict[str, None] = {}
+        # The characters that the list may take, and a guess at its cost.
+        self._room = self.tokens = 0
+        if allowance <= 0:
+            return
+        for batch in _batches(pieces):
+            words = [word for word in dict.fromkeys(_words(batch)) if len(word) > 5 and not word.isalpha()]
+            self._found.update(dict.fromkeys(codes(" ".join(words))))
+            # An identifier takes two tokens or more, so this many outlast both the body and the list.
+            if len(self._found) > limit:
+                break
+        if sample := " ".join(self._found)[: min(2 * allowance, 400)]:
+            density = len(sample) / max(count(sample), 1)
+            self._room = int(allowance * density)
+            self.tokens = min(allowance, int(sum(len(code) + 1 for code in self._found) / density))
+
+    def missing_from(self, kept: str) -> str:
+        if not self._found:
+            return ""
+        shown = {word.strip("_-") for word in _words(kept)}
+        listed, room = [], self._room
+        for code in self._found:
+            if code not in shown:
+                room -= len(code) + 1
+                if room < 0:
+                    listed.append("…")
+                    break
+                listed.append(code)
+        return "; ids cut: " + " ".join(listed) if listed and listed != ["…"] else ""
+
+
+def _words(text: str) -> list[str]:
+    return text.encode("ascii", "replace").translate(_WORD_BYTES).decode().split()
+
+
+def _batches(pieces: Iterable[str]) -> Iterator[str]:
+    """Joins many short strings, without their blobs, so that they are scanned together."""
+    batch, length = [], 0
+    for piece in pieces:
+        batch.append(without_blobs(piece, " "))
+        length += len(piece)
+        if length > _SCAN_BATCH:
+            yield " ".join(batch)
+            batch, length = [], 0
+    yield " ".join(batch)
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    """Keys, strings and whole numbers, in the order of the source."""
+    pending = [iter(value)]
+    while pending:
+        for item in pending[-1]:
+            kind = type(item)
+            if kind is str:
+                if len(item) > 5:
+                    yield item
+            elif kind is bytes:
+                if len(item) > 5 and item.isdigit():
+                    yield item.decode()
+            elif kind is tuple or kind is list:
+                pending.append(iter(item))
+                break
+        else:
+            pending.pop()
+
+
+def _origin(text: str, seq: int) -> str:
+    return f"from {len(text)} chars, fetch seq {seq}"
+
+
+def _free_key(key: str, taken: Any) -> str:
+    while key in taken:
+        key += "_"
+    return key
+
+
+def _encodable(text: str) -> str:
+    """Writes each lone surrogate as the escape that JSON has for it."""
+    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
