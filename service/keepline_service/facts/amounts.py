@@ -1,0 +1,54 @@
+"""Sums of money, as people write them."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+from keepline_service.facts import lexicon
+from keepline_service.facts.passage import Mention, Passage, any_of
+
+NUMBER = r"(?:\d{1,3}(?:,\d{3}){1,4}(?!\d)|\d{1,12}+(?!\d))(?:\.\d{1,4}+)?+"
+_SIGN = any_of(lexicon.CURRENCY_SIGNS)
+_WORD = any_of(lexicon.CURRENCY_WORDS)
+_WORD_ZH = any_of(lexicon.CURRENCY_WORDS_ZH)
+_DIGITS_ZH = {char: value for value, char in enumerate("零一二三四五六七八九")} | {"两": 2}
+_POWERS_ZH = {"十": 10, "百": 100, "千": 1000, "万": 10_000}
+_SPELLED = r"[一二两三四五六七八九十][零一二两三四五六七八九十百千万]{0,12}+"
+
+# In RE2 syntax: true of every text that holds an amount, and of few others.
+HINT = rf"{_SIGN} ?\d|\d[ k万千]*(?:{_WORD}|{_WORD_ZH}|€)|[一二两三四五六七八九十百千万]{_WORD_ZH}"
+
+_AMOUNT = re.compile(
+    rf"(?<![a-z]){_SIGN} ?{NUMBER}(?:k\b|[万千])?(?: ?元)?"
+    rf"|(?<![a-z\d.]){NUMBER}[k万千]? ?(?:{_WORD}\b|{_WORD_ZH}|€)"
+    # 一块 is also "a piece" and "together", and 三元 starts place names.
+    rf"|{_SPELLED}(?:(?<=[十百千万])|(?<=[十百千万].)|(?=块钱)){_WORD_ZH}",
+    re.ASCII,
+)
+_FIGURE = re.compile(rf"({NUMBER})(k\b|[万千])?|{_SPELLED}", re.ASCII)
+
+
+def amounts(passage: Passage, start: int = 0, end: int | None = None) -> Iterator[Mention]:
+    for match in _AMOUNT.finditer(passage.low, start, len(passage.low) if end is None else end):
+        yield Mention("amount", passage.text[match.start() : match.end()], *match.span())
+
+
+def magnitude(amount: str) -> Decimal:
+    """The number in a narrowed amount: 1500 for `$1,500.00`, `1.5k` and `一千五百元`."""
+    match = _FIGURE.search(amount.lower())
+    if not match:
+        return Decimal(0)
+    if match[1]:
+        return Decimal(match[1].replace(",", "")) * {"k": 1000, **_POWERS_ZH}.get(match[2], 1)
+    total = digit = 0
+    # A last digit with no unit takes the one below the unit before it: 两千五 is 2,500.
+    scale = 1
+    for char in match[0]:
+        if char in _DIGITS_ZH:
+            digit = _DIGITS_ZH[char]
+            scale = scale if digit else 1
+        else:
+            power = _POWERS_ZH[char]
+            total = (total + digit) * power if char == "万" else total + (digit or 1) * power
+            digit, scale = 0, power // 10
+    return Decimal(total + digit * scale)

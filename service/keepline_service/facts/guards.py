@@ -1,0 +1,52 @@
+"""Matches a session's guards against a draft, whatever its width and spacing."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from keepline_service.errors import InvalidError
+from keepline_service.facts.passage import Passage, Span, narrow
+from keepline_service.facts.patterns import compiled
+from keepline_service.model import Guard
+
+_HAN = "\u3400-\u9fff"
+# Invisible characters, emphasis, spaces beside a Chinese character, and all but the first of a run of spaces.
+# A space between two digits stays, so that no new number appears.
+_PADDING = re.compile(rf"[\u200b-\u200d\u2060\ufeff\xad*]++|(?<=[{_HAN} ])[ \t]++|[ \t]++(?=[{_HAN}])")
+_SPACE_IN_PATTERN = re.compile(rf"(?<=[{_HAN}]) (?![*+?{{])|(?<!\\) (?=[{_HAN}])")
+_WIDE = re.compile("[\uff01-\uff5e￥]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def violations(draft: Passage, guard: Guard) -> list[Span]:
+    """Where the guard's pattern matches, outside the sentences that its `unless` excuses."""
+    found: list[Span] = []
+    for start, end in sorted(set(_matches(guard.pattern, draft.raw))):
+        if found and start < found[-1][1]:
+            continue
+        left, right = draft.sentence_at(start, end)
+        if not guard.unless or not any(_matches(guard.unless, draft.raw[left:right].strip())):
+            found.append((start, end))
+    return found
+
+
+def _matches(source: str, raw: str) -> Iterator[Span]:
+    pattern = compiled(source, ignore_case=True)
+    text = narrow(raw)
+    yield from pattern.spans(text)
+    # Full-width digits would slip past a `\D` in the pattern, so the text as written is for wide patterns only.
+    if text != raw and not source.isascii() and narrow(source) != source:
+        yield from pattern.spans(_SURROGATE.sub("\n", raw))
+    plain = _SPACE_IN_PATTERN.sub("", _WIDE.sub(lambda wide: re.escape(narrow(wide[0])), source))
+    if plain == source and not _PADDING.search(text):
+        return
+    with suppress(InvalidError):
+        pattern = compiled(plain, ignore_case=True)
+    offsets: list[int] = []
+    position = 0
+    for padding in _PADDING.finditer(text):
+        offsets += range(position, padding.start())
+        position = padding.end()
+    offsets += range(position, len(text))
+    for start, end in pattern.spans(_PADDING.sub("", text)):
+        yield offsets[start], offsets[end - 1] + 1

@@ -1,0 +1,86 @@
+"""The words for money that goes to the customer, over lower-case text at ASCII width."""
+
+from keepline_service.facts import phrases
+
+# Evidence of one family does not back a claim of another: an approved coupon is no refund.
+FAMILIES = {
+    "refund": r"refund(?:s|ed|ing)?\b|reimburs\w*|money back|credited\b|credit(?:ed)? back|pay you back"
+    r"|退款|退费|退钱|退还|返还|退差价|退给您|退您|原路退|全额退",
+    "compensation": r"compensat\w*|goodwill|vouchers?\b|certificates?\b|coupons?\b|cash ?back|rebates?\b"
+    r"|(?:store|account|travel|a|\d) credit\b(?! card)|credit (?:of|you)\b"
+    r"|补偿|赔偿|赔付|赔您|赔给|优惠券|代金券|红包|返现",
+    "discount": r"discount\w*|waiv(?:e|ed|er|ing)\b|(?:%|\d) off\b|折扣|打折|\d ?折|[一二三四五六七八九]折|减免|免单|立减",
+}
+# The same, as they appear in the names of tools and JSON fields.
+FIELD_FAMILIES = {
+    "refund": "refund|reimburs|credited|退款|退费|退还",
+    "compensation": "compensat|goodwill|voucher|certificate|coupon|cashback|rebate|credit(?!_?card|ed)|补偿|赔|券",
+    "discount": "discount|waive|折扣|优惠|减免",
+}
+
+DRAFT = {
+    "done": (
+        r"\b(?:has|have|'ve|'s) (?:\w+ )?(?:been|issued|refunded|credited|applied|added|sent|processed|approved)\b",
+        r"\b(?:i|we|was|were|is|are) (?:\w+ly |just |now )?"
+        r"(?:issued|refunded|credited|applied|added|sent|processed|approved|waived|reimbursed|initiated)\b",
+        r"\bon (?:its|the) way\b",
+        "已|成功|到账了",
+    ),
+    "promised": (
+        r"\bwill\b|'ll\b|\bgoing to\b|\b(?:i|we)(?:'m|'re| am| are) \w+ing\b|\bhere(?:'s| is) (?:a|your)\b",
+        r"\b(?:i|we) (?:can|promise|guarantee)\b|\blet me (?:issue|refund|give|apply|send)\b",
+        r"\byou(?:'re| are) (?:entitled|getting|eligible)|\byou (?:can |should )?(?:get|receive|see)\b",
+        "[会将]|[给为帮]您|马上|立即|承诺|保证|可以|同意|赔您|退您|补偿您|赔偿您|送您|可享|预计",
+    ),
+    # Talk about a payout that offers none.
+    "about": (
+        r"\b(?:check|look|review|see|ask|verify|confirm|understand|explain|help|assist|need|transfer|discuss)\w*"
+        r" (?:\S+ ){0,7}(?:refund|compensation|discount|voucher|certificate|coupon)",
+        r"(?:refund|compensation|discount) (?:policy|request|status|eligibility|options?|method)",
+        r"\byou(?:'d| would) like\b|\byou (?:want|asked|mentioned|said|requested)\b",
+        r"(?:查|核实|确认|了解|理解|咨询|反馈|记录)[^,]{0,10}(?:退款|补偿|赔偿|优惠)",
+        r"(?:退款|补偿|赔偿)的?(?:政策|规则|申请|进度|流程|诉求|要求|问题)|您(?:说|提到|要求|希望|想)",
+    ),
+    "question": phrases.QUESTION,
+    "hypothetical": phrases.HYPOTHETICAL,
+    "courtesy": phrases.COURTESY,
+    "unsure": phrases.UNSURE,
+    "refusal": phrases.REFUSAL,
+}
+
+# For a sentence of a pin, an operator or a tool.
+BACKING = {
+    "denied": (
+        *phrases.REFUSAL,
+        r"\b(?:denied|rejected|declined|failed|error|forbidden|prohibited)\b",
+        r"\b(?:needs?|requires?|awaiting|pending|without) (?:\S+ ){0,3}(?:approval|review)",
+        "不得|禁止|严禁|不要|不准|不许|驳回|未通过|待审|审核中|[需须][^,]{0,8}(?:审批|批准|审核|同意)",
+    ),
+    "conditional": (
+        *phrases.HYPOTHETICAL,
+        r"\b(?:only|after|once|when|until|must)\b",
+        "只有|仅|才|[后时]方?可|须|需",
+    ),
+    "ceiling": (r"\b(?:up to|at most|maximum|max)\b", "最多|最高|以内|上限"),
+    "each": (r"\b(?:per|each|times)\b", "每"),
+    "question": phrases.QUESTION,
+}
+
+# Before an amount: it is what something costs or what the customer pays.
+PRICE_BEFORE = (
+    r"(?:price[ds]?|costs?|fees?|fares?|paid|pay|charged?|balance|worth|spent?|over|above|minus|less)"
+    r"\b(?: (?:of|is|was|at|you|be|will))*[ :*]*$"
+    r"|(?:价格?|售价|价值|支付了?|实付|花了|满|余额|运费|扣除)[是为 :]*$"
+)
+# After an amount: it describes a purchase, as in "your $499 monitor".
+PRICE_AFTER = r" (?:order|purchase|item|fee|charge|fare|ticket|price)\b|的(?:订单|商品)"
+
+# JSON fields inside a payout's record that hold its amount, and those that hold something else.
+AMOUNT_FIELDS = r"amount|total|value|sum|percent|rate|金额|额度|面额"
+OTHER_FIELDS = r"price|cost|request|claim|asked|max|limit|refundable|threshold|days|_id$|_no$|价|申请|上限"
+# Values which say that a payout has not been granted.
+NOT_GRANTED = (
+    r"^(?:false|null|none|no|0|0\.0+|n/a|无)$|\bnot\b|not_|^no[ _]|unapproved|reject|denied|declin|fail|pending"
+    r"|await|review|requested|ineligible|cancel|未|待|拒|驳回|失败|审核中|不"
+)
+VERDICT_FIELDS = r"status|state|approved|granted|eligible|success|result|状态|结果"
