@@ -47,6 +47,19 @@ def patches(multiplier: float, most: int = 1536) -> ImageRule:
     return cost
 
 
+def detailed_patches(auto: str, most_original: int | None) -> ImageRule:
+    """OpenAI from gpt-5.4 on, where `detail` sets the most patches. `auto` names the level that it means."""
+
+    def cost(size: Size | None, detail: str) -> int:
+        level = detail if detail in ("low", "high", "original") else auto
+        most = {"low": 256, "high": 2500}.get(level, most_original)
+        # With no limit there is no worst case, and the last limit that there was stands in.
+        cells = _cells(*size, 32) if size else 10_000
+        return ceil(1.2 * min(cells, most or cells))
+
+    return cost
+
+
 def claude(long_edge: int, most: int) -> ImageRule:
     """Anthropic has stated both a token for 750 pixels and one for a 28-pixel patch. The higher counts."""
 

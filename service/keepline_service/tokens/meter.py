@@ -1,6 +1,7 @@
 """Prices the parts of a prompt so that they add up: `request + tools + messages` covers the bill."""
 
 import json
+import threading
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,10 @@ from keepline_service.tokens.vocabulary import CHUNK
 
 # Part of every meter's name. Raise it when a rule changes, so that stored counts are taken again.
 _RULES_VERSION = 1
-# What a model without a known format may put around a picture or a file.
-_MEDIA_FRAME = 4
 _UNREAD_KEYS = {"signature", "thought_signature", "cache_control"}
 _ENCRYPTED_KEYS = {"encrypted_content", "encrypted_index"}
+# `lru_cache` alone would let threads that ask at once each load a vocabulary.
+_loading = threading.Lock()
 
 
 class Meter:
@@ -52,7 +53,7 @@ class Meter:
         return -(-hundredths // 100)
 
     def message(self, m: Message) -> int:
-        """The whole cost of `m` in a prompt, apart from the `Opaque` among its parts."""
+        """The whole cost of `m` in a prompt, apart from its `extras` and the `Opaque` among its parts."""
         total = 0
         for result in m.results:
             total += self.overhead + self.text(result.text)
@@ -130,11 +131,11 @@ class Meter:
     def _image(self, image: Image) -> int:
         data_url = media.split_data_url(image.url)
         size = media.image_size(image.url, data_url[1]) if data_url else None
-        return self._family.image(size, image.detail) + (_MEDIA_FRAME if self._family.json_tools else 0)
+        return self._family.image(size, image.detail) + self._family.image_frame
 
     def _file(self, media_type: str, payload: str) -> int:
         if media_type.startswith("image/"):
-            return self._family.image(media.image_size(payload), "") + _MEDIA_FRAME
+            return self._family.image(media.image_size(payload), "") + self._family.image_frame
         data = media.decode(payload)
         if b"%PDF-" in data[:1024]:
             return media.pdf(data)
@@ -149,4 +150,5 @@ class Meter:
 @lru_cache(maxsize=256)
 def meter_for(model: str, tokenizer_file: Path | None = None) -> Meter:
     """The meter for a model's name. The first one to need a vocabulary loads it."""
-    return Meter(family_of(model), tokenizer_file)
+    with _loading:
+        return Meter(family_of(model), tokenizer_file)

@@ -2,15 +2,15 @@
 
 import gzip
 import hashlib
+import json
 import re
-import threading
 from binascii import a2b_base64
 from collections.abc import Callable, Sized
-from importlib import resources
+from functools import cache, lru_cache, partial
+from importlib import import_module, resources
 from pathlib import Path
 
 import tiktoken
-from cachetools import LRUCache, cached
 
 from keepline_service.errors import SetupError
 
@@ -43,9 +43,9 @@ TABLES = {
 }
 
 
-@cached({}, condition=threading.Condition())
+@cache
 def bundled(name: str) -> Encode:
-    """The encoder for one of `TABLES`. Threads that ask at once wait for a single load."""
+    """The encoder for one of `TABLES`."""
     digest, pattern = TABLES[name]
     table = gzip.decompress(resources.files(__package__).joinpath(f"{name}.tiktoken.gz").read_bytes())
     if hashlib.sha256(table).hexdigest() != digest:
@@ -58,28 +58,32 @@ def bundled(name: str) -> Encode:
     return encoding.encode_ordinary
 
 
-@cached(LRUCache(8), condition=threading.Condition())
+@lru_cache(maxsize=8)
 def from_file(path: Path) -> tuple[str, Encode]:
     """A short digest of a Hugging Face `tokenizer.json`, and its encoder."""
     try:
-        from tokenizers import Tokenizer
+        library = import_module("tokenizers")
     except ImportError:
         raise SetupError(
             f"Counting with {path} needs an extra: pip install 'keepline-service[tokenizers]'."
         ) from None
     try:
         source = path.read_bytes()
-        tokenizer = Tokenizer.from_str(source.decode())
-    except Exception as error:  # The library raises no narrower class.
+        whole_text = json.loads(source) | {"truncation": None, "padding": None}
+        tokenizer = library.Tokenizer.from_str(json.dumps(whole_text))
+        # Version 1 moved encoding to a compiled form. Either way, a special token's name counts as text.
+        if hasattr(tokenizer, "compile"):
+            tokenize = partial(tokenizer.compile().encode, encode_special_tokens=True)
+        else:
+            tokenizer.encode_special_tokens = True
+            tokenize = tokenizer.encode
+    except Exception as error:  # Before version 1, the library raises no narrower class.
         raise SetupError(f"Cannot read {path} as a tokenizer.json: {error}") from error
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    tokenizer.encode_special_tokens = True
 
     def encode(text: str) -> Sized:
         # The library refuses lone surrogates.
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        tokens: Sized = tokenizer.encode(text, add_special_tokens=False)
+        tokens: Sized = tokenize(text, add_special_tokens=False)
         return tokens
 
     return hashlib.sha256(source).hexdigest()[:10], encode
