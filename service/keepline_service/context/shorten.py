@@ -271,4 +271,5 @@ def _free_key(key: str, taken: Any) -> str:
 
 def _encodable(text: str) -> str:
     """Writes each lone surrogate as the escape that JSON has for it."""
-    return text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+    escaped = text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
+    return text if len(escaped) == len(text) else escaped
