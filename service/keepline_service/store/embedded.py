@@ -110,7 +110,8 @@ class _Server:
         self.data = self.home / "data"
         self.log = self.home / "postgres.log"
         self.pid_file = self.data / "postmaster.pid"
-        self.host = self.data if _PLAIN_PATH.fullmatch(str(self.data)) else _short_link(self.data, stack)
+        self.host = self.data if _PLAIN_PATH.fullmatch(str(self.data)) else _short_name(self.data, stack)
+        self._mend_link()
 
     @contextmanager
     def gate(self) -> Iterator[None]:
@@ -144,6 +145,7 @@ class _Server:
             fcntl.flock(holding, fcntl.LOCK_UN)
             if not last:
                 return
+            self._mend_link()
             signalled = False
             for _ in self._patiently("stop"):
                 if _try_lock(lock):
@@ -158,19 +160,31 @@ class _Server:
             self._remove_copy()
 
     def watch(self, leaving: threading.Event) -> None:
-        """Bounds the log, and restarts a server that was killed. One that was stopped has no pid file."""
+        """Bounds the log, keeps the URL working, and restarts a server that was killed."""
         delay = _WATCH_SECONDS
         while not leaving.wait(delay):
             try:
                 with suppress(FileNotFoundError):
                     self._trim_log()
-                if self.pid_file.exists() and not self._postmaster():
+                self._mend_link()
+                # With the lock free, only a server that was killed has left a pid file.
+                if self.pid_file.exists() and self._all_gone():
                     with self.gate():
                         self.ensure_running()
                 delay = _WATCH_SECONDS
             except (OSError, SetupError) as error:
                 structlog.get_logger().error("embedded_postgres_down", error=str(error))
                 delay = min(2 * delay, 60)
+
+    def _all_gone(self) -> bool:
+        with _opened(self.home / "server.lock") as lock:
+            return _try_lock(lock)
+
+    def _mend_link(self) -> None:
+        # macOS clears out what has lain in /tmp for a few days.
+        if self.host != self.data and not self.host.is_symlink() and _claim(self.host.parent):
+            with suppress(FileExistsError):
+                self.host.symlink_to(self.data)
 
     def _postmaster(self, *, ready: bool = False) -> int | None:
         """The server's pid, if it listens. The socket shows that the pid file is not stale."""
@@ -326,18 +340,21 @@ def _kept_from_cleaners(folder: Path) -> Iterator[int]:
         yield descriptor
 
 
-def _short_link(target: Path, stack: ExitStack) -> Path:
-    """A short name for `target`, in a private folder. It is the same in every process and after a restart."""
+def _short_name(target: Path, stack: ExitStack) -> Path:
+    """A private place for a link to `target`: the same in every process, and after a restart."""
     folder = Path(f"/tmp/keepline-{os.geteuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    if not _is_own_folder(folder) or folder.stat().st_mode & 0o077:
+    if not _claim(folder):
         # Whoever made it could lead the link to a server of their own.
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="keepline-", dir="/tmp")))
     stack.enter_context(_kept_from_cleaners(folder))
-    link = folder / hashlib.sha256(bytes(target)).hexdigest()[:20]
+    return folder / hashlib.sha256(bytes(target)).hexdigest()[:20]
+
+
+def _claim(folder: Path) -> bool:
+    """Makes a private folder. False if something else has its name."""
     with suppress(FileExistsError):
-        link.symlink_to(target)
-    return link
+        folder.mkdir(mode=0o700)
+    return _is_own_folder(folder) and not folder.stat().st_mode & 0o077
 
 
 def _is_own_folder(path: Path) -> bool:
