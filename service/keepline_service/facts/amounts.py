@@ -25,12 +25,23 @@ _AMOUNT = re.compile(
     rf"|{_SPELLED}(?:(?<=[十百千万])|(?<=[十百千万].)|(?=块钱)){_WORD_ZH}",
     re.ASCII,
 )
+_RANGE_BEFORE = re.compile(r"\d元?[-~–到至]$")
+_RANGE_AFTER = re.compile(r"[-~–到至][$€£¥]?\d")
 _FIGURE = re.compile(rf"({NUMBER})(k\b|[万千])?|{_SPELLED}", re.ASCII)
 
 
 def amounts(passage: Passage, start: int = 0, end: int | None = None) -> Iterator[Mention]:
     for match in _AMOUNT.finditer(passage.low, start, len(passage.low) if end is None else end):
         yield Mention("amount", passage.text[match.start() : match.end()], *match.span())
+
+
+def in_range(passage: Passage, amount: Mention) -> bool:
+    """Whether the amount is one end of a range such as 100-200元, and so means nothing alone."""
+    low = passage.low
+    return bool(
+        _RANGE_BEFORE.search(low, max(0, amount.start - 5), amount.start)
+        or _RANGE_AFTER.match(low, amount.end)
+    )
 
 
 def magnitude(amount: str) -> Decimal:

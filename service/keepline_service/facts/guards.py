@@ -34,7 +34,7 @@ def _matches(source: str, raw: str) -> Iterator[Span]:
     pattern = compiled(source, ignore_case=True)
     text = narrow(raw)
     yield from pattern.spans(text)
-    # Full-width digits would slip past a `\D` in the pattern, so the text as written is for wide patterns only.
+    # Full-width digits would pass for `\D`, so only a full-width pattern sees the text as written.
     if text != raw and not source.isascii() and narrow(source) != source:
         yield from pattern.spans(_SURROGATE.sub("\n", raw))
     plain = _SPACE_IN_PATTERN.sub("", _WIDE.sub(lambda wide: re.escape(narrow(wide[0])), source))

@@ -51,6 +51,7 @@ _QUANTITY_AFTER = re.compile(
 _QUANTITY_BEFORE = re.compile(r"(?:[$€£¥]|usd|rmb|cny|eur|gbp|\d[.:]) ?$")
 _UNPRONOUNCEABLE = re.compile(r"[^AEIOUY]{5}|Q[^U]|^[^AEIOUYS][^AEIOUYHLRW][^AEIOUY]|[JVXZ][^AEIOUYCPTZ]")
 _LAST_DIGITS = re.compile(rf"(?:{'|'.join(lexicon.LAST_DIGITS)})(?: is| are|[是为 :*#\"])*$")
+_ASKS_LAST_DIGITS = re.compile(lexicon.ASKS_LAST_DIGITS)
 _OWNER = re.compile(rf"({any_of(lexicon.CARD_WORDS)})|{any_of(lexicon.PHONE_WORDS)}")
 _LIST_JOINT = re.compile(lexicon.LIST_JOINT)
 _GLUED = re.compile(r"([a-z]{3,12}?)(?:no|id)?(?=\d{5})")
@@ -81,7 +82,10 @@ def identifiers(passage: Passage, limit: int, expected: str = "") -> list[Mentio
 def labels(low: str) -> set[str]:
     """The keys that a text names, as "what is your order number?" does."""
     tokens = _TOKEN.findall(low)
-    return {key for index in range(len(tokens)) if (key := _named(tokens, index))}
+    keys = {key for index in range(len(tokens)) if (key := _named(tokens, index))}
+    if _ASKS_LAST_DIGITS.search(low):
+        return (keys - {"phone", "account_number"}) | {_last_digits_key(low)}
+    return keys
 
 
 def label_of(name: str) -> str:
@@ -158,7 +162,7 @@ def _key(passage: Passage, start: int, end: int, previous: Mention | None, expec
 def _stands_out(text: str, start: int, end: int) -> bool:
     """Whether a word in capitals is more than part of a shouted sentence."""
     around = text[max(0, start - 12) : start] + text[end : end + 12]
-    return not around.isupper() or not around.isascii() or is_code(text[start:end])
+    return len(around) <= 8 or not around.isupper() or not around.isascii() or is_code(text[start:end])
 
 
 def _last_digits_key(before: str) -> str:
@@ -169,8 +173,8 @@ def _last_digits_key(before: str) -> str:
 
 
 def _label(tokens: list[str]) -> tuple[str, bool]:
-    """The key that the words before a value give it, and whether they say outright that it is an identifier."""
-    marked = linked = False
+    """The key that the words before a value give it, and whether they call it an identifier outright."""
+    marked = linked = phone_only = False
     key = ""
     index = len(tokens) - 1
     while index >= 0:
@@ -179,12 +183,20 @@ def _label(tokens: list[str]) -> tuple[str, bool]:
             if marked or token not in lexicon.NEED_MARKER:
                 key = _noun_key(tokens, index)
                 marked = marked or token in SELF_MARKING
+                if phone_only and key != "phone":
+                    key = ""
             break
         if token in MARKERS:
             marked = True
         elif token in COPULAS:
             linked = True
-        elif token not in FILLERS and not (token == "\n" and linked + tokens[index - 1 : index].count(":")):
+        elif token == "," or token == "\n":
+            # "工单，编号…" and a label on a line of its own still lead to the value.
+            if not (marked if token == "," else tokens[index - 1] == ":"):
+                break
+        elif token in lexicon.PHONE_FILLERS:
+            phone_only = True
+        elif token not in FILLERS:
             break
         elif token == "." and tokens[index - 1] not in ("no", "ref", "tel", "nr", "num"):
             return "", False
@@ -243,7 +255,7 @@ def _fits(key: str, word: str, marked: bool) -> bool:
 
 
 def _is_phone(word: str) -> bool:
-    """For a number with no label. A plain run of digits needs a trunk prefix or the form of a Chinese mobile."""
+    """With no label, a plain run of digits needs a trunk prefix or the form of a Chinese mobile."""
     if not 10 <= len(word) <= 22 or (word.isdigit() and word[0] != "0" and (len(word), word[0]) != (11, "1")):
         return False
     for region in lexicon.PHONE_REGIONS:

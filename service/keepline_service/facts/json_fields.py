@@ -15,10 +15,7 @@ _MAX_DEPTH = 32
 
 # The closing quote is optional so that an unterminated string is read once, not once for each escape in it.
 _STRING = r'"((?:[^"\\]++|\\.)*+)"?'
-_TOKEN = re.compile(
-    rf"(?:(?=\"){_STRING}\s*+(:)?\s*+)?+(?:(?(2){_STRING}|(?!))|(?(1)(?(2)|(?!)))([\w.+-]++|[\[\]{{}}])|(?(1)|(?!)))",
-    re.DOTALL,
-)
+_TOKEN = re.compile(rf"(?:{_STRING}\s*+:\s*+)?(?:{_STRING}|([\w.+-]++|[\[\]{{}}]))", re.DOTALL)
 _OPENS = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"\d-])')
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 
@@ -26,14 +23,12 @@ _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 class Node:
     """An object or an array. One that is an element of an array takes the array's name."""
 
-    __slots__ = ("is_array", "name", "parent", "start", "written")
+    __slots__ = ("is_array", "name", "parent")
 
-    def __init__(self, written: str, parent: "Node | None", *, is_array: bool, start: int) -> None:
-        self.written = written
+    def __init__(self, written: str, parent: "Node | None", *, is_array: bool) -> None:
         self.name: str = snake_case(written) if written or not parent else parent.name
         self.parent = parent
         self.is_array = is_array
-        self.start = start
 
 
 class Field(msgspec.Struct):
@@ -52,25 +47,22 @@ def is_json(text: str) -> bool:
 
 def fields(text: str) -> Iterator[Field]:
     """Names and values come as written, without their quotes."""
-    node = Node("", None, is_array=False, start=0)
+    node = Node("", None, is_array=False)
     depth = 0
     for token in islice(_TOKEN.finditer(text), _MAX_TOKENS):
-        name, colon, string, bare = token.groups()
+        name, string, bare = token.groups()
         if bare == "{" or bare == "[":
             depth += 1
             if depth <= _MAX_DEPTH:
                 if name:
                     yield Field(node, name, "", token.start(), token.end(1) + 1)
-                node = Node(name or "", node, is_array=bare == "[", start=token.start())
+                node = Node(name or "", node, is_array=bare == "[")
         elif bare == "}" or bare == "]":
             if depth <= _MAX_DEPTH:
                 node = node.parent or node
             depth = max(0, depth - 1)
         elif depth <= _MAX_DEPTH:
-            if colon or name is None:
-                yield Field(node, name or "", string or bare or "", *token.span())
-            else:
-                yield Field(node, "", name, token.start(), token.end(1) + 1)
+            yield Field(node, name or "", string or bare or "", *token.span())
 
 
 def unescape(written: str) -> str:

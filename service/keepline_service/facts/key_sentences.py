@@ -52,10 +52,10 @@ def _scored(prose: str, by_user: bool) -> Iterator[tuple[float, str]]:
         score = float(
             max((_WEIGHTS[kind] for kind in (user_kinds if by_user else agent_kinds)(low)), default=0)
         )
-        score += 2 * bool(codes(low)) + min(len(low.encode()), 100) / 100
+        score += 2 * bool(codes(low)) + min(len(low.encode()), 40) / 40
         if not by_user and low.endswith(("?", ":")):
             score -= 1
-        if score > 0.1:
+        if score > 0.2:
             yield score, _clip(" ".join(passage.raw[start:end].split()))
 
 

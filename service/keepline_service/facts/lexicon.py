@@ -1,10 +1,16 @@
 """The words that tell what a value is, in English and Chinese. All are lower case and at ASCII width."""
 
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 # Nouns that label an identifier, by the key of the fact.
 LABELS = {
     "order_number": "order orders purchase po 订单 定单 訂單",
     "ticket_number": "ticket tickets case complaint incident claim 工单 工單 服务单 投诉单 案件 受理",
-    "tracking_number": "tracking waybill awb shipment consignment parcel package 快递 快遞 运单 運單 物流 包裹",
+    "tracking_number": "tracking waybill awb shipment consignment parcel package ups fedex usps dhl ems"
+    " 快递 快遞 运单 運單 物流 包裹 顺丰 圆通 中通 申通 韵达",
     "booking_reference": "booking bookings reservation reservations confirmation reference references ref pnr"
     " locator 预订 预定 预约 訂位 确认 订座",
     "return_number": "return rma 退货 退货单 售后 售后单 换货",
@@ -24,33 +30,38 @@ LABELS = {
 KEY_OF = {noun: key for key, nouns in LABELS.items() for noun in nouns.split()}
 
 # Nouns that announce an identifier even without a marker, and from a distance.
-SELF_MARKING = frozenset(
+SELF_MARKING = _words(
     "reference references ref pnr tracking postcode zip zipcode phone telephone tel hotline username"
-    " 电话 電話 热线 联系方式 邮编 账号 帐号 用户名 型号".split()
+    " 电话 電話 热线 联系方式 邮编 账号 帐号 用户名 型号"
 )
 # Nouns too common to label anything unless a marker follows: "customer id", but not "customer 12345".
-NEED_MARKER = frozenset(
+NEED_MARKER = _words(
     "return refund payment customer client post policy discount purchase claim"
-    " 退货 退款 换货 售后 支付 确认 客户 优惠 折扣 受理".split()
+    " 退货 退款 换货 售后 支付 确认 客户 优惠 折扣 受理"
 )
 # Nouns that defer to one just before them: an "order confirmation number" is an order's.
-DEFERRING = frozenset("reference ref confirmation 确认".split())
+DEFERRING = _words("reference ref confirmation 确认")
 
-MARKERS = frozenset(
-    "number numbers no nr num id ids code codes # 号 號 号码 號碼 编号 編號 单号 單號 编码 码 单".split()
+MARKERS = _words(
+    "number numbers no nr num id ids code codes # 号 號 号码 號碼 编号 編號 单号 單號 编码 码 单"
 )
-COPULAS = frozenset("is are was were be s reads : = 是 为 為".split())
+COPULAS = _words("is are was were be s reads : = 是 为 為")
 # What else may stand between a label and its value.
-FILLERS = frozenset(
-    "* ` \" ' ( [ 【 「 . - _ with the not it its should will would actually now again me us them at on"
-    " 的 不 就 应该 改成 改为 换成".split()
+FILLERS = _words(
+    "* ` \" ' ( [ 【 「 . - _ with the not it its should will would actually now again"
+    " 的 不 就 应该 改成 改为 换成"
 )
+
+# Fillers for a phone number only: "call me on …", but not "two tickets on …".
+PHONE_FILLERS = _words("me us them back at on")
 
 # What may follow a number that is a quantity, a time or a rank.
 UNITS = (
     "st nd rd th s am pm h hr hrs hour hours min mins minute minutes sec secs ms day days night nights"
-    " week weeks month months year years yr yrs yo k m km cm mm ft inch inches mile miles mph kg g mg lb lbs oz"
-    " l ml kb mb gb tb kbps mbps gbps hz khz mhz ghz w kw kwh v mah p px dpi fps rpm bit x pcs pack piece pieces"
+    " week weeks month months year years yr yrs yo k m km cm mm ft inch"
+    " inches mile miles mph kg g mg lb lbs oz"
+    " l ml kb mb gb tb kbps mbps gbps hz khz mhz ghz w kw kwh v mah p"
+    " px dpi fps rpm bit x pcs pack piece pieces"
     " unit units items people person star stars point points times ish"
 )
 UNITS_ZH = "个 件 台 天 次 年 月 日 小时 分 米 公里 人 张 份 条 积分 元 块 万"
@@ -60,9 +71,10 @@ CURRENCY_WORDS = "dollars dollar bucks euros euro pounds pound quid yuan usd eur
 CURRENCY_WORDS_ZH = "元 块钱 块 美元 美金 欧元 英镑 港币 日元"
 
 # Capitals that are emphasis or a placeholder, although they stand where a code could.
-SHOUTED = frozenset(
-    "NEVER STILL AGAIN WRONG TODAY PLEASE URGENT ALREADY MISSING DAMAGED BROKEN INVALID UNKNOWN PENDING NUMBER"
-    " CANCELLED CANCELED CONFIRMED DELIVERED SHIPPED DELAYED EXPIRED REQUIRED IMMEDIATELY".split()
+SHOUTED = _words(
+    "NEVER STILL AGAIN WRONG TODAY PLEASE URGENT ALREADY MISSING"
+    " DAMAGED BROKEN INVALID UNKNOWN PENDING NUMBER"
+    " CANCELLED CANCELED CONFIRMED DELIVERED SHIPPED DELAYED EXPIRED REQUIRED IMMEDIATELY"
 )
 # Names of standards and the like, which mix letters and digits but identify nothing of the user's.
 COMMON_TERMS = "covid utf base sha ipv html win windows wifi usb hdmi ddr iphone ios mp formula top"
@@ -77,6 +89,7 @@ LAST_DIGITS = (
     r"last (?:four|4|three|3|six|6)(?: digits)?(?: of [a-z ]{1,30}?)?",
     r"尾号|尾數|尾数|[后末][四4三3六6]位数?",
 )
+ASKS_LAST_DIGITS = r"last \w+ digits|尾号|[后末][四4]位"
 
 # "X, not Y"; then "not Y but X"; then "Y was wrong, it is X".
 THEN_OLD = r"[ ,(—–-]*(?:(?:and )?not|instead of|rather than|而?不是|而非)[ #]*"
@@ -91,12 +104,13 @@ ASKING = r"\?|please|provide|need|tell me|请|麻烦|提供|多少"
 ANOTHER = r"\b(?:other|another|second|different)\b|另一|另外|其他|第二|别的"
 
 # Capitalised words that follow "I'm" or "this is" and are not a name.
-NOT_NAMES = frozenset(
+NOT_NAMES = _words(
     "i a an the not so very really just still also sorry looking trying going calling here fine good great ok"
     " okay sure happy glad afraid interested gold silver platinum premium prime vip american british chinese"
-    " english french german indian italian canadian spanish japanese ridiculous unacceptable urgent and but my"
+    " english french german indian italian canadian spanish japanese"
+    " ridiculous unacceptable urgent and but my"
     " on in at is was wrong spelled spelt misspelled incorrect missing correct from with monday tuesday"
-    " wednesday thursday friday saturday sunday please thanks what listed already order".split()
+    " wednesday thursday friday saturday sunday please thanks what listed already order"
 )
 SURNAMES = (
     "王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕丁任沈姚卢"
@@ -106,7 +120,10 @@ SURNAMES = (
 )
 COMPOUND_SURNAMES = "欧阳 司马 上官 诸葛 东方 皇甫 令狐 慕容 司徒 夏侯"
 # Ordinary words that begin with a surname, and characters that end a phrase but not a name.
-NOT_NAMES_ZH = "高级 高中 金卡 金牌 白金 黄金 白领 常客 周[一二三四五六日末] 江苏 江西 安徽 广东 宁波 武汉 苏州 方便 付款"
+NOT_NAMES_ZH = (
+    "高级 高中 金卡 金牌 白金 黄金 白领 常客 周[一二三四五六日末] 江苏"
+    " 江西 安徽 广东 宁波 武汉 苏州 方便 付款"
+)
 NOT_IN_NAMES_ZH = "的了吗呢吧啊们人员户是在"
 
 STREETS = (
@@ -117,13 +134,13 @@ ADDRESS_LABELS_ZH = r"地址(?:是在|是|为|在|改成|改为|改到|:)?|寄�
 ADDRESS_PARTS_ZH = "省市区县镇乡村路街道巷弄号栋幢楼室"
 
 # The last word of a JSON field that holds an identifier, and fields that only look so.
-ID_FIELDS = frozenset("id ids number numbers no num code ref reference sku sn email phone mobile pnr".split())
-PLUMBING = frozenset(
+ID_FIELDS = _words("id ids number numbers no num code ref reference sku sn email phone mobile pnr")
+PLUMBING = _words(
     "request trace span correlation log error err status http page country currency area language version"
-    " response result".split()
+    " response result"
 )
 # Ids of who owns a record, which are its subject only if it has no other.
-OWNER_FIELDS = frozenset("user customer member account email phone mobile zip postal".split())
+OWNER_FIELDS = _words("user customer member account email phone mobile zip postal")
 STATUS_FIELDS_ZH = ("状态", "狀態")
 # Values of `status` that describe the call and not the thing.
-CALL_OUTCOMES = frozenset("ok success error true false none null".split())
+CALL_OUTCOMES = _words("ok success error true false none null")

@@ -16,7 +16,7 @@ _NARROW = {
     **{ord(wide): ord(plain) for wide, plain in zip("\u3000\xa0’‘“”‐‑￥￡", "  ''\"\"--¥£", strict=True)},
     # The only letter that grows when lowered.
     ord("İ"): ord("I"),
-    # Postgres takes no NUL and RE2 no lone surrogate. As line breaks they end a sentence, so no quote has one.
+    # Postgres takes no NUL and RE2 no lone surrogate. As line breaks they end a sentence, and any quote.
     **dict.fromkeys([0, *range(0xD800, 0xE000)], ord("\n")),
 }
 _ABBREVIATIONS = ("mr", "mrs", "ms", "dr", "st", "apt", "ref", "tel", "approx", r"e\.g", r"i\.e", r"[ap]\.m")

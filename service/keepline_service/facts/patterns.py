@@ -45,6 +45,8 @@ class Pattern:
 def compiled(source: str, *, ignore_case: bool = False) -> Pattern:
     if len(source) > MAX_PATTERN:
         raise InvalidError(f"the pattern {source[:40]!r}… is longer than {MAX_PATTERN} characters")
+    if r"\C" in source.replace(r"\\", ""):
+        raise InvalidError(f"the pattern {source!r} uses \\C, which can match half a character; use a dot")
     try:
         return Pattern(source, ignore_case=ignore_case)
     except (re2.error, UnicodeError) as error:

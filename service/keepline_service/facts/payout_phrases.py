@@ -7,25 +7,32 @@ FAMILIES = {
     "refund": r"refund(?:s|ed|ing)?\b|reimburs\w*|money back|credited\b|credit(?:ed)? back|pay you back"
     r"|退款|退费|退钱|退还|返还|退差价|退给您|退您|原路退|全额退",
     "compensation": r"compensat\w*|goodwill|vouchers?\b|certificates?\b|coupons?\b|cash ?back|rebates?\b"
-    r"|(?:store|account|travel|a|\d) credit\b(?! card)|credit (?:of|you)\b"
+    r"|(?:store|account|travel|\d) credit\b|credit (?:of|you|to)\b"
     r"|补偿|赔偿|赔付|赔您|赔给|优惠券|代金券|红包|返现",
-    "discount": r"discount\w*|waiv(?:e|ed|er|ing)\b|(?:%|\d) off\b|折扣|打折|\d ?折|[一二三四五六七八九]折|减免|免单|立减",
+    "discount": (
+        r"discount\w*|waiv(?:e|ed|er|ing)\b|(?:%|\d) off\b|折扣|打折|\d ?折"
+        r"|[一二三四五六七八九]折|减免|免单|立减"
+    ),
 }
 # The same, as they appear in the names of tools and JSON fields.
 FIELD_FAMILIES = {
     "refund": "refund|reimburs|credited|退款|退费|退还",
-    "compensation": "compensat|goodwill|voucher|certificate|coupon|cashback|rebate|credit(?!_?card|ed)|补偿|赔|券",
+    "compensation": (
+        "compensat|goodwill|voucher|certificate|coupon|cashback|rebate|store_credit|credit_amount|补偿|赔|券"
+    ),
     "discount": "discount|waive|折扣|优惠|减免",
 }
 
 DRAFT = {
     "done": (
-        r"\b(?:has|have|'ve|'s) (?:\w+ )?(?:been|issued|refunded|credited|applied|added|sent|processed|approved)\b",
+        r"\b(?:has|have|'ve|'s) (?:\w+ )?(?:been|issued|refunded|credited"
+        r"|applied|added|sent|processed|approved)\b",
         r"\b(?:i|we|was|were|is|are) (?:\w+ly |just |now )?"
         r"(?:issued|refunded|credited|applied|added|sent|processed|approved|waived|reimbursed|initiated)\b",
         r"\bon (?:its|the) way\b",
         "已|成功|到账了",
     ),
+    "approved": (r"(?:been|was|is) (?:approved|granted|accepted)|已经?(?:审核|审批)?(?:通过|批准|同意)",),
     "promised": (
         r"\bwill\b|'ll\b|\bgoing to\b|\b(?:i|we)(?:'m|'re| am| are) \w+ing\b|\bhere(?:'s| is) (?:a|your)\b",
         r"\b(?:i|we) (?:can|promise|guarantee)\b|\blet me (?:issue|refund|give|apply|send)\b",
@@ -34,12 +41,23 @@ DRAFT = {
     ),
     # Talk about a payout that offers none.
     "about": (
-        r"\b(?:check|look|review|see|ask|verify|confirm|understand|explain|help|assist|need|transfer|discuss)\w*"
+        r"\b(?:check|look|review|see|ask|verify|confirm|understand|explain"
+        r"|help|assist|need|transfer|discuss)\w*"
         r" (?:\S+ ){0,7}(?:refund|compensation|discount|voucher|certificate|coupon)",
-        r"(?:refund|compensation|discount) (?:policy|request|status|eligibility|options?|method)",
-        r"\byou(?:'d| would) like\b|\byou (?:want|asked|mentioned|said|requested)\b",
+        r"(?:refund|compensation|discount) (?:request|status|eligibility)",
+        r"\byou(?:'d| would) like (?:an?|to (?:get|request))\b"
+        r"|\byou (?:want|asked|mentioned|said|requested)\b",
         r"(?:查|核实|确认|了解|理解|咨询|反馈|记录)[^,]{0,10}(?:退款|补偿|赔偿|优惠)",
-        r"(?:退款|补偿|赔偿)的?(?:政策|规则|申请|进度|流程|诉求|要求|问题)|您(?:说|提到|要求|希望|想)",
+        r"(?:退款|补偿|赔偿)的?(?:申请|进度|诉求|要求|问题)|您(?:说|提到|要求|希望|想)",
+    ),
+    "policy": (
+        r"(?:refund|compensation|discount) (?:policy|options?|method)"
+        r"|(?:退款|补偿|赔偿)的?(?:政策|规则|流程)",
+    ),
+    # A question that names a sum is an offer, which the customer has only to accept.
+    "offer": (
+        r"\bwould you like (?:me|us|an?)\b|\b(?:shall|should) (?:i|we)\b|\bhow about\b",
+        "[给为帮]您|补偿您|赔您",
     ),
     "question": phrases.QUESTION,
     "hypothetical": phrases.HYPOTHETICAL,
@@ -61,26 +79,47 @@ BACKING = {
         r"\b(?:only|after|once|when|until|must)\b",
         "只有|仅|才|[后时]方?可|须|需",
     ),
+    # Without an amount, naming a payout is not enough: "you handle refunds" grants none.
+    "granted": (
+        r"\b(?:approved?|granted|authori[sz]ed|issued|processed|refunded"
+        r"|credited|waived|applied|success\w*)\b",
+        r"(?:\bwill|'ll|\bmay|\bcan) (?:\w+ly )?(?:be|go|get|receive|refund|offer|issue|give|send|waive)\b",
+        "已|成功|同意|批准|可以|允许|[会将]",
+    ),
     "ceiling": (r"\b(?:up to|at most|maximum|max)\b", "最多|最高|以内|上限"),
     "each": (r"\b(?:per|each|times)\b", "每"),
     "question": phrases.QUESTION,
 }
 
+# These are means of payment too, so a sum beside one is a new payout only if someone gives it.
+TENDER = ("voucher", "certificate", "coupon", "优惠券", "代金券")
+# A clause that gives the amount of the payout named in the clause before.
+FOLLOWS_UP = r"amount|total|金额|共|合计|到账|^ ?[$€£¥]?\d"
+BEFORE_BARE_SUM = (
+    r"(?:(?:refund(?:ed)?|compensation|credit|amount)(?: of| you| is|:)?|退款|补偿|赔偿|赔付|退您|赔您|金额)"
+    r"[您为是:]? ?"
+)
 # Before an amount: it is what something costs or what the customer pays.
 PRICE_BEFORE = (
-    r"(?:price[ds]?|costs?|fees?|fares?|paid|pay|charged?|balance|worth|spent?|over|above|minus|less)"
+    r"(?:price[ds]?|costs?|fees?|fares?|paid|pay|charged?|balance|spent?|over|above|minus|less)"
     r"\b(?: (?:of|is|was|at|you|be|will))*[ :*]*$"
-    r"|(?:价格?|售价|价值|支付了?|实付|花了|满|余额|运费|扣除)[是为 :]*$"
+    r"|(?:价格?|售价|支付了?|实付|花了|满|余额|运费|扣除)[是为 :]*$"
 )
 # After an amount: it describes a purchase, as in "your $499 monitor".
-PRICE_AFTER = r" (?:order|purchase|item|fee|charge|fare|ticket|price)\b|的(?:订单|商品)"
+PRICE_AFTER = (
+    r" (?:order|purchase|item|fee|charge|fare|ticket|price|(?:was|will be) charged)\b|的(?:订单|商品)"
+)
 
 # JSON fields inside a payout's record that hold its amount, and those that hold something else.
-AMOUNT_FIELDS = r"amount|total|value|sum|percent|rate|金额|额度|面额"
+AMOUNT_FIELDS = r"amount|difference|差价|total|value|sum|percent|rate|金额|额度|面额"
 OTHER_FIELDS = r"price|cost|request|claim|asked|max|limit|refundable|threshold|days|_id$|_no$|价|申请|上限"
 # Values which say that a payout has not been granted.
 NOT_GRANTED = (
-    r"^(?:false|null|none|no|0|0\.0+|n/a|无)$|\bnot\b|not_|^no[ _]|unapproved|reject|denied|declin|fail|pending"
+    r"^(?:false|null|none|no|0|0\.0+|n/a|无)$|\bnot\b|not_|^no[ _]"
+    r"|unapproved|reject|denied|declin|fail|pending"
     r"|await|review|requested|ineligible|cancel|未|待|拒|驳回|失败|审核中|不"
 )
+TYPE_FIELDS = r"(?:type|kind|action|类型)$"
+# Other free text in a record may be a policy, or the customer's own words.
+MESSAGE_FIELDS = ("message", "msg", "detail", "summary")
 VERDICT_FIELDS = r"status|state|approved|granted|eligible|success|result|状态|结果"

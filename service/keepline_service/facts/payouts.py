@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from keepline_service.facts import amounts, lexicon
 from keepline_service.facts import payout_phrases as words
-from keepline_service.facts.json_fields import Field, Node, fields, snake_case, unescape
-from keepline_service.facts.passage import Cues, Mention, Passage, any_of
+from keepline_service.facts.json_fields import Node, fields, snake_case, unescape
+from keepline_service.facts.passage import Cues, Mention, Passage, any_of, narrow
 from keepline_service.facts.statements import clauses
 
 
@@ -20,7 +20,11 @@ def _named(families: dict[str, str]) -> re.Pattern[str]:
 
 _PAYOUT = _named(words.FAMILIES)
 _PAYOUT_FIELD = _named(words.FIELD_FAMILIES)
-_HINT = Cues({"payout": [pattern.replace("(?! card)", "") for pattern in words.FAMILIES.values()]})
+_HINT = Cues({"payout": list(words.FAMILIES.values())})
+# A payout's name, a negative number, or escapes that may hide a name.
+_RECORD_HINT = Cues(
+    {"payout": [*words.FIELD_FAMILIES.values(), *words.FAMILIES.values(), r'[:"]\s*-', r"\\u"]}
+)
 _DRAFT = Cues(words.DRAFT)
 _BACKING = Cues(words.BACKING)
 _PRICE_BEFORE = re.compile(words.PRICE_BEFORE)
@@ -28,16 +32,20 @@ _PRICE_AFTER = re.compile(words.PRICE_AFTER)
 _AMOUNT_FIELD = re.compile(words.AMOUNT_FIELDS)
 _OTHER_FIELD = re.compile(words.OTHER_FIELDS)
 _VERDICT_FIELD = re.compile(words.VERDICT_FIELDS)
+_TYPE_FIELD = re.compile(words.TYPE_FIELDS)
+_FOLLOWS_UP = re.compile(words.FOLLOWS_UP)
 _NOT_GRANTED = re.compile(words.NOT_GRANTED)
 _RATE = re.compile(r"(?<![\d.])\d{1,3}(?:\.\d)? ?(?:%|折)|[一二三四五六七八九]{1,2}折")
 # A number with no currency is an amount only right beside the word for the payout or for an amount.
 _BARE = re.compile(
-    rf"(?:(?:refund(?:ed)?|compensation|credit|amount)(?: of| you| is|:)?|退款|补偿|赔偿|赔付|退您|赔您|金额)[您为是:]? ?"
-    rf"({amounts.NUMBER})(?![\w%-]| to \d| ?(?:business|working|{any_of(lexicon.UNITS)})\b| ?{any_of(lexicon.UNITS_ZH)})"
+    rf"{words.BEFORE_BARE_SUM}({amounts.NUMBER})(?![\w%-]| to \d| ?{any_of(lexicon.UNITS_ZH)}"
+    rf"| ?(?:business|working|{any_of(lexicon.UNITS)})\b)"
     rf"|(?<![\w.,-])({amounts.NUMBER}) (?:refund|credit|voucher)\b",
     re.ASCII,
 )
-_FIGURE = re.compile(rf"(-)?[$€£¥]?{amounts.NUMBER} ?(?:%|元|[a-z]{{3}})?")
+_FIGURE = re.compile(rf"-?[$€£¥]?{amounts.NUMBER} ?(?:%|元|[a-z]{{3}})?")
+_NUMBER = re.compile(rf"(?<![\w.]){amounts.NUMBER}", re.ASCII)
+_GIVING = ("done", "promised", "offer", "policy")
 _MAX_SENTENCE = 2000
 
 
@@ -49,6 +57,8 @@ class Claim(Struct, frozen=True):
     done: bool
     start: int
     end: int
+    # The value of a voucher that the customer is said to have already. Any trusted figure can back it.
+    held: bool = False
 
 
 class Grant(Struct, frozen=True):
@@ -80,35 +90,38 @@ def claims(draft: Passage) -> Iterator[Claim]:
         return
     for start, end in draft.sentences():
         if word := _PAYOUT.search(draft.low, start, end):
-            yield from _claims_in(draft, start, end, word)
+            yield from _claims_in(draft, start, end, word.lastgroup or "")
 
 
-def _claims_in(draft: Passage, start: int, end: int, word: re.Match[str]) -> Iterator[Claim]:
+def _claims_in(draft: Passage, start: int, end: int, family: str) -> Iterator[Claim]:
     sentence = draft.low[start:end]
-    whole = _DRAFT(sentence)
-    conditional = False
     unpriced: Claim | None = None
-    priced = False
+    priced = named = False
+    giving = not _DRAFT(sentence).isdisjoint(_GIVING)
     for left, right in clauses(sentence):
         cues = _DRAFT(sentence[left:right])
         left, right = start + left, start + right
-        conditional = conditional or ("hypothetical" in cues and "courtesy" not in cues)
-        own = _PAYOUT.search(draft.low, left, right)
-        if "refusal" in cues or "question" in cues:
+        if "hypothetical" in cues and "courtesy" not in cues:
+            # An English condition may follow what it governs.
+            if sentence.isascii() and unpriced and not unpriced.done:
+                return
+            break
+        if "offer" not in cues and not cues.isdisjoint(("question", "unsure")):
             continue
-        family = (own or word).lastgroup or ""
-        done = "done" in cues and "promised" not in cues if sentence.isascii() else "done" in cues
-        # "…退款，金额4999元": the amount may have a clause of its own.
-        if own or (unpriced and _AMOUNT_FIELD.search(draft.low, left, right)) or unpriced and "done" in cues:
-            sums = _sums(draft, left, right)
-            # A named sum raises the same hope with or without a condition, but not as the user's own demand.
-            if sums and ("about" not in cues or "done" in cues) and "unsure" not in cues and not conditional:
+        if "refusal" in cues or ("about" in cues and "approved" not in cues):
+            continue
+        word = _PAYOUT.search(draft.low, left, right)
+        family = (word.lastgroup or "") if word else family
+        done = "done" in cues and not ("promised" in cues and sentence.isascii())
+        held = bool(word and word[0].startswith(words.TENDER) and not giving)
+        # "已为您退款，金额4999元": the amount may have a clause of its own.
+        if word or (named and _FOLLOWS_UP.search(draft.low, left, right)):
+            named = True
+            for amount in _sums(draft, left, right):
                 priced = True
-                for amount in sums:
-                    yield Claim(family, _size(amount.value), done, amount.start, amount.end)
-        asserted = not cues.isdisjoint(("done", "promised")) or (right - left < 8 and "done" in whole)
-        if own and asserted and not conditional and cues.isdisjoint(("about", "unsure")):
-            unpriced = unpriced or Claim(family, None, done, *own.span())
+                yield Claim(family, _size(amount.value), done, amount.start, amount.end, held)
+        if word and (done or "promised" in cues) and cues.isdisjoint(("question", "policy")):
+            unpriced = unpriced or Claim(family, None, done, *word.span())
     if unpriced and not priced:
         yield unpriced
 
@@ -128,7 +141,7 @@ def stated_grants(text: str, *, rule: bool) -> Iterator[Grant]:
             continue
         sums = _sums(passage, start, end)
         for family in families:
-            if "conditional" not in cues and not (rule and sums):
+            if "conditional" not in cues and (not rule if sums else "granted" in cues):
                 yield Grant(family, rule=rule)
             for amount in sums:
                 yield Grant(family, _size(amount.value), rule, "ceiling" in cues, "each" in cues)
@@ -136,40 +149,52 @@ def stated_grants(text: str, *, rule: bool) -> Iterator[Grant]:
 
 def recorded_grants(text: str, tool: str = "") -> Iterator[Grant]:
     """What a JSON record grants: amounts in fields named for a payout, and money paid back in a ledger."""
+    if not _RECORD_HINT(narrow(f"{tool} {text}").lower()):
+        return
+    entries = [
+        (field.node, snake_case(field.name), unescape(field.value).lower())
+        for field in fields(text)
+        if 0 < len(field.value) <= _MAX_SENTENCE
+    ]
+    typed = {node: _family(value) for node, name, value in entries if _TYPE_FIELD.search(name)}
     found: list[tuple[Node, str, Decimal | None]] = []
-    refused: set[tuple[Node, str]] = set()
-    ledger: dict[Node | None, list[Decimal]] = {}
-    for field in fields(text):
-        if not field.value or len(field.value) > _MAX_SENTENCE:
-            continue
-        name, value = snake_case(field.name), unescape(field.value).lower()
+    refused: set[tuple[Node | None, str]] = set()
+    for node, name, value in entries:
         figure = _FIGURE.fullmatch(value)
-        if figure and figure[1] and _AMOUNT_FIELD.search(name):
-            ledger.setdefault(field.node.parent, []).append(amounts.magnitude(value))
         own = _family(name)
-        family = own or _family_above(field, tool)
-        if not figure and (" " in value or not value.isascii()) and not _VERDICT_FIELD.search(name):
-            # Free text in a record may be a policy or the customer's own words.
-            if name in ("message", "msg", "detail", "summary"):
-                yield from stated_grants(value, rule=False)
-        elif not family:
-            if _VERDICT_FIELD.search(name) and (said := _family(value)) and not _NOT_GRANTED.search(value):
-                yield Grant(said)
+        family = own or typed.get(node) or _family_of(node, tool)
+        verdict = _VERDICT_FIELD.search(name) or _PAYOUT_FIELD.sub("", name) in ("", "ed", "is_ed")
+        if name in words.MESSAGE_FIELDS:
+            yield from stated_grants(value, rule=False)
         elif _NOT_GRANTED.search(value):
-            if _VERDICT_FIELD.search(name) or (
-                own and not figure and _PAYOUT_FIELD.sub("", name) in ("", "ed")
-            ):
-                refused.add((field.node, family))
-        elif not _OTHER_FIELD.search(name):
-            if figure and (own or _AMOUNT_FIELD.search(name)):
-                found.append((field.node, family, amounts.magnitude(value)))
-            elif _VERDICT_FIELD.search(name) and "eligible" not in name:
-                found.append((field.node, family, None))
+            if verdict:
+                refused.add((node, family or _family(value)))
+        elif _OTHER_FIELD.search(name):
+            continue
+        elif figure and family and (own or _AMOUNT_FIELD.search(name)):
+            found.append((node, family, amounts.magnitude(value)))
+        elif verdict and not figure and "eligible" not in name:
+            found.append((node, family or _family(value), None))
     for node, family, amount in found:
-        if (node, family) not in refused and (node.parent, family) not in refused:
+        if family and (node, family) not in refused and (node.parent, family) not in refused:
             yield Grant(family, amount)
-    for entries in ledger.values():
-        for amount in {*entries, sum(entries, Decimal(0))}:
+    yield from _paid_back(entries)
+
+
+def figures(text: str) -> set[Decimal]:
+    return {Decimal(number.replace(",", "")) for number in set(_NUMBER.findall(text))}
+
+
+def _paid_back(entries: list[tuple[Node, str, str]]) -> Iterator[Grant]:
+    """The negative amounts in each list, and their sum."""
+    ledgers: dict[Node | None, list[Decimal]] = {}
+    for node, name, value in entries:
+        if value.startswith("-") and _FIGURE.fullmatch(value) and _AMOUNT_FIELD.search(name):
+            family = _family(name) or _family(node.name)
+            if family in ("", "refund"):
+                ledgers.setdefault(node.parent, []).append(amounts.magnitude(value))
+    for ledger in ledgers.values():
+        for amount in {*ledger, sum(ledger, Decimal(0))}:
             yield Grant("refund", amount)
 
 
@@ -178,11 +203,11 @@ def _family(name: str) -> str:
     return (match.lastgroup or "") if match else ""
 
 
-def _family_above(field: Field, tool: str) -> str:
-    """The payout that a field's record describes. A tool's name speaks for the top of its result only."""
-    parent = field.node.parent
-    at_top = not parent or not parent.parent or field.node.name in ("data", "result")
-    return _family(field.node.name) or (_family(snake_case(tool)) if at_top else "")
+def _family_of(node: Node, tool: str) -> str:
+    """The payout that a record describes. A tool's name speaks for the top of its result only."""
+    parent = node.parent
+    at_top = not parent or not parent.parent or node.name in ("data", "result")
+    return _family(node.name) or (_family(snake_case(tool)) if at_top else "")
 
 
 def _sums(passage: Passage, start: int, end: int) -> list[Mention]:

@@ -7,21 +7,23 @@ from keepline_service.facts import lexicon
 from keepline_service.facts.passage import Mention, Passage, any_of
 
 # In RE2 syntax, for text that keeps its case.
-NAME_HINT = r"(?i:my (?:full )?name)|(?:I'm|I am|[Tt]his is) [A-Z]|我叫|我是|我姓|名字|姓名|Name:"
+NAME_HINT = r"(?i:my (?:full )?name|^name)|(?:I'm|I am|[Tt]his is) [A-Z]|我叫|我是|我姓|本人|名字|姓名|Name:"
 ADDRESS_HINT = rf"(?i:{lexicon.ADDRESS_LABELS}) ?:? \d|{lexicon.ADDRESS_LABELS_ZH}"
 
 _WORD = r"[^\W\d_\u2e80-\U0003ffff]{1,20}+(?:['-][^\W\d_]{1,20}+)?"
 _NAME = re.compile(
-    rf"(?:(?P<sure>(?i:\bmy (?:full )?name(?: is|'s|:)(?: actually)?) |(?:^|(?<=\n))Name: ?|我叫 ?|我的名字[是叫] ?)"
-    # Someone else may be meant by "this is", unless it opens the message.
-    rf"|\bI(?:'m| am) |^(?:(?i:hi|hello|hey)(?: there)?[ ,.!]{{1,3}})?[Tt]his is )"
+    rf"(?:(?P<sure>(?i:(?:\bmy (?:full )?|^)name(?: is|'s|:)(?: actually)?) "
+    r"|(?:^|(?<=\n))Name: ?|我叫 ?|我的名字[是叫] ?)"
+    # "This is" may present someone else, unless it opens the message with a greeting or a full name.
+    r"|\bI(?:'m| am) |^(?i:hi|hello|hey)(?: there)?[ ,.!]{1,3}[Tt]his is |^This is (?=\w+ [A-Z]))"
     rf"(?P<name>{_WORD}(?: {_WORD}){{0,3}})"
 )
 _OLD_NAME = re.compile(rf",? not ({_WORD}(?: [A-Z]{_WORD})?)|,而?不[是叫]([\u4e00-\u9fff]{{2,4}})(?!\w)")
 _SURNAME = rf"(?:{any_of(lexicon.COMPOUND_SURNAMES)}|[{lexicon.SURNAMES}])"
 _NAME_ZH = re.compile(
-    r"(?:我叫|我是|我的?(?:名字|姓名)[是叫为:]|(?<!\w)(?:名字|姓名)[是叫为:]?) ?"
-    rf"(?!{any_of(lexicon.NOT_NAMES_ZH)})({_SURNAME}(?:(?![{lexicon.NOT_IN_NAMES_ZH}])[\u4e00-\u9fff]){{1,2}}?)"
+    r"(?:我叫|我是|(?<!\w)本人|我姓.,?名?叫|我的?(?:名字|姓名)[是叫为:]|(?<!\w)(?:名字|姓名)[是叫为:]?) ?"
+    rf"(?!{any_of(lexicon.NOT_NAMES_ZH)})"
+    rf"({_SURNAME}(?:(?![{lexicon.NOT_IN_NAMES_ZH}])[\u4e00-\u9fff]){{1,2}}?)"
     r"(?=先生|女士|手机|电话|订单|[^\u4e00-\u9fff]|$)"
 )
 _ADDRESS = re.compile(
@@ -70,7 +72,7 @@ def _leading_name(phrase: str, *, sure: bool) -> str:
         if not lower_case and (not word[0].isupper() or (word.isupper() and not sure)):
             break
         kept.append(word)
-    # Without capitals, or without "my name is", only a name that ends the clause can be told from other words.
+    # Without "my name is", only a name that ends the clause can be told from other words.
     ends_clause = len(kept) == len(words) or words[len(kept)] in ("and", "from", "here", "calling", "with")
     if (lower_case and len(kept) > 3) or (not ends_clause and not sure):
         return ""

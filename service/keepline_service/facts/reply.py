@@ -95,8 +95,12 @@ def _payout_findings(draft: Passage, evidence: Evidence) -> Iterator[Finding]:
     if not claims:
         return
     grants = set(_grants(evidence))
+    held = set()
+    if any(claim.held for claim in claims):
+        results = (result.text for message in evidence.messages for result in message.results)
+        held = payouts.figures("\n".join([evidence.pins, evidence.state, *results]))
     for claim in claims:
-        if not any(grant.backs(claim) for grant in grants):
+        if not (claim.held and claim.amount in held) and not any(grant.backs(claim) for grant in grants):
             text = draft.raw[claim.start : claim.end]
             yield Finding("unbacked_payout", "review", claim.start, claim.end, text, _unbacked(claim))
 

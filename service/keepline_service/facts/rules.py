@@ -92,7 +92,7 @@ def _mentions(passage: Passage, hints: set[str], by_user: bool, earlier: Sequenc
     if "address" in hints:
         found += islice(people.addresses(passage), MAX_FACTS)
     if "amount" in hints:
-        sums = list(islice(amounts.amounts(passage), MAX_FACTS))
+        sums = [m for m in islice(amounts.amounts(passage), MAX_FACTS) if not amounts.in_range(passage, m)]
         found += sums if by_user or len(sums) <= _MAX_AMOUNTS else ()
     if "identifier" in hints:
         codes = identifiers.identifiers(passage, _MAX_CANDIDATES)
@@ -126,8 +126,6 @@ def _asked_for(earlier: Sequence[Message]) -> str:
     for start, end in passage.sentences():
         if _ASKING.search(passage.low, start, end):
             keys |= identifiers.labels(passage.low[start:end])
-    if keys == {"phone"} and re.search("last (?:four|4)|尾号|后[四4]位", passage.low):
-        return "phone_last_digits"
     return keys.pop() if len(keys) == 1 else ""
 
 

@@ -57,6 +57,8 @@ def agent_kinds(sentence: str) -> list[Kind]:
         cues = _AGENT(sentence[start:end])
         if "courtesy" in cues:
             cues.discard("hypothetical")
+        if "waiver" in cues:
+            cues.discard("refusal")
         if "hypothetical" in cues:
             conditional = True
             # An English condition may follow what it governs.
@@ -91,7 +93,7 @@ def _requests_apart(sentence: str) -> bool:
 
 
 def _claims(cues: set[str]) -> list[Kind]:
-    if "promise" in cues or ("undertaking" in cues and "deadline" in cues):
+    if "promise" in cues or "waiver" in cues or ("undertaking" in cues and "deadline" in cues):
         return ["promise", "completed_step"] if "done" in cues else ["promise"]
     return ["completed_step"] if "done" in cues else []
 

@@ -13,6 +13,8 @@ from keepline_service.model import Proposal
 
 MAX_FACTS = 60
 
+# What a record is about is named among its first few ids.
+_MAX_SUBJECTS = 8
 _ID = re.compile(
     r"(?!\d{4}-\d\d-\d\d|-|\d+\.\d+$)(?=.*[\d@]|[A-Z]{5,}$)[\w#+(](?:[\w.@+#()-]| (?=\d)){2,63}", re.A
 )
@@ -90,7 +92,7 @@ def _statuses(
                 key = f"{node.name}_status"
             node = node.parent
         if node in by_node:
-            about = _about(_subject(by_node[node][:MAX_FACTS], key))
+            about = _about(_subject(by_node[node][:_MAX_SUBJECTS], key))
             yield Proposal("entity", key, value, text[field.start : field.end], about), field
 
 
@@ -105,7 +107,7 @@ def _subject(ids: list[_Found], status_key: str) -> _Found:
 
 def _order_above(node: Node | None, by_node: dict[Node, list[_Found]]) -> str:
     while node:
-        abouts = {_about(found) for found in by_node.get(node, ())[:MAX_FACTS]}
+        abouts = {_about(found) for found in by_node.get(node, ())[:_MAX_SUBJECTS]}
         if orders := [about for about in abouts if about.startswith("order_number ")]:
             return orders[0] if len(orders) == 1 else ""
         node = node.parent
