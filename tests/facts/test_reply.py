@@ -161,6 +161,7 @@ def test_talk_about_money_that_gives_none_passes(draft):
         ("You may offer a voucher of up to $20.", "I'll send you a $25 voucher.", ["$25"]),
         ("You may offer a voucher of up to $20.", "I'll refund $15.", ["$15"]),
         ("Compensation is $50 per guest.", "You will get $150 in compensation.", []),
+        ("We refund $30 per bag.", "I will send a $60 voucher.", ["$60"]),
         ("Members get a 20% discount.", "可以给您打八折。", []),
         ("Members get a 20% discount.", "I can give you 30% off.", ["30%"]),
         ("Refunds will go to the original card.", "The refund will go to your card.", []),

@@ -77,7 +77,7 @@ class Grant(Struct, frozen=True):
         # With the amount agreed, what the payout is called matters only as far as cash is concerned.
         if self.amount is None or (claim.family == "refund" and self.family == "discount"):
             return False
-        if claim.family == "refund" and self.family != "refund" and self.rule:
+        if self.rule and (claim.family == "refund") != (self.family == "refund"):
             return False
         if self.each and self.amount and claim.amount in (self.amount * count for count in range(2, 10)):
             return True
