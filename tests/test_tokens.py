@@ -190,9 +190,7 @@ def test_each_result_is_a_message_with_its_media():
         Message("tool", results=(second,)),
         Message("user", ("and?",)),
     ]
-    assert meter.message(Message("user", ("and?",), results=(first, second))) == sum(
-        map(meter.message, apart)
-    )
+    assert meter.message(Message("user", ("and?",), results=(first, second))) == sum(map(meter.message, apart))
     assert meter.message(apart[1]) == 4 + 255
 
 
@@ -253,9 +251,7 @@ def test_only_a_large_pictures_header_is_decoded(monkeypatch):
 def test_a_jpegs_size_behind_its_metadata():
     metadata = (b"\xff\xe2" + struct.pack(">H", 60_002) + bytes(60_000)) * 3
     frame = b"\xff\xc0" + struct.pack(">HBHHB", 17, 8, 300, 600, 3) + bytes(9)
-    assert (
-        image_cost("gpt-4o", "data:image/jpeg;base64," + b64(b"\xff\xd8" + metadata + frame)) == 85 + 2 * 170
-    )
+    assert image_cost("gpt-4o", "data:image/jpeg;base64," + b64(b"\xff\xd8" + metadata + frame)) == 85 + 2 * 170
 
 
 @pytest.mark.parametrize("url", ["data:image/png;base64,", "data:image/png;base64,退", "data:,", png(0, 0)])

@@ -1,5 +1,7 @@
 """Failures that a caller can act on. `rpc/errors.py` gives each class its status code."""
 
+from typing import Self
+
 
 class ServiceError(Exception):
     """`reason` names a value of the proto's `ErrorReason`; `details` travel as `ErrorInfo.metadata`."""
@@ -10,6 +12,11 @@ class ServiceError(Exception):
         super().__init__(message)
         self.reason = reason or self.reason
         self.details = details
+
+    def reworded(self, message: str, **more: object) -> Self:
+        error = type(self)(message, reason=self.reason)
+        error.details = self.details | more
+        return error
 
 
 class InvalidError(ServiceError):

@@ -155,7 +155,11 @@ def _read_item(item: Json, kind: str) -> Message:
         whole = Opaque("responses", item, standalone=True)
         return Message("tool", results=(Result(call_id, "", media=(whole,), item=item),))
     if kind == "function_call":
-        call_id, name, arguments = _need(item, "call_id", str), _need(item, "name", str), item.get("arguments")
+        call_id, name, arguments = (
+            _need(item, "call_id", str),
+            _need(item, "name", str),
+            item.get("arguments"),
+        )
     elif call_id and kind.endswith("_call"):
         name = _get(item, "name", str, kind)
         arguments = {k: v for k, v in item.items() if k not in OWN_KEYS | {"type", "id", "call_id", "name"}}

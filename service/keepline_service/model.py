@@ -95,6 +95,32 @@ class Message(Struct):
         return self.role
 
 
+class Utterance(Struct, frozen=True):
+    """The readable side of a message, which is all that search needs."""
+
+    seq: int
+    turn: int
+    role: Role
+    name: str
+    day: date
+    created_at: datetime
+    text: str
+    # A fact from it has since been corrected or retracted.
+    outdated: bool = False
+
+    @classmethod
+    def of(cls, message: Message) -> "Utterance":
+        day = message.created_at.date()
+        return cls(message.seq, message.turn, message.role, message.name, day, message.created_at, message.text)
+
+
+class Ref(Struct, frozen=True):
+    """How a caller names a session."""
+
+    tenant: str
+    id: str
+
+
 class Proposal(Struct, frozen=True):
     """What a rule or a model read in one message, before it is merged into the facts."""
 

@@ -4,9 +4,7 @@ import re
 import unicodedata
 
 # Six or more letters, digits, dashes or underscores, with a digit among them.
-_CODE = re.compile(
-    r"(?<![A-Za-z0-9_-])(?=[A-Za-z_-]{0,63}[0-9])[A-Za-z0-9][\w-]{4,62}[A-Za-z0-9](?![\w-])", re.A
-)
+_CODE = re.compile(r"(?<![A-Za-z0-9_-])(?=[A-Za-z_-]{0,63}[0-9])[A-Za-z0-9][\w-]{4,62}[A-Za-z0-9](?![\w-])", re.A)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d+)?")
 _SEPARATORS = re.compile(r"[\W_]+")
 

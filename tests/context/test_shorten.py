@@ -34,9 +34,7 @@ def cut(value, limit):
 
 
 def orders(n, note=""):
-    return [
-        {"order_id": f"W{7_000_000 + i}", "status": "sent", "total": 12.5, "note": note} for i in range(n)
-    ]
+    return [{"order_id": f"W{7_000_000 + i}", "status": "sent", "total": 12.5, "note": note} for i in range(n)]
 
 
 @pytest.mark.parametrize("text", ["", "已签收", '{ "a": NaN }', "-" * 3000])
@@ -116,9 +114,7 @@ def test_the_list_of_identifiers_takes_about_a_third():
 
 
 def test_text_keeps_its_head_and_tail():
-    text = (
-        "开始。" + "包裹已经离开仓库😀" * 900 + f" SF12345678 {BLOB} " + "包裹已经离开仓库😀" * 900 + "结束。"
-    )
+    text = "开始。" + "包裹已经离开仓库😀" * 900 + f" SF12345678 {BLOB} " + "包裹已经离开仓库😀" * 900 + "结束。"
     head, mark, tail = shorten(text, 300, 7, count).split("\n")
     assert text.startswith(head) and text.endswith(tail)
     assert len(head) / len(head + tail) == pytest.approx(0.6, abs=0.01)
@@ -216,17 +212,11 @@ def test_any_json_stays_json_and_fits(value, limit, escaped, count):
 def test_any_text_fits(text, limit):
     short = shorten(text, limit, 7, count)
     assert count(short.encode().decode()) <= limit
-    assert (
-        "fetch seq 7" in short
-        or short == text.encode("utf-8", "backslashreplace").decode()
-        or strict(short) == {}
-    )
+    assert "fetch seq 7" in short or short == text.encode("utf-8", "backslashreplace").decode() or strict(short) == {}
 
 
 @fuzz
-@given(
-    values, st.sampled_from(["@", "*", "[0]", "[]", "keys(@)", "sum(@)", "max(@)", "[?@ > `1`]", "ceil(@)"])
-)
+@given(values, st.sampled_from(["@", "*", "[0]", "[]", "keys(@)", "sum(@)", "max(@)", "[?@ > `1`]", "ceil(@)"]))
 def test_any_projection_gives_json_or_the_original(value, expression):
     text = json.dumps(value)
     projected = project(text, expression, 7)
@@ -241,9 +231,7 @@ def test_projection():
     assert project(text, "city == 'x'", 7) == f'{{"result":false,{mark}}}'
 
 
-@pytest.mark.parametrize(
-    "expression", ["absent", "items[?x]", "{a: a, b: b}", "items[].{a: a}", "abs(items)", "["]
-)
+@pytest.mark.parametrize("expression", ["absent", "items[?x]", "{a: a, b: b}", "items[].{a: a}", "abs(items)", "["])
 def test_a_projection_that_finds_nothing_changes_nothing(expression):
     for text in ('{"items": [{"sku": 1}]}', "Error: no such order", "[" * 100_000):
         assert project(text, expression, 7) is text

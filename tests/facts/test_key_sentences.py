@@ -7,17 +7,13 @@ def chat(*texts):
 
 
 def test_it_keeps_what_was_asked_and_what_was_settled():
-    messages = chat(
-        "你好。我要退款，并短信通知我。", "好的，请问还有别的吗？", "没有了", "已为您提交退款申请。"
-    )
+    messages = chat("你好。我要退款，并短信通知我。", "好的，请问还有别的吗？", "没有了", "已为您提交退款申请。")
     assert summarise(messages).startswith("user: 我要退款，并短信通知我。 / ")
     assert summarise(messages).endswith(" / assistant: 已为您提交退款申请。")
 
 
 def test_small_talk_gives_nothing():
-    assert (
-        summarise(chat("Hi there!", "Hello, how can I help you today?", "好的，谢谢", "不客气，再见！")) == ""
-    )
+    assert summarise(chat("Hi there!", "Hello, how can I help you today?", "好的，谢谢", "不客气，再见！")) == ""
 
 
 def test_tools_and_system_messages_are_left_out():

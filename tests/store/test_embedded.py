@@ -143,9 +143,7 @@ def test_no_parent_is_loosened(folder, public):
 
 def test_a_password_is_needed(folder):
     with embedded_postgres(folder) as url:
-        assert (
-            "authentication failed" in psql(url.replace(urlsplit(url).password, "wrong"), "select 1").stderr
-        )
+        assert "authentication failed" in psql(url.replace(urlsplit(url).password, "wrong"), "select 1").stderr
         assert ask(url, "select distinct auth_method from pg_hba_file_rules") == "scram-sha-256"
 
 

@@ -86,9 +86,7 @@ _FAMILIES = {
     r"gpt-oss": replace(_GPT_5, name="gpt-oss", request=96, message=5, call=16),
     r"(.*\W)?claude-(instant|v?[23]|(opus|sonnet|haiku)-4(?![.-]([7-9]|\d\d)\b))": _CLAUDE,
     # From 4.7 on, the tokenizer gives about 30% more, and pictures are read at a higher resolution.
-    r"(.*\W)?claude": replace(
-        _CLAUDE, name="claude-4.7", percent=175, image=media.claude(2576, 4784), tools=810
-    ),
+    r"(.*\W)?claude": replace(_CLAUDE, name="claude-4.7", percent=175, image=media.claude(2576, 4784), tools=810),
     r"gemini-[12]": replace(_MULTILINGUAL, name="gemini-2", image=media.gemini(258)),
     r"gemini": replace(_MULTILINGUAL, name="gemini", image=media.gemini(1120)),
     r"(qwen|qwq|deepseek|glm|kimi)\w*": _MULTILINGUAL,

@@ -37,9 +37,7 @@ class Meter:
         # Reply priming, and whatever else a request pays once.
         self.request = family.request
         # One message with no content. Every role's name is one token in the bundled tables.
-        self.overhead = family.message + max(
-            map(self.text, ("system", "developer", "user", "assistant", "tool"))
-        )
+        self.overhead = family.message + max(map(self.text, ("system", "developer", "user", "assistant", "tool")))
 
     def text(self, s: str) -> int:
         """The tokens of `s`, with the family's margin if the count is an estimate."""

@@ -26,9 +26,7 @@ def declarations_cost(tools: list[Json], count: Callable[[str], int]) -> int:
         parameters = function.get("parameters")
         body = _declare(parameters, uses)
         body = f"_: {body}" if body.startswith("{") else ""
-        total += count(
-            f"{_comment(function.get('description'))}type {function.get('name')} = ({body}) => any;\n\n"
-        )
+        total += count(f"{_comment(function.get('description'))}type {function.get('name')} = ({body}) => any;\n\n")
         if isinstance(parameters, dict):
             groups = [parameters.get("$defs"), parameters.get("definitions")]
             shared = {k: v for group in groups if isinstance(group, dict) for k, v in group.items()}

@@ -64,9 +64,7 @@ def from_file(path: Path) -> tuple[str, Encode]:
     try:
         library = import_module("tokenizers")
     except ImportError:
-        raise SetupError(
-            f"Counting with {path} needs an extra: pip install 'keepline-service[tokenizers]'."
-        ) from None
+        raise SetupError(f"Counting with {path} needs an extra: pip install 'keepline-service[tokenizers]'.") from None
     try:
         source = path.read_bytes()
         whole_text = json.loads(source) | {"truncation": None, "padding": None}
