@@ -9,15 +9,11 @@ from msgspec import Struct
 
 # Base64, hex and the like, perhaps wrapped in lines, with the backslashes and controls of a raw dump.
 _DENSE = r"[A-Za-z0-9+/=_\\\x00-\x08\x0e-\x1f-]"
-_RUN = re.compile(
-    rf"(?<!{_DENSE}){_DENSE}{{60,}}+(?:(?:\r?\n{_DENSE}{{60,}}+)++(?:\r?\n{_DENSE}++$)?)?", re.M
-)
+_RUN = re.compile(rf"(?<!{_DENSE}){_DENSE}{{60,}}+(?:(?:\r?\n{_DENSE}{{60,}}+)++(?:\r?\n{_DENSE}++$)?)?", re.M)
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 _BLOB_LENGTH = 200
 _WORD_END = re.compile(r"[\w-]{0,64}", re.A)
-_VITAL_KEY = re.compile(
-    r"(?i:status|state|summary|error|message|code|success|_projected|(?:\b|_)id$)|[a-z]Id$"
-)
+_VITAL_KEY = re.compile(r"(?i:status|state|summary|error|message|code|success|_projected|(?:\b|_)id$)|[a-z]Id$")
 
 # Strings are cut down to this before any item or field is left out.
 _LEAN_STRING = 120
@@ -151,9 +147,7 @@ class Outline:
             choose = _choose_items if node.text == "[]" else _choose_fields
             pieces = self._share(choose(node.members, room), room, node.total)
         if missing := node.total - len(pieces):
-            mark = (
-                f"{missing} of {node.total} {'items' if node.text == '[]' else 'keys'} cut, seq {self._seq}"
-            )
+            mark = f"{missing} of {node.total} {'items' if node.text == '[]' else 'keys'} cut, seq {self._seq}"
             pieces.append(f'"[{mark}]"' if node.text == "[]" else f'"…":"{mark}"')
         return node.text[0] + ",".join(pieces) + node.text[1]
 

@@ -135,9 +135,7 @@ def shorten(text: str, limit: int, seq: int, count: Count) -> str:
     return _search(write, room, outline.length, limit, count) or marked("", origin)
 
 
-def _shorten_text(
-    text: str, limit: int, origin: str, count: Count, density: float, wrap: Callable[[str], str]
-) -> str:
+def _shorten_text(text: str, limit: int, origin: str, count: Count, density: float, wrap: Callable[[str], str]) -> str:
     ids = _Identifiers([text], limit, count)
 
     def write(room: int) -> str:

@@ -1,0 +1,174 @@
+"""Lays one turn over a stored step: its own block, and what has to make way for recall."""
+
+from collections.abc import Sequence
+
+from keepline_service.context.blocks import Block, Line
+from keepline_service.context.digest import Digest
+from keepline_service.context.documents import Shelf
+from keepline_service.context.report import NO_ROOM, Omission
+from keepline_service.context.shaping import Shown, stand_in_tokens
+from keepline_service.context.state import Recall, View
+from keepline_service.context.tiers import RECENT_TURNS, turn_claim
+from keepline_service.context.units import Unit
+from keepline_service.context.window import Window
+from keepline_service.model import Fact, Rank
+
+_FOR_RECALL = "it made way for recall"
+
+
+class Layout:
+    """Everything that a context will hold. `spare` is what is left of the budget."""
+
+    def __init__(self, window: Window, view: View) -> None:
+        self.window, self.view = window, view
+        self.plan = plan = window.plan
+        step = window.step
+        self.shown: Sequence[Shown] = window.shown
+        self.start = step.start
+        self.memory: Sequence[Line] = step.lines
+        self.turn = Block(plan.type)
+        self.document_ids: list[str] = []
+        self.omissions: list[Omission] = []
+
+        first = None if window.block else self._edge(window.shown)
+        self.ends = (first, self._edge(window.shown[::-1]))
+        self.stand_in_tokens = stand_in_tokens(plan, *self.ends)
+        self._room = plan.room - window.block_tokens - window.tokens - self.stand_in_tokens
+
+        shelf = Shelf(view.documents, plan) if view.documents else None
+        required = shelf.required_tokens if shelf else 0
+        # What the step may not crowd out. If this is negative, the build cannot go on with this step.
+        self.least_spare = self._room - (required + plan.type.frame if required else 0)
+        self.crowded = self.least_spare < 0 or (
+            plan.settings.mode != "full" and self.least_spare < turn_claim(plan, shelf)
+        )
+        limit = self._room - plan.type.frame - required
+        if plan.state and not self.turn.add(plan.state, limit):
+            self.omissions.append(Omission("state", "left_out", NO_ROOM))
+        if plan.remembers and (newer := self._newer_facts()):
+            missing = self._add_facts(newer, limit)
+            self.crowded |= missing > 0
+        if shelf:
+            lines, self.document_ids, omissions = shelf.take(limit - self.turn.tokens)
+            for line in lines:
+                self.turn.add(line, plan.room)
+            self.omissions += omissions
+
+    @property
+    def spare(self) -> int:
+        return self._room - (self.turn.tokens + self.plan.type.frame if self.turn.lines else 0)
+
+    @property
+    def stale(self) -> bool:
+        """The step no longer serves, and a new one would do better."""
+        step, view, plan = self.window.step, self.view, self.plan
+        if self.crowded or (step.start > 1 and any(seq > step.at_seq for seq in self.window.orphans)):
+            return True
+        if not plan.raw_turns:
+            return False
+        oldest = (shown.unit.turn for shown in self.shown if shown.unit.seq >= step.start)
+        return view.last_turn - max(next(oldest, view.last_turn), 1) >= plan.raw_turns
+
+    def recall_room(self, displacing: bool) -> tuple[int, int]:
+        """The tokens that recall may take, and the seq from which messages stay in view anyway."""
+        shares, free = self.plan.settings.shares, self._room - self.turn.tokens - self.plan.type.frame
+        share = shares.recall / (shares.recall + shares.facts + shares.summaries + shares.window or 1)
+        if not displacing:
+            return int(min(free - self._loop_room(), self.plan.room / 8) * bool(share)), self.start
+        movable = self.shown[: self._movable(RECENT_TURNS)]
+        free += sum(shown.tokens for shown in movable if not self._stays(shown.unit)) - self._loop_room()
+        free += sum(line.tokens for line in self.memory if not line.core)
+        start = max(self.shown[len(movable)].unit.seq, self.start) if movable else self.start
+        return int(free * (bool(share) if self.plan.settings.mode == "auto" else share)), start
+
+    def add_recall(self, recall: Recall) -> None:
+        frame, cost = self.plan.type.frame, self.plan.type.cost(recall.lines)
+        needed = self.turn.tokens + frame + cost
+        if recall.displaces:
+            self._make_way(needed + self._loop_room(), RECENT_TURNS)
+        # What the model has been shown stays for the whole tool loop, even at the cost of recent turns.
+        self._make_way(needed, 1)
+        present = {fact for line in (*self.memory, *self.turn.lines) for fact in line.facts}
+        dropped = 0
+        for line in recall.lines:
+            if line.seq < self.start if line.zone == "recall" else line.facts[0] not in present:
+                dropped += not self.turn.add(line, self._room - frame)
+        if dropped:
+            self.omissions.append(Omission("recall", "left_out", NO_ROOM, count=dropped))
+
+    def _make_way(self, needed: int, turns_kept: int) -> None:
+        """Frees room by leaving out the oldest turns, then summaries and lesser facts."""
+        if self._room >= needed or not self.window.step.compressed:
+            return
+        movable, cut, freed = self._movable(turns_kept), 0, 0
+        moved = self._core_facts(self.shown[movable].unit.seq if movable else 0)
+        needed += min(16 * len(moved), self.plan.room // 10)
+        referred = [(shown.refers_to, shown.unit.seq) for shown in self.window.altered.values() if shown.refers_to]
+        gained = 0
+        for position in range(1, movable + 1):
+            unit, following = self.shown[position - 1].unit, self.shown[position].unit
+            gained += 0 if self._stays(unit) else self.shown[position - 1].tokens
+            whole = following.turn != unit.turn and following.seq >= self.start
+            if whole and not any(target < following.seq <= seq for target, seq in referred):
+                cut, freed = position, gained
+                if self._room + freed >= needed:
+                    break
+        if cut:
+            start = self.shown[cut].unit.seq
+            self.shown = [shown for shown in self.shown[:cut] if self._stays(shown.unit)] + list(self.shown[cut:])
+            self._room += freed
+            moved = self._core_facts(start)
+            self.start = start
+            self._add_facts(moved, min(self.turn.tokens + self.plan.room // 10, self._room - self.plan.type.frame))
+
+        lines = list(self.memory)
+        before = self.plan.type.cost(lines)
+        short = needed - self._room
+        for line in reversed(self.memory):
+            if short > 0 and not line.core:
+                lines.remove(line)
+                short -= line.tokens
+                self.omissions.append(Omission(line.zone, "left_out", _FOR_RECALL, line.seq, line.seq))
+        if len(lines) < len(self.memory):
+            self.memory = lines
+            self._room += before - self.plan.type.cost(lines)
+
+    def _movable(self, turns_kept: int) -> int:
+        """How many of the oldest units lie before the turns that are kept."""
+        oldest = self.view.last_turn - turns_kept + 1
+        return next((i for i, shown in enumerate(self.shown) if shown.unit.turn >= oldest), 0)
+
+    def _stays(self, unit: Unit) -> bool:
+        return unit.seq in self.plan.pinned_seqs or unit.last_seq >= self.view.user_seq
+
+    def _loop_room(self) -> int:
+        """Room kept back so that the first steps of a tool loop change nothing above them."""
+        used = sum([shown.tokens for shown in self.shown if shown.unit.seq > self.view.user_seq])
+        return max(self.plan.room // (8 if self.plan.tools else 25) - used, 0)
+
+    def _core_facts(self, before: int) -> list[Fact]:
+        return [f for f in self.view.facts if self.start <= f.origin_seq < before and f.rank <= Rank.IDENTIFIER]
+
+    def _newer_facts(self) -> list[Fact]:
+        """Facts that came after the step and that no raw message shows."""
+        step = self.window.step
+        newer = [
+            fact
+            for fact in self.view.facts
+            if fact.id > step.at_fact and (fact.origin_seq < step.start or fact.extractor == "operator")
+        ]
+        return newer + [fact for fact in self.view.shared if (fact.session_pk, fact.id) not in step.knew]
+
+    def _add_facts(self, facts: Sequence[Fact], limit: int) -> int:
+        """Returns how many found no room."""
+        digest = Digest(self.plan, self.view.session_pk, facts, [])
+        before = sum(len(line.facts) for line in self.turn.lines)
+        digest.pack(self.turn, digest.core + digest.lesser + digest.from_tools, limit, lambda _: True)
+        missing = len(digest.facts) - sum(len(line.facts) for line in self.turn.lines) + before
+        if missing:
+            self.omissions.append(Omission("facts", "left_out", NO_ROOM, count=missing))
+        return missing
+
+    @staticmethod
+    def _edge(shown: Sequence[Shown]) -> Unit | None:
+        return next((one.unit for one in shown if one.wire), None)
