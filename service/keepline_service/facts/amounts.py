@@ -39,8 +39,7 @@ def in_range(passage: Passage, amount: Mention) -> bool:
     """Whether the amount is one end of a range such as 100-200元, and so means nothing alone."""
     low = passage.low
     return bool(
-        _RANGE_BEFORE.search(low, max(0, amount.start - 5), amount.start)
-        or _RANGE_AFTER.match(low, amount.end)
+        _RANGE_BEFORE.search(low, max(0, amount.start - 5), amount.start) or _RANGE_AFTER.match(low, amount.end)
     )
 
 

@@ -68,9 +68,7 @@ def identifiers(passage: Passage, limit: int, expected: str = "") -> list[Mentio
             if match[0][-1].isalpha() and end - start <= 254:
                 found.append(Mention("email", match[0], start, end))
             continue
-        if (glued := _GLUED.match(passage.low, start, end)) and KEY_OF.get(
-            glued[1], "identifier"
-        ) != "identifier":
+        if (glued := _GLUED.match(passage.low, start, end)) and KEY_OF.get(glued[1], "identifier") != "identifier":
             key, start = KEY_OF[glued[1]], glued.end()
         else:
             key = _key(passage, start, end, found[-1] if found else None, expected)
@@ -146,9 +144,7 @@ def _key(passage: Passage, start: int, end: int, previous: Mention | None, expec
         key, marked = previous.key, len(word) >= len(previous.value)
     if key and _fits(key, word, marked):
         return key
-    if (after := _LABEL_AFTER.match(low, end)) and _fits(
-        key := KEY_OF.get(after[1] or after[2], ""), word, True
-    ):
+    if (after := _LABEL_AFTER.match(low, end)) and _fits(key := KEY_OF.get(after[1] or after[2], ""), word, True):
         return key
     if numeric and expected in ("", "phone") and _is_phone(word):
         return "phone"
@@ -249,9 +245,7 @@ def _fits(key: str, word: str, marked: bool) -> bool:
         return True
     if not word.isdigit():
         return is_code(word)
-    return len(word) >= 5 or (
-        len(word) == 4 and key in ("order_number", "ticket_number") and word[:2] != "20"
-    )
+    return len(word) >= 5 or (len(word) == 4 and key in ("order_number", "ticket_number") and word[:2] != "20")
 
 
 def _is_phone(word: str) -> bool:

@@ -49,9 +49,7 @@ def _scored(prose: str, by_user: bool) -> Iterator[tuple[float, str]]:
         low = passage.low[start:end]
         if len(low) < 4 or _SMALL_TALK.fullmatch(low):
             continue
-        score = float(
-            max((_WEIGHTS[kind] for kind in (user_kinds if by_user else agent_kinds)(low)), default=0)
-        )
+        score = float(max((_WEIGHTS[kind] for kind in (user_kinds if by_user else agent_kinds)(low)), default=0))
         score += 2 * bool(codes(low)) + min(len(low.encode()), 40) / 40
         if not by_user and low.endswith(("?", ":")):
             score -= 1

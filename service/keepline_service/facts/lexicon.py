@@ -42,14 +42,11 @@ NEED_MARKER = _words(
 # Nouns that defer to one just before them: an "order confirmation number" is an order's.
 DEFERRING = _words("reference ref confirmation 确认")
 
-MARKERS = _words(
-    "number numbers no nr num id ids code codes # 号 號 号码 號碼 编号 編號 单号 單號 编码 码 单"
-)
+MARKERS = _words("number numbers no nr num id ids code codes # 号 號 号码 號碼 编号 編號 单号 單號 编码 码 单")
 COPULAS = _words("is are was were be s reads : = 是 为 為")
 # What else may stand between a label and its value.
 FILLERS = _words(
-    "* ` \" ' ( [ 【 「 . - _ with the not it its should will would actually now again"
-    " 的 不 就 应该 改成 改为 换成"
+    "* ` \" ' ( [ 【 「 . - _ with the not it its should will would actually now again 的 不 就 应该 改成 改为 换成"
 )
 
 # Fillers for a phone number only: "call me on …", but not "two tickets on …".
@@ -121,14 +118,11 @@ SURNAMES = (
 COMPOUND_SURNAMES = "欧阳 司马 上官 诸葛 东方 皇甫 令狐 慕容 司徒 夏侯"
 # Ordinary words that begin with a surname, and characters that end a phrase but not a name.
 NOT_NAMES_ZH = (
-    "高级 高中 金卡 金牌 白金 黄金 白领 常客 周[一二三四五六日末] 江苏"
-    " 江西 安徽 广东 宁波 武汉 苏州 方便 付款"
+    "高级 高中 金卡 金牌 白金 黄金 白领 常客 周[一二三四五六日末] 江苏 江西 安徽 广东 宁波 武汉 苏州 方便 付款"
 )
 NOT_IN_NAMES_ZH = "的了吗呢吧啊们人员户是在"
 
-STREETS = (
-    "street st avenue ave road rd lane ln drive dr boulevard blvd way court ct place terrace square close"
-)
+STREETS = "street st avenue ave road rd lane ln drive dr boulevard blvd way court ct place terrace square close"
 ADDRESS_LABELS = r"address(?: is|:| to| should be)|(?:ship|deliver|send)(?: it| them)? to|i live at"
 ADDRESS_LABELS_ZH = r"地址(?:是在|是|为|在|改成|改为|改到|:)?|寄到|送到|寄往|我住在?"
 ADDRESS_PARTS_ZH = "省市区县镇乡村路街道巷弄号栋幢楼室"

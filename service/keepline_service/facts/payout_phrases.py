@@ -106,9 +106,7 @@ PRICE_BEFORE = (
     r"|(?:价格?|售价|支付了?|实付|花了|满|余额|运费|扣除)[是为 :]*$"
 )
 # After an amount: it describes a purchase, as in "your $499 monitor".
-PRICE_AFTER = (
-    r" (?:order|purchase|item|fee|charge|fare|ticket|price|(?:was|will be) charged)\b|的(?:订单|商品)"
-)
+PRICE_AFTER = r" (?:order|purchase|item|fee|charge|fare|ticket|price|(?:was|will be) charged)\b|的(?:订单|商品)"
 
 # JSON fields inside a payout's record that hold its amount, and those that hold something else.
 AMOUNT_FIELDS = r"amount|difference|差价|total|value|sum|percent|rate|金额|额度|面额"

@@ -22,9 +22,7 @@ _PAYOUT = _named(words.FAMILIES)
 _PAYOUT_FIELD = _named(words.FIELD_FAMILIES)
 _HINT = Cues({"payout": list(words.FAMILIES.values())})
 # A payout's name, a negative number, or escapes that may hide a name.
-_RECORD_HINT = Cues(
-    {"payout": [*words.FIELD_FAMILIES.values(), *words.FAMILIES.values(), r'[:"]\s*-', r"\\u"]}
-)
+_RECORD_HINT = Cues({"payout": [*words.FIELD_FAMILIES.values(), *words.FAMILIES.values(), r'[:"]\s*-', r"\\u"]})
 _DRAFT = Cues(words.DRAFT)
 _BACKING = Cues(words.BACKING)
 _PRICE_BEFORE = re.compile(words.PRICE_BEFORE)

@@ -30,9 +30,7 @@ _ADDRESS = re.compile(
     rf"(?i:{lexicon.ADDRESS_LABELS}) ?:? (\d{{1,6}}[A-Za-z]?,? (?:[\w'.-]{{1,20}}+ ){{1,4}}?"
     rf"(?i:{any_of(lexicon.STREETS)})\b(?:,? (?!I\b)(?:[A-Z#][\w-]{{0,20}}+|\d[\w-]{{0,10}}+)){{0,9}})"
 )
-_ADDRESS_ZH = re.compile(
-    rf"(?:{lexicon.ADDRESS_LABELS_ZH})[ :]{{0,2}}((?:[\w#()-]|(?<=\d) | (?=\d)){{6,80}}+)"
-)
+_ADDRESS_ZH = re.compile(rf"(?:{lexicon.ADDRESS_LABELS_ZH})[ :]{{0,2}}((?:[\w#()-]|(?<=\d) | (?=\d)){{6,80}}+)")
 _ADDRESS_PART = re.compile(f"[{lexicon.ADDRESS_PARTS_ZH}]")
 _AFTER_ADDRESS = re.compile("电话|手机|收件人|联系|谢谢|可以吗|吗|吧")
 

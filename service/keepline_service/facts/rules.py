@@ -161,8 +161,7 @@ def _tie_to_orders(passage: Passage, mentions: list[Mention], earlier: Sequence[
             in_play = {order.value for order in orders}
     sequence = sorted(orders + parcels, key=lambda mention: mention.start)
     paired = len(orders) == len(parcels) and all(
-        (first.key == "tracking_number") != (second.key == "tracking_number")
-        for first, second in pairwise(sequence)
+        (first.key == "tracking_number") != (second.key == "tracking_number") for first, second in pairwise(sequence)
     )
     for index, parcel in enumerate(parcels[:MAX_FACTS]):
         start, end = passage.sentence_at(parcel.start, parcel.end)

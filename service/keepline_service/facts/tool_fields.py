@@ -15,9 +15,7 @@ MAX_FACTS = 60
 
 # What a record is about is named among its first few ids.
 _MAX_SUBJECTS = 8
-_ID = re.compile(
-    r"(?!\d{4}-\d\d-\d\d|-|\d+\.\d+$)(?=.*[\d@]|[A-Z]{5,}$)[\w#+(](?:[\w.@+#()-]| (?=\d)){2,63}", re.A
-)
+_ID = re.compile(r"(?!\d{4}-\d\d-\d\d|-|\d+\.\d+$)(?=.*[\d@]|[A-Z]{5,}$)[\w#+(](?:[\w.@+#()-]| (?=\d)){2,63}", re.A)
 _PLAIN_CODE = re.compile(r"#?[A-Za-z0-9][\w-]{4,63}", re.ASCII)
 # Things that belong to an order, and are of little use without it.
 _OF_AN_ORDER = frozenset({"tracking_number", "return_number", "refund_number", "invoice_number"})
@@ -62,9 +60,7 @@ def canonical(key: str) -> str:
     return lexicon.KEY_OF.get(words[-1], "")
 
 
-def _identifiers(
-    text: str, ids: list[_Found], by_node: dict[Node, list[_Found]]
-) -> Iterator[tuple[Proposal, Field]]:
+def _identifiers(text: str, ids: list[_Found], by_node: dict[Node, list[_Found]]) -> Iterator[tuple[Proposal, Field]]:
     seen: set[str] = set()
     for key, value, field in ids:
         if key == "id" and value in seen:
@@ -77,9 +73,7 @@ def _identifiers(
             yield Proposal("entity", key, value, quote, about), field
 
 
-def _statuses(
-    text: str, statuses: list[_Found], by_node: dict[Node, list[_Found]]
-) -> Iterator[tuple[Proposal, Field]]:
+def _statuses(text: str, statuses: list[_Found], by_node: dict[Node, list[_Found]]) -> Iterator[tuple[Proposal, Field]]:
     for key, value, field in statuses:
         if not value.isprintable() or not any(map(str.isalpha, value)) or len(value) > 80:
             continue

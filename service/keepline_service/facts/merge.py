@@ -1,0 +1,213 @@
+"""Merges proposed facts into the known ones: a repeat changes nothing, a correction supersedes."""
+
+from collections.abc import Iterable
+from hashlib import blake2b
+
+from msgspec.structs import replace
+
+from keepline_service.model import Fact, Kind, Message, Proposal, Rank, Source
+from keepline_service.text import compact
+
+_PROFILE_KEYS = frozenset({"name", "phone", "phone_last_digits", "email", "address"})
+_FOLLOW_THE_USER = frozenset({"preference", "constraint", "promise", "pending_issue"})
+_UNLABELLED = "identifier"
+
+
+def make_fact(proposal: Proposal, origin: Message, session_pk: int, extractor: str) -> Fact:
+    """A fact with no id yet. Its source and date come from the message, whatever the proposer believes."""
+    kind, key = proposal.kind, proposal.key
+    source: Source = "operator" if extractor == "operator" else origin.source
+    if source == "user" and origin.results and proposal.quote not in origin.prose:
+        source = "tool"
+    rank = Rank.BINDING if extractor == "operator" else _rank(kind, key, source)
+    personal = kind in _FOLLOW_THE_USER and rank in (Rank.BINDING, Rank.PREFERENCE)
+    profile = kind == "entity" and key in _PROFILE_KEYS and source in ("user", "operator")
+    return Fact(
+        session_pk,
+        0,
+        kind,
+        key,
+        proposal.value,
+        proposal.about,
+        proposal.quote,
+        origin.seq,
+        origin.turn,
+        origin.created_at.date(),
+        source,
+        extractor,
+        "user" if personal or profile else "session",
+        rank,
+        slot(kind, key, proposal.value, proposal.about),
+    )
+
+
+def slot(kind: Kind, key: str, value: str, about: str = "") -> int:
+    """Facts can repeat or displace each other only within a slot, so a merge reads only those slots."""
+    identity = f"{key}\0{compact(about)}" if _single_valued(kind, key) else f"{kind}\0\0{compact(value) or value}"
+    return int.from_bytes(blake2b(identity.encode(), digest_size=8).digest(), signed=True)
+
+
+class Merge:
+    """Collects the rows to write. `known` may hold retired facts, which their own message cannot revive."""
+
+    def __init__(self, last_id: int, known: Iterable[Fact]) -> None:
+        self.last_id = last_id
+        self._facts: dict[tuple[int, int], Fact] = {}
+        self._slots: dict[int, list[tuple[int, int]]] = {}
+        self._changed: dict[tuple[int, int], bool] = {}
+        for fact in known:
+            self._keep(fact)
+
+    @property
+    def added(self) -> list[Fact]:
+        return [self._facts[key] for key, new in self._changed.items() if new]
+
+    @property
+    def retired(self) -> list[Fact]:
+        return [self._facts[key] for key, new in self._changed.items() if not new]
+
+    def add(self, new: Fact, *, replaces: Fact | None = None, corrects: str = "") -> Fact:
+        """Returns the fact that stands for `new` afterwards: itself with an id, or the one it repeats."""
+        rivals = self._in_slot(new.slot)
+        outdated = [replaces] if replaces else []
+        if corrects:
+            outdated += [old for old in self._in_slot(slot(new.kind, new.key, corrects)) if _same_key(old, new)]
+        if _single_valued(new.kind, new.key):
+            outdated += rivals
+            if later := next((old for old in rivals if old.status == "active" and _is_later(old, new)), None):
+                return later
+        outdated = [self._facts.get((old.session_pk, old.id), old) for old in outdated]
+        outdated = [old for old in outdated if _may_retire(new, old, named=old is replaces or old == replaces)]
+
+        if new.extractor.startswith("model"):
+            rivals += [old for old in self._facts.values() if _same_words(old, new)]
+        repeated = next((old for old in rivals if _repeats(new, old)), None)
+        if repeated and repeated.status != "active":
+            return repeated
+        outdated = [old for old in outdated if old is not repeated]
+        # A successor has to come from the correcting message, so that a rewind of that message undoes it.
+        if repeated and (_improves(new, repeated) or (outdated and repeated.origin_seq != new.origin_seq)):
+            key = repeated.key if new.key == _UNLABELLED else new.key
+            new = replace(new, key=key, about=new.about or repeated.about)
+            outdated += [repeated] if repeated.extractor != "operator" else []
+            repeated = None
+        if repeated is None:
+            self.last_id += 1
+            repeated = self._keep(replace(new, id=self.last_id))
+            self._changed[repeated.session_pk, repeated.id] = True
+        for old in outdated:
+            self.retire(
+                replace(
+                    old,
+                    status="superseded",
+                    successor_session_pk=repeated.session_pk,
+                    successor_id=repeated.id,
+                )
+            )
+        return repeated
+
+    def retire(self, fact: Fact) -> None:
+        self._keep(fact)
+        self._changed.setdefault((fact.session_pk, fact.id), False)
+
+    def _keep(self, fact: Fact) -> Fact:
+        key = (fact.session_pk, fact.id)
+        if key not in self._facts:
+            self._slots.setdefault(fact.slot, []).append(key)
+        self._facts[key] = fact
+        return fact
+
+    def _in_slot(self, slot: int) -> list[Fact]:
+        return [self._facts[key] for key in self._slots.get(slot, ())]
+
+
+def _rank(kind: Kind, key: str, source: Source) -> int:
+    if kind == "entity":
+        if key == "amount" or _is_status(key):
+            return Rank.DETAIL if key == "amount" else Rank.IDENTIFIER
+        if source == "tool":
+            return Rank.TOOL_IDENTIFIER
+        return Rank.IDENTIFIER if source == "assistant" else Rank.USER_IDENTIFIER
+    # What a tool returned binds nobody, and a user's report of a promise is a claim.
+    if source == "tool" or kind == "completed_step" or (kind == "promise" and source == "user"):
+        return Rank.DETAIL
+    return {"intent": Rank.INTENT, "preference": Rank.PREFERENCE}.get(kind, Rank.BINDING)
+
+
+def _is_status(key: str) -> bool:
+    return key == "status" or key.endswith("_status")
+
+
+def _single_valued(kind: Kind, key: str) -> bool:
+    return kind == "entity" and (key == "name" or _is_status(key))
+
+
+def _is_later(old: Fact, new: Fact) -> bool:
+    return new.extractor != "operator" and old.session_pk == new.session_pk and old.origin_seq > new.origin_seq
+
+
+def _may_retire(new: Fact, old: Fact, *, named: bool) -> bool:
+    if old.status != "active" or _is_later(old, new):
+        return False
+    if new.extractor == "operator":
+        return True
+    if old.kind == "promise" and old.source != "user":
+        same_message = (old.session_pk, old.origin_seq) == (new.session_pk, new.origin_seq)
+        return new.source != "user" and not same_message
+    return old.extractor != "operator" or (named and old.kind == "pending_issue")
+
+
+def _same_key(old: Fact, new: Fact) -> bool:
+    """Whether two keys can name one thing. A ticket and an order stay apart, even with the same digits."""
+    if _UNLABELLED in (old.key, new.key) or old.key.split("_")[0] == new.key.split("_")[0]:
+        return True
+    named_by_people = old.extractor == new.extractor == "rules" and "tool" not in (old.source, new.source)
+    same_message = old.origin_seq == new.origin_seq and old.extractor != new.extractor
+    return same_message or not (named_by_people or new.value.isdigit())
+
+
+def _same_words(old: Fact, new: Fact) -> bool:
+    """A model has read a sentence that a rule already keeps whole."""
+    return (
+        old.extractor == "rules"
+        and (old.session_pk, old.origin_seq, old.kind) == (new.session_pk, new.origin_seq, new.kind)
+        and old.kind != "entity"
+        and (new.quote in old.quote or old.quote in new.quote)
+    )
+
+
+def _repeats(new: Fact, old: Fact) -> bool:
+    if old.session_pk != new.session_pk:
+        return False
+    if old.status != "active" and (old.origin_seq != new.origin_seq or new.extractor == "operator"):
+        return False
+    if new.kind != "entity":
+        return (old.source == "user") == (new.source == "user") or new.extractor == "operator"
+    same_owner = not new.about or not old.about or compact(new.about)[-6:] == compact(old.about)[-6:]
+    return compact(old.value) == compact(new.value) and _same_key(old, new) and same_owner
+
+
+def _improves(new: Fact, old: Fact) -> bool:
+    """A repeat that says more: a person confirms a tool's value, or a label or an owner appears."""
+    if old.extractor == "operator" or new.extractor == "operator":
+        return old.extractor != "operator"
+    if new.kind != "entity" or new.extractor != "rules" or _single_valued(new.kind, new.key):
+        return False
+    if (old.source == "tool") != (new.source == "tool"):
+        return old.source == "tool"
+    return (old.key == _UNLABELLED and new.key != _UNLABELLED) or bool(new.about and not old.about)
+
+
+def undo(removed: Iterable[Fact], predecessors: Iterable[Fact]) -> list[Fact]:
+    """The new state of the facts that `removed` had superseded."""
+    gone = {(fact.session_pk, fact.id): fact for fact in removed}
+    restored = []
+    for fact in predecessors:
+        if (fact.session_pk, fact.id) in gone:
+            continue
+        heir: tuple[int | None, int | None] = (fact.successor_session_pk, fact.successor_id)
+        while (next_gone := gone.get((heir[0] or 0, heir[1] or 0))) is not None:
+            heir = (next_gone.successor_session_pk, next_gone.successor_id)
+        status = "superseded" if heir[1] else "active"
+        restored.append(replace(fact, status=status, successor_session_pk=heir[0], successor_id=heir[1]))
+    return restored
