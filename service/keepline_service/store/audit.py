@@ -1,0 +1,46 @@
+"""What is kept for people to look at: the report of each build, and the replies that were flagged."""
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from keepline_service.store.database import Query, arg
+from keepline_service.store.schema import builds, sessions, verdicts
+
+s, b = sessions.c, builds.c
+
+_COLUMNS = [*(sa.column(column.name, column.type) for column in builds.c), sa.column("rewinds", sa.Integer)]
+_new = (
+    sa.func.json_to_recordset(sa.cast(arg("builds", sa.Text), sa.JSON))
+    .table_valued(*_COLUMNS)
+    .render_derived(with_types=True)
+)
+# A record that arrives after its session was erased or rewound finds no row here.
+_standing = sa.select(*list(_new.c)[:-1]).join_from(
+    _new, sessions, sa.and_(s.pk == _new.c.session_pk, s.rewinds == _new.c.rewinds)
+)
+_insert = insert(builds).from_select(
+    list(builds.c), _standing.with_for_update(of=sessions, read=True, key_share=True, skip_locked=True)
+)
+add_builds = Query(
+    _insert.on_conflict_do_update(
+        index_elements=builds.primary_key,
+        set_={c.name: _insert.excluded[c.name] for c in builds.c if not c.primary_key},
+    )
+)
+delete_builds_after = Query(sa.delete(builds).where(b.session_pk == arg("pk"), b.last_seq > arg("seq")))
+
+note_refusal = Query(sa.update(sessions).where(s.pk == arg("pk")).values(refused_at=sa.func.now()))
+
+_verdict = sa.select(
+    s.pk,
+    s.last_turn,
+    arg("action", sa.Text),
+    arg("draft", sa.Text),
+    sa.cast(arg("findings", sa.Text), sa.JSON),
+).where(s.pk == arg("pk"))
+add_verdict = Query(
+    insert(verdicts).from_select(
+        ["session_pk", "turn", "action", "draft", "findings"],
+        _verdict.with_for_update(read=True, key_share=True),
+    )
+)

@@ -1,0 +1,137 @@
+"""The facts table, and the summaries that are read with it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from keepline_service.formats import to_json
+from keepline_service.model import Fact, Rank, Summary
+from keepline_service.store.database import Db, Query, Row, arg, each, nested, records, sql
+from keepline_service.store.schema import facts, sessions, summaries
+from keepline_service.store.sessions import OF_USER
+
+f, s = facts.c, sessions.c
+ACTIVE = f.status == sql("'active'")
+_OWN = f.session_pk == arg("pk")
+_SHARED = sa.and_(ACTIVE, f.scope == sql("'user'"))
+_SHARED_LIMIT = 200
+
+
+def read(rows: Iterable[Any]) -> list[Fact]:
+    return [Fact(*row) for row in rows]
+
+
+def restate(name: str) -> sa.Update:
+    """Copies status and successor from the facts in the JSON parameter `name`."""
+    new = records(facts, name)
+    same = sa.and_(f.session_pk == new.c.session_pk, f.id == new.c.id)
+    return (
+        sa.update(facts).where(same).values({c: new.c[c] for c in ("status", "successor_session_pk", "successor_id")})
+    )
+
+
+in_slots = Query(each("slots", sa.BigInteger, lambda slot: sa.select(facts).where(_OWN, ACTIVE, f.slot == slot)))
+from_messages = Query(sa.select(facts).where(_OWN, f.origin_seq.between(arg("first"), arg("last"))).order_by(f.id))
+by_id = Query(sa.select(facts).where(_OWN, f.id == arg("id")))
+delete_after = Query(sa.delete(facts).where(_OWN, f.origin_seq > arg("seq")).returning(facts))
+superseded_by = Query(
+    each(
+        "ids",
+        sa.Integer,
+        lambda id: sa.select(facts).where(f.successor_session_pk == arg("pk"), f.successor_id == id),
+    )
+)
+_wanted = records(facts, "facts")
+_reread = Query(
+    sa.select(facts)
+    .where(f.session_pk == _wanted.c.session_pk, f.id == _wanted.c.id)
+    .order_by(f.session_pk, f.id)
+    .with_for_update(of=facts, key_share=True)
+)
+any_shared = Query(sa.select(sa.exists().where(_OWN, f.scope == sql("'user'"))))
+
+_shared_rank = sa.case((f.rank == sql(str(Rank.BINDING)), sql("1")), else_=sql("0"))
+_shared = Query(
+    sa.select(facts)
+    .join(sessions, s.pk == f.session_pk)
+    .where(OF_USER, s.pk != arg("pk"), _SHARED)
+    .order_by(_shared_rank, f.origin_date.desc(), f.session_pk.desc(), f.id.desc())
+    .limit(sql(str(_SHARED_LIMIT)))
+)
+
+
+def _newest(rank: int) -> sa.Select[Any]:
+    of_rank = sa.select(facts).where(_OWN, ACTIVE, f.rank == sql(str(rank)))
+    return of_rank.order_by(f.origin_seq.desc(), f.id).limit(arg(f"limit_{rank}"))
+
+
+_RANKS = range(Rank.TOOL_IDENTIFIER + 1)
+_SUMMARY = [summaries.c[name] for name in Summary.__struct_fields__]
+_own_summaries = sa.select(*_SUMMARY).where(summaries.c.session_pk == arg("pk"), summaries.c.text != sql("''"))
+_ranked = Query(
+    sa.select(
+        nested(_own_summaries.order_by(summaries.c.first_seq.desc()).limit(arg("summaries"))),
+        # Age must not push out an operator's facts, nor the request that opened the conversation.
+        nested(sa.select(facts).where(_OWN, ACTIVE, f.origin_seq == sql("0"))),
+        nested(_newest(Rank.INTENT).order_by(None).order_by(f.origin_seq, f.id).limit(sql("1"))),
+        *(nested(_newest(rank)) for rank in _RANKS),
+    )
+)
+
+_heir = sessions.alias("heir")
+_named = sa.select(facts, s.id.label("session_id"), _heir.c.id.label("successor_session_id")).select_from(
+    facts.join(sessions, s.pk == f.session_pk).outerjoin(_heir, _heir.c.pk == f.successor_session_pk)
+)
+_own_page = Query(
+    _named.where(_OWN, f.id > arg("after_id"), sa.or_(ACTIVE, arg("history", sa.Boolean)))
+    .order_by(f.id)
+    .limit(arg("limit"))
+)
+_shared_page = Query(
+    _named.where(OF_USER, s.pk != arg("pk"), _SHARED)
+    .where(sa.tuple_(f.session_pk, f.id) > sa.tuple_(arg("after_pk", sa.BigInteger), arg("after_id", sa.Integer)))
+    .order_by(f.session_pk, f.id)
+    .limit(arg("limit"))
+)
+
+add_summaries = Query(insert(summaries).from_select(list(summaries.c), sa.select(records(summaries, "summaries"))))
+delete_summaries = Query(
+    sa.delete(summaries)
+    .where(summaries.c.session_pk == arg("pk"), summaries.c.last_seq > arg("seq"))
+    .returning(summaries.c.first_seq)
+)
+
+
+async def shared(db: Db, tenant: str, user_id: str, pk: int) -> list[Fact]:
+    """The facts that follow a user into session `pk`, newest first."""
+    return read(await _shared(db, tenant=tenant, user_id=user_id, pk=pk))
+
+
+async def reread(db: Db, known: Sequence[Fact]) -> list[Fact]:
+    """Locks the facts, and returns them as they are now."""
+    return read(await _reread(db, facts=to_json(known))) if known else []
+
+
+async def ranked(db: Db, pk: int, limits: Sequence[int], summaries: int = 0) -> tuple[list[Fact], bool, list[Summary]]:
+    """The newest active facts of each rank, whether any rank has more, and the newest summaries."""
+    by_rank = {f"limit_{rank}": limits[rank] for rank in _RANKS}
+    ((summary_rows, standing, first, *ranks),) = await _ranked(db, pk=pk, summaries=summaries, **by_rank)
+    found = {row[1]: row for rows in (standing, first, *ranks) for row in rows}
+    more = any(len(rows) == limit > 0 for rows, limit in zip(ranks, limits, strict=True))
+    return read(found.values()), more, [Summary(*row) for row in summary_rows]
+
+
+async def page(
+    db: Db, tenant: str, user_id: str, pk: int, after: tuple[int, int], limit: int, *, history: bool
+) -> list[Row]:
+    """A session's own facts, then those that follow `user_id` into it. `after` is a (session_pk, id)."""
+    rows: list[Row] = []
+    if after[0] in (0, pk):
+        rows = await _own_page(db, pk=pk, after_id=after[1], history=history, limit=limit)
+        after = (0, 0)
+    if user_id and len(rows) < limit:
+        position = {"after_pk": after[0], "after_id": after[1], "limit": limit - len(rows)}
+        rows += await _shared_page(db, tenant=tenant, user_id=user_id, pk=pk, **position)
+    return rows

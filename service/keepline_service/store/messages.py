@@ -1,0 +1,101 @@
+"""The log."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from keepline_service.formats import parse
+from keepline_service.model import EPOCH, Json, Message, Utterance
+from keepline_service.recall.postings import INDEXED_CHARS
+from keepline_service.store.database import Db, Query, arg, each, sql, storable
+from keepline_service.store.schema import facts, messages, rewinds
+
+m = messages.c
+COLUMNS = (m.seq, m.turn, m.tokens, m.meter, m.created_at, m.body)
+_OWN = m.session_pk == arg("pk")
+_TEXT = sa.func.left(m.text, sql(str(INDEXED_CHARS))).label("text")
+_READABLE = (m.seq, m.turn, m.role, m.name, m.day, m.created_at, _TEXT)
+
+
+def row(pk: int, message: Message) -> Json:
+    return {
+        "session_pk": pk,
+        "seq": message.seq,
+        "turn": message.turn,
+        "tokens": message.tokens,
+        "day": message.created_at.date(),
+        "created_at": message.created_at.astimezone(EPOCH.tzinfo),
+        "role": message.role,
+        "name": storable(message.name),
+        "meter": message.meter,
+        "message_id": message.id or None,
+        "body": message.body,
+        "text": storable(message.text),
+    }
+
+
+def read(rows: Iterable[Any]) -> list[Message]:
+    """Messages from rows of `COLUMNS`."""
+    found = []
+    for seq, turn, tokens, meter, created_at, body in rows:
+        message = parse(body)
+        message.seq, message.turn, message.tokens, message.meter = seq, turn, tokens, meter
+        # A time that the caller gave keeps its zone, and with it its date.
+        if message.created_at is EPOCH:
+            message.created_at = created_at
+        found.append(message)
+    return found
+
+
+def _bounded(columns: Sequence[Any], size: Any, *, backwards: bool = False) -> Query:
+    """The rows between `first` and `last`, ending with the one that passes `size` bytes."""
+    order = m.seq.desc() if backwards else m.seq
+    length = sa.func.octet_length(size)
+    before = (sa.func.sum(length).over(order_by=order) - length).label("before")
+    span = sa.select(*columns, before).where(_OWN, m.seq.between(arg("first"), arg("last")))
+    rows = span.order_by(order).subquery()
+    return Query(sa.select(*list(rows.c)[:-1]).where(rows.c.before < arg("size", sa.BigInteger)).order_by(rows.c.seq))
+
+
+# Both return rows in the order of the log. One fills up from `first`, the other from `last`.
+forwards = _bounded(COLUMNS, m.body)
+backwards = _bounded(COLUMNS, m.body, backwards=True)
+_readable_span = _bounded(_READABLE, m.text)
+at = Query(sa.select(*COLUMNS).where(_OWN, m.seq == sa.any_(arg("seqs", sa.ARRAY(sa.Integer)))).order_by(m.seq))
+known_ids = Query(each("ids", sa.Text, lambda wanted: sa.select(m.message_id).where(_OWN, m.message_id == wanted)))
+
+_fact, _heir = facts.alias("fact"), facts.alias("heir")
+# A successor with the same value only confirms the fact.
+_confirmed = sa.exists().where(
+    _heir.c.session_pk == _fact.c.successor_session_pk,
+    _heir.c.id == _fact.c.successor_id,
+    _heir.c.slot == _fact.c.slot,
+    sa.func.lower(_heir.c.value) == sa.func.lower(_fact.c.value),
+    _heir.c.status == sql("'active'"),
+)
+_outdated = sa.select(sa.true()).where(
+    _fact.c.session_pk == m.session_pk,
+    _fact.c.origin_seq == m.seq,
+    _fact.c.status != sql("'active'"),
+    ~_confirmed,
+)
+_readable_at = Query(
+    sa.select(*_READABLE, _outdated.limit(sql("1")).scalar_subquery().is_not(None)).where(
+        _OWN, m.seq == sa.any_(arg("seqs", sa.ARRAY(sa.Integer)))
+    )
+)
+
+delete_after = Query(sa.delete(messages).where(_OWN, m.seq > arg("seq")))
+note_rewind = Query(insert(rewinds).values(session_pk=arg("pk"), number=arg("number"), seq=arg("seq")))
+
+
+async def readable_span(db: Db, pk: int, first: int, last: int, size: int) -> list[Utterance]:
+    return [Utterance(*row) for row in await _readable_span(db, pk=pk, first=first, last=last, size=size)]
+
+
+async def readable_at(db: Db, pk: int, seqs: Sequence[int]) -> list[Utterance]:
+    """In the order of `seqs`."""
+    found = {row[0]: Utterance(*row) for row in await _readable_at(db, pk=pk, seqs=seqs)}
+    return [found[seq] for seq in seqs if seq in found]

@@ -1,0 +1,237 @@
+"""The tables. Every row that belongs to a session is keyed by `session_pk` first, so they shard together."""
+
+from typing import Any, get_args
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY
+
+from keepline_service.model import Kind, Role, Source, Status
+
+SCHEMA = "keepline"
+metadata = sa.MetaData(schema=SCHEMA)
+Time = sa.DateTime(timezone=True)
+
+
+def _column(name: str, kind: Any, default: str | None = None, *, key: bool = False) -> sa.Column[Any]:
+    value = None if default is None else sa.text(default)
+    return sa.Column(name, kind, nullable=False, server_default=value, primary_key=key, autoincrement=False)
+
+
+def _session() -> sa.Column[int]:
+    parent = sa.ForeignKey(f"{SCHEMA}.sessions.pk", ondelete="CASCADE")
+    return sa.Column("session_pk", sa.BigInteger, parent, primary_key=True, autoincrement=False)
+
+
+def _one_of(column: str, values: object) -> sa.CheckConstraint:
+    return sa.CheckConstraint(f"{column} IN {get_args(values)}", name=f"known_{column}")
+
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    # Never reused, so a cache or a job cannot mistake a recreated session for the deleted one.
+    sa.Column("pk", sa.BigInteger, sa.Identity(always=True), primary_key=True),
+    _column("tenant", sa.Text),
+    _column("id", sa.Text),
+    _column("user_id", sa.Text, "''"),
+    # `revision` counts callers' writes. `version` counts every change that a cache must notice.
+    _column("revision", sa.BigInteger, "0"),
+    _column("version", sa.BigInteger, "0"),
+    _column("rewinds", sa.Integer, "0"),
+    _column("last_seq", sa.Integer, "0"),
+    _column("last_turn", sa.Integer, "0"),
+    _column("user_seq", sa.Integer, "0"),
+    _column("last_fact", sa.Integer, "0"),
+    _column("history_tokens", sa.BigInteger, "0"),
+    # What a build reads: messages from `floor`, those in `held`, and facts from `first_fact`.
+    _column("floor", sa.Integer, "1"),
+    _column("first_fact", sa.Integer, "1"),
+    _column("held", ARRAY(sa.Integer), "'{}'"),
+    _column("pinned", ARRAY(sa.Integer), "'{}'"),
+    _column("documents_turn", sa.Integer, "0"),
+    # The watermarks, and the backlog in tokens that calls the worker.
+    _column("consolidated_seq", sa.Integer, "0"),
+    _column("consolidated_turn", sa.Integer, "0"),
+    _column("consolidated_tokens", sa.BigInteger, "0"),
+    _column("due_tokens", sa.Integer, "0"),
+    _column("indexed_seq", sa.Integer, "0"),
+    _column("embedded_seq", sa.Integer, "0"),
+    _column("embedded_model", sa.Text, "''"),
+    _column("embed_after", Time, "now()"),
+    # Indexed in place of the seqs, so that most appends touch no index of this table.
+    sa.Column("pending", sa.Boolean, sa.Computed("last_seq > consolidated_seq", persisted=True)),
+    sa.Column("unembedded", sa.Boolean, sa.Computed("last_seq > embedded_seq", persisted=True)),
+    _column("lease_epoch", sa.BigInteger, "0"),
+    _column("leased_until", Time, "now()"),
+    _column("retry_at", Time, "now()"),
+    _column("failures", sa.Integer, "0"),
+    _column("strikes", sa.Integer, "0"),
+    _column("batch_limit", sa.Integer, "0"),
+    _column("last_error", sa.Text, "''"),
+    _column("ttl_seconds", sa.Integer, "0"),
+    # The earliest time at which it can have expired.
+    sa.Column("expires_after", Time),
+    # When a build last failed for lack of budget.
+    sa.Column("refused_at", Time),
+    _column("created_at", Time, "now()"),
+    _column("updated_at", Time, "now()"),
+    # JSON is kept as text, because jsonb refuses NUL and reorders keys.
+    _column("settings", sa.Text),
+    _column("documents", sa.Text, "'[]'"),
+    _column("carry", sa.LargeBinary, "''"),
+    sa.UniqueConstraint("tenant", "id", name="sessions_name"),
+    sa.CheckConstraint("consolidated_seq <= last_seq AND indexed_seq <= last_seq", name="watermarks_in_log"),
+    sa.Index("sessions_of_tenant", "tenant", "pk"),
+    sa.Index("sessions_of_user", "tenant", "user_id", "pk", postgresql_where=sa.text("user_id <> ''")),
+    sa.Index("sessions_pending", "retry_at", postgresql_where=sa.text("pending")),
+    sa.Index("sessions_unembedded", "embed_after", postgresql_where=sa.text("unembedded")),
+    sa.Index("sessions_expiring", "expires_after", postgresql_where=sa.text("expires_after IS NOT NULL")),
+)
+
+# Rises whenever a fact that follows the user changes, in any of their sessions.
+users = sa.Table(
+    "users",
+    metadata,
+    _column("tenant", sa.Text, key=True),
+    _column("user_id", sa.Text, key=True),
+    _column("revision", sa.BigInteger),
+)
+
+messages = sa.Table(
+    "messages",
+    metadata,
+    _session(),
+    _column("seq", sa.Integer, key=True),
+    _column("turn", sa.Integer),
+    _column("tokens", sa.Integer),
+    _column("day", sa.Date),
+    _column("created_at", Time),
+    _column("role", sa.Text),
+    _column("name", sa.Text),
+    _column("meter", sa.Text),
+    sa.Column("message_id", sa.Text),
+    # `body` is the JSON as it was sent. `text` is its readable part, for people and for recall.
+    _column("body", sa.Text),
+    _column("text", sa.Text),
+    _one_of("role", Role),
+    sa.Index(
+        "messages_by_id",
+        "session_pk",
+        "message_id",
+        unique=True,
+        postgresql_where=sa.text("message_id IS NOT NULL"),
+    ),
+)
+
+# The answer to each write that had a request id.
+requests = sa.Table(
+    "requests",
+    metadata,
+    _session(),
+    _column("request_id", sa.Text, key=True),
+    _column("digest", sa.BigInteger),
+    _column("revision", sa.BigInteger),
+    _column("first_seq", sa.Integer),
+    _column("last_seq", sa.Integer),
+    _column("count", sa.Integer),
+    _column("rewinds", sa.Integer),
+)
+
+# The seq that each rewind kept, which tells whether an earlier append still stands.
+rewinds = sa.Table("rewinds", metadata, _session(), _column("number", sa.Integer, key=True), _column("seq", sa.Integer))
+
+facts = sa.Table(
+    "facts",
+    metadata,
+    _session(),
+    _column("id", sa.Integer, key=True),
+    _column("kind", sa.Text),
+    _column("key", sa.Text),
+    _column("value", sa.Text),
+    _column("about", sa.Text),
+    _column("quote", sa.Text),
+    _column("origin_seq", sa.Integer),
+    _column("origin_turn", sa.Integer),
+    _column("origin_date", sa.Date),
+    _column("source", sa.Text),
+    _column("extractor", sa.Text),
+    _column("scope", sa.Text),
+    _column("rank", sa.SmallInteger),
+    _column("slot", sa.BigInteger),
+    _column("status", sa.Text),
+    sa.Column("successor_session_pk", sa.BigInteger),
+    sa.Column("successor_id", sa.Integer),
+    _one_of("kind", Kind),
+    _one_of("source", Source),
+    _one_of("status", Status),
+    sa.CheckConstraint("extractor = 'operator' OR (quote <> '' AND origin_seq > 0)", name="has_evidence"),
+    sa.CheckConstraint("(status = 'superseded') = (successor_id IS NOT NULL)", name="has_successor"),
+    sa.Index("facts_by_slot", "session_pk", "slot", postgresql_where=sa.text("status = 'active'")),
+    sa.Index("facts_by_rank", "session_pk", "rank", "origin_seq", postgresql_where=sa.text("status = 'active'")),
+    sa.Index("facts_by_origin", "session_pk", "origin_seq"),
+    sa.Index(
+        "facts_by_successor",
+        "successor_session_pk",
+        "successor_id",
+        postgresql_where=sa.text("successor_id IS NOT NULL"),
+    ),
+)
+
+summaries = sa.Table(
+    "summaries",
+    metadata,
+    _session(),
+    _column("first_seq", sa.Integer, key=True),
+    _column("last_seq", sa.Integer),
+    _column("first_turn", sa.Integer),
+    _column("last_turn", sa.Integer),
+    _column("day", sa.Date),
+    _column("text", sa.Text),
+    _column("extractor", sa.Text),
+)
+
+# The format of `data` is in recall/postings.py.
+postings = sa.Table(
+    "postings",
+    metadata,
+    _session(),
+    _column("bucket", sa.SmallInteger, key=True),
+    _column("chunk", sa.SmallInteger, key=True),
+    _column("data", sa.LargeBinary),
+)
+
+# The report of the latest build at each point in the log.
+builds = sa.Table(
+    "builds",
+    metadata,
+    _session(),
+    _column("last_seq", sa.Integer, key=True),
+    _column("turn", sa.Integer),
+    _column("input_tokens", sa.Integer),
+    _column("history_tokens", sa.BigInteger),
+    _column("built_at", Time),
+    _column("report", sa.JSON),
+)
+
+verdicts = sa.Table(
+    "verdicts",
+    metadata,
+    _session(),
+    sa.Column("id", sa.BigInteger, sa.Identity(always=True), primary_key=True),
+    _column("turn", sa.Integer),
+    _column("action", sa.Text),
+    _column("draft", sa.Text),
+    _column("findings", sa.JSON),
+    _column("created_at", Time, "now()"),
+)
+
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    _column("id", sa.Text, key=True),
+    _column("tenant", sa.Text),
+    _column("name", sa.Text),
+    _column("digest", sa.LargeBinary),
+    _column("created_at", Time, "now()"),
+    sa.Column("revoked_at", Time),
+)

@@ -1,0 +1,93 @@
+"""The session row: creating, finding, listing and erasing it."""
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY, insert
+
+from keepline_service.store.database import Db, Query, Row, arg, sql
+from keepline_service.store.schema import messages, sessions, users
+
+s = sessions.c
+NAMED = sa.and_(s.tenant == arg("tenant"), s.id == arg("id"))
+# The literal condition lets a prepared statement use the partial index.
+OF_USER = sa.and_(s.tenant == arg("tenant"), s.user_id == arg("user_id"), s.user_id != sql("''"))
+SHARED_REVISION = (
+    sa.select(users.c.revision)
+    .where(users.c.tenant == s.tenant, users.c.user_id == s.user_id)
+    .correlate(sessions)
+    .scalar_subquery()
+    .label("shared_revision")
+)
+# It starts from the clock, so that a user who is erased and returns never repeats a revision.
+FIRST_USER_REVISION = sql("(extract(epoch FROM clock_timestamp()) * 1e6)::bigint")
+
+_DESCRIBED = [
+    *(s.pk, s.id, s.user_id, s.revision, s.rewinds, s.last_seq, s.last_turn, s.history_tokens, s.pinned),
+    *(s.consolidated_seq, s.indexed_seq, s.last_error, s.failures, s.created_at, s.updated_at),
+]
+
+create = Query(
+    insert(sessions)
+    .values(tenant=arg("tenant"), id=arg("id"), settings=sql("'{}'"))
+    .on_conflict_do_nothing()
+    .returning(s.pk)
+)
+find = Query(sa.select(*_DESCRIBED, s.settings).where(NAMED))
+lock = Query(sa.select(s.pk, s.revision, s.user_id).where(NAMED).with_for_update(key_share=True))
+delete = Query(sa.delete(sessions).where(s.pk == arg("pk")))
+pks_of_user = Query(sa.select(s.pk).where(OF_USER).order_by(s.pk))
+lock_by_pk = Query(sa.select(s.tenant, s.id).where(s.pk == arg("pk")).with_for_update(key_share=True))
+delete_of_user = Query(
+    sa.delete(sessions)
+    .where(s.pk.in_(sa.select(s.pk).where(OF_USER).order_by(s.pk).with_for_update().correlate(None)))
+    .returning(s.id)
+)
+
+# Their stored blocks may quote a fact that has changed or gone.
+forget_steps = Query(
+    sa.update(sessions)
+    .where(s.pk == sa.any_(arg("pks", ARRAY(sa.BigInteger))))
+    .values(carry=sql("''::bytea"), version=s.version + sql("1"))
+)
+_THE_USER = sa.and_(users.c.tenant == arg("tenant"), users.c.user_id == arg("user_id"))
+touch_user = Query(sa.update(users).where(_THE_USER).values(revision=users.c.revision + sql("1")))
+delete_user = Query(sa.delete(users).where(_THE_USER))
+
+_page = sa.select(*_DESCRIBED).where(s.tenant == arg("tenant"), s.pk < arg("before"))
+_matches = sa.or_(
+    *(sa.func.strpos(sa.func.lower(c), sa.func.lower(arg("query", sa.Text))) > 0 for c in (s.id, s.user_id))
+)
+_page = _page.where(_matches).order_by(s.pk.desc()).limit(arg("limit"))
+_list, _list_of_user = Query(_page), Query(_page.where(OF_USER))
+
+
+async def page(db: Db, tenant: str, user_id: str, query: str, before: int, limit: int) -> list[Row]:
+    """Sessions older than the pk `before`, newest first."""
+    listing = _list_of_user if user_id else _list
+    return await listing(db, tenant=tenant, user_id=user_id, query=query, before=before or 2**62, limit=limit)
+
+
+_SECOND = sql("interval '1 second'")
+_expiry = s.updated_at + s.ttl_seconds * _SECOND
+_looked_at = sa.select(s.pk).where(s.expires_after < sa.func.now()).limit(sql("200"))
+# Writes do not move `expires_after`, which would touch an index each time. It catches up here instead.
+review_expiry = Query(
+    sa.update(sessions)
+    .where(s.pk.in_(_looked_at.with_for_update(key_share=True, skip_locked=True).correlate(None)))
+    .values(expires_after=_expiry)
+    .returning(s.tenant, s.id, s.revision, (_expiry < sa.func.now()).label("expired"))
+)
+
+m = messages.c
+_kept = sa.and_(m.session_pk == arg("pk"), m.seq <= arg("seq"))
+_user_seq = sa.select(m.seq).where(_kept, m.role == sql("'user'")).order_by(m.seq.desc()).limit(sql("1"))
+_after = sa.select(sa.func.coalesce(sa.func.sum(m.tokens), sql("0"))).where(
+    m.session_pk == arg("pk"), m.seq > arg("seq")
+)
+# The counters of a log that ends at `seq`.
+position = Query(
+    sa.select(
+        sa.select(m.turn).where(m.session_pk == arg("pk"), m.seq == arg("seq")).scalar_subquery().label("turn"),
+        _user_seq.scalar_subquery().label("user_seq"),
+        _after.scalar_subquery().label("tokens_after"),
+    )
+)

@@ -1,0 +1,124 @@
+"""The two statements of the request path: read a session's recent end, and write a change to it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from keepline_service.formats import to_json
+from keepline_service.model import Fact, Message
+from keepline_service.store import facts as fact_store
+from keepline_service.store import messages as message_store
+from keepline_service.store.database import Db, Query, Row, arg, nested, records, sql
+from keepline_service.store.schema import facts, messages, requests, rewinds, sessions, users
+from keepline_service.store.sessions import FIRST_USER_REVISION, NAMED, SHARED_REVISION
+
+s, m, f, r = sessions.c, messages.c, facts.c, requests.c
+
+# These move without a new version, so that the worker's progress does not void any cache.
+_PROGRESS = (s.consolidated_seq, s.indexed_seq, SHARED_REVISION)
+
+_has_cached = sa.and_(s.pk == arg("known_pk"), s.rewinds == arg("known_rewinds"), s.floor >= arg("known_floor"))
+_read_from = sa.case((_has_cached, sa.func.greatest(s.floor, arg("known_seq", sa.Integer) + sql("1"))), else_=s.floor)
+_own_messages = sa.select(*message_store.COLUMNS).where(m.session_pk == s.pk).order_by(m.seq).correlate(sessions)
+_own_facts = sa.select(facts).where(f.session_pk == s.pk, fact_store.ACTIVE).order_by(f.id).correlate(sessions)
+load = Query(
+    sa.select(
+        *(s.pk, s.user_id, s.revision, s.version, s.rewinds, s.settings, s.documents_turn, s.carry, s.pinned),
+        *(s.last_seq, s.last_turn, s.user_seq, s.last_fact, s.history_tokens, s.floor, *_PROGRESS),
+        sa.case((s.documents_turn == s.last_turn, s.documents), else_=sql("'[]'")).label("documents"),
+        _read_from.label("read_from"),
+        nested(_own_messages.where(m.seq == sa.any_(s.held))).label("held"),
+        nested(_own_messages.where(m.seq >= _read_from, m.seq <= s.last_seq)).label("messages"),
+        nested(_own_facts.where(f.id >= s.first_fact, f.id <= s.last_fact)).label("facts"),
+    ).where(NAMED)
+)
+_UNCHANGED = sa.and_(s.pk == arg("pk"), s.version == arg("known_version"))
+check = Query(sa.select(*_PROGRESS).where(_UNCHANGED))
+
+_THE_REQUEST = sa.and_(r.session_pk == arg("pk"), r.request_id == arg("request_id"))
+_rewound = sa.exists().where(
+    rewinds.c.session_pk == r.session_pk, rewinds.c.number > r.rewinds, rewinds.c.seq < r.last_seq
+)
+find_request = Query(sa.select(requests, _rewound.label("rewound")).where(_THE_REQUEST))
+
+
+@dataclass(slots=True)
+class Write:
+    """One atomic change to a session."""
+
+    # Columns of the session row.
+    columns: dict[str, Any] = field(default_factory=dict)
+    messages: Sequence[Message] = ()
+    added: Sequence[Fact] = ()
+    # Facts whose status or successor changes.
+    changed: Sequence[Fact] = ()
+    # A row of `requests`, less the session.
+    request: dict[str, Any] | None = None
+    touches_user: bool = False
+
+
+async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
+    """Returns None, having written nothing, if the version has moved or the request id is taken."""
+    values: dict[str, Any] = {f"new_{name}": value for name, value in write.columns.items()}
+    if write.messages:
+        values["messages"] = to_json([message_store.row(pk, message) for message in write.messages])
+    if write.added:
+        values["added"] = to_json(write.added)
+    if write.changed:
+        values["changed"] = to_json(write.changed)
+    if write.request:
+        values |= write.request
+    parts = (
+        bool(write.messages),
+        bool(write.added),
+        bool(write.changed),
+        bool(write.request),
+        write.touches_user,
+    )
+    return await _statement(tuple(write.columns), *parts).one(db, pk=pk, known_version=version, **values)
+
+
+@cache
+def _statement(
+    columns: tuple[str, ...],
+    has_messages: bool,
+    adds: bool,
+    changes: bool,
+    has_request: bool,
+    touches_user: bool,
+) -> Query:
+    values: dict[str, Any] = {name: arg(f"new_{name}") for name in columns} | {"version": s.version + sql("1")}
+    update = sa.update(sessions).where(_UNCHANGED)
+    outputs: list[Any] = []
+    if "revision" in columns:
+        values["updated_at"] = sa.func.now()
+    elif "carry" in columns and not (adds or changes):
+        # A step can be taken again, so a caller need not wait for it to reach the disk.
+        outputs.append(sa.func.set_config(sql("'synchronous_commit'"), sql("'off'"), sa.true()))
+    if has_request:
+        update = update.where(~sa.exists().where(_THE_REQUEST))
+    # Each other write reads from this one, so it happens only if the version still holds.
+    won = update.values(values).returning(s.pk, s.tenant, s.user_id, *_PROGRESS).cte("won")
+    happens = sa.exists(sa.select(won.c.pk))
+
+    writes: list[Any] = []
+    for table, name, wanted in ((messages, "messages", has_messages), (facts, "added", adds)):
+        if wanted:
+            writes.append(insert(table).from_select(list(table.c), sa.select(records(table, name)).where(happens)))
+    if changes:
+        writes.append(fact_store.restate("changed").where(happens))
+    if has_request:
+        row = sa.select(won.c.pk, *(arg(column.name, column.type) for column in list(requests.c)[1:]))
+        writes.append(insert(requests).from_select(list(requests.c), row))
+    if touches_user:
+        user = insert(users).from_select(list(users.c), sa.select(won.c.tenant, won.c.user_id, FIRST_USER_REVISION))
+        raised = user.on_conflict_do_update(
+            index_elements=users.primary_key, set_={"revision": users.c.revision + sql("1")}
+        )
+        outputs.append(sa.select(raised.returning(users.c.revision).cte("raised")).scalar_subquery().label("raised"))
+    select = sa.select(won.c.consolidated_seq, won.c.indexed_seq, won.c.shared_revision, *outputs)
+    return Query(select.add_cte(*(write.cte(f"write_{i}") for i, write in enumerate(writes))))
