@@ -1,0 +1,1 @@
+"""The operations on sessions: they join the store, the models and the pure packages."""

@@ -1,0 +1,156 @@
+"""Appends: numbering, counting, pinning and rule facts, stored in one statement."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from hashlib import blake2b
+
+from msgspec import Struct
+
+from keepline_service import limits
+from keepline_service.errors import ConflictError, InvalidError
+from keepline_service.facts.merge import Merge, make_fact, slot
+from keepline_service.facts.rules import propose
+from keepline_service.formats import parse
+from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.draft import EARLIER, Draft
+from keepline_service.model import EPOCH, Fact, Message, Ref
+from keepline_service.recall.postings import MAX_SEQ
+from keepline_service.store import facts as fact_store
+from keepline_service.store import messages as message_store
+from keepline_service.store import snapshots
+from keepline_service.store.database import Db, Row
+
+
+class Appended(Struct, frozen=True):
+    first_seq: int
+    last_seq: int
+    skipped: int
+    revision: int
+
+
+@dataclass(slots=True)
+class Batch:
+    messages: list[Message]
+    chars: int
+    digest: int
+
+    @classmethod
+    def read(cls, bodies: Sequence[str]) -> "Batch":
+        limits.at_most(len(bodies), limits.MESSAGES_PER_APPEND, "messages in an append")
+        messages = []
+        for position, body in enumerate(bodies):
+            try:
+                message = parse(body)
+                if message.id or message.name:
+                    limits.check_id(message.id, '"id"', required=False)
+                    limits.at_most(len(message.name), limits.ID_CHARS, 'characters in "name"')
+                parts = len(message.parts) + len(message.calls) + len(message.results)
+                limits.at_most(parts, limits.PARTS_PER_MESSAGE, "parts, calls and results in a message")
+            except InvalidError as error:
+                raise error.reworded(f"message {position + 1}: {error}", position=position + 1) from None
+            messages.append(message)
+        return cls(messages, sum(map(len, bodies)), digest_of("append", *bodies))
+
+
+def digest_of(*parts: object) -> int:
+    """Tells a retry from another write that was given the same request id."""
+    digest = blake2b(digest_size=8)
+    for part in parts:
+        digest.update(f"{part}\0".encode())
+    return int.from_bytes(digest.digest(), signed=True)
+
+
+async def earlier_answer(db: Db, pk: int, request_id: str, digest: int) -> Row | None:
+    row = await snapshots.find_request.one(db, pk=pk, request_id=request_id) if request_id else None
+    if row and row["digest"] != digest:
+        raise InvalidError(
+            f"request_id {request_id!r} was used for a different write. Nothing was stored; use a new id.",
+            reason="REQUEST_ID_REUSED",
+        )
+    return row
+
+
+async def append(memory: Memory, ref: Ref, batch: Batch, request_id: str, expected: int | None) -> Appended:
+    async with memory.hold(ref) as held:
+        return await held.change(lambda db, draft, missed: stage(db, draft, missed, batch, request_id, expected))
+
+
+async def stage(db: Db, draft: Draft, missed: bool, batch: Batch, request_id: str, expected: int | None) -> Appended:
+    """Adds the batch to the draft, unless this is a retry of an append that was stored."""
+    pk, view = draft.session.pk, draft.view
+    if missed and (row := await earlier_answer(db, pk, request_id, batch.digest)):
+        if row["rewound"]:
+            raise ConflictError(
+                "This append was stored and then rewound. To send it again, use a new request_id.",
+                reason="REQUEST_REWOUND",
+            )
+        return Appended(row["first_seq"], row["last_seq"], row["count"], row["revision"])
+    draft.expect(expected)
+
+    new = await _unseen(db, pk, batch.messages)
+    first = view.last_seq + 1
+    if new:
+        limits.at_most(view.last_seq + len(new), MAX_SEQ, "messages in a session")
+        found = await offload(batch.chars, lambda: _prepare(draft, new))
+        if found:
+            slots = {f.slot for f, _ in found} | {slot(f.kind, f.key, wrong) for f, wrong in found if wrong}
+            merge = Merge(view.last_fact, fact_store.read(await fact_store.in_slots(db, pk=pk, slots=list(slots))))
+            await offload(batch.chars, lambda: [merge.add(fact, corrects=wrong) for fact, wrong in found])
+            draft.merge(merge)
+    skipped = len(batch.messages) - len(new)
+    draft.remember(request_id, batch.digest, first, view.last_seq, skipped)
+    return Appended(first, view.last_seq, skipped, draft.revision)
+
+
+async def _unseen(db: Db, pk: int, messages: list[Message]) -> list[Message]:
+    if not (ids := [message.id for message in messages if message.id]):
+        return messages
+    seen = {row[0] for row in await message_store.known_ids(db, pk=pk, ids=ids)}
+    new = []
+    for message in messages:
+        if message.id not in seen:
+            new.append(message)
+            seen.add(message.id or None)
+    return new
+
+
+def _prepare(draft: Draft, new: list[Message]) -> list[tuple[Fact, str]]:
+    """Numbers and counts the messages. Returns the rules' facts, each with the value that it corrects."""
+    session, view = draft.session, draft.view
+    plan, now = session.plan(), datetime.now(UTC)
+    seq, turn, user_seq = view.last_seq, view.last_turn, view.user_seq
+    earlier = [message for message in view.messages[-EARLIER:] if message.seq >= view.floor]
+    found = []
+    for message in new:
+        if message.role == "user":
+            turn += user_seq != seq or not seq
+            user_seq = seq + 1
+        message.seq = seq = seq + 1
+        message.turn = turn
+        if message.created_at is EPOCH:
+            message.created_at = now
+        plan.tokens(message)
+        for proposal in propose(message, earlier, session.settings.fact_rules):
+            found.append((make_fact(proposal, message, session.pk, "rules"), proposal.corrects))
+        earlier = [*earlier[1 - EARLIER :], message]
+
+    if pins := [message for message in new if message.pin]:
+        _pin(draft, pins)
+    draft.append(new, user_seq)
+    return found
+
+
+def _pin(draft: Draft, wanted: list[Message]) -> None:
+    session = draft.session
+
+    def identity(message: Message) -> object:
+        return ("system" if message.role == "developer" else message.role, repr(message.parts))
+
+    pins = {identity(message): message for message in session.pins}
+    for message in wanted:
+        pins.setdefault(identity(message), message)
+    if len(pins) > len(session.pinned):
+        limits.at_most(len(pins), limits.PINNED_MESSAGES, "pinned messages")
+        session.plan_for(session.settings, list(pins.values())).check_pins()
+        draft.set_pinned([message.seq for message in pins.values()])

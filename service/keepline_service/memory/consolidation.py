@@ -1,0 +1,217 @@
+"""Turns pending messages into facts and summaries, under a lease."""
+
+import asyncio
+import random
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from msgspec.structs import asdict
+
+from keepline_service import metrics
+from keepline_service.errors import NotFoundError, UnavailableError
+from keepline_service.facts.claims import Proven
+from keepline_service.facts.key_sentences import summarise
+from keepline_service.facts.merge import Merge, make_fact
+from keepline_service.formats import to_json
+from keepline_service.limits import MIB
+from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
+from keepline_service.memory import extraction, indexing
+from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.draft import Draft
+from keepline_service.model import Message, Ref, Summary
+from keepline_service.store import facts as fact_store
+from keepline_service.store import jobs, sessions
+from keepline_service.store import messages as message_store
+from keepline_service.store.database import TRANSIENT, Db, Row, transaction
+
+_BATCH_MESSAGES = 1000
+_TURNS_PER_SUMMARY = 10
+_STRIKES = 3
+_MAX_BACKOFF = 300
+
+
+@dataclass(slots=True)
+class _Outcome:
+    messages: list[Message]
+    summaries: list[Summary]
+    proven: list[Proven] = field(default_factory=list)
+
+
+class Job:
+    """The work on one session while its lease holds."""
+
+    def __init__(self, memory: Memory, claim: Row) -> None:
+        self._memory, self._claim = memory, claim
+        self._lease = {"pk": claim["pk"], "epoch": claim["lease_epoch"]}
+        self._done: int = claim["consolidated_seq"]
+        self._failures: int = claim["failures"]
+        self._strikes: int = claim["strikes"]
+        # After a bad reply, the most messages to send at once; 0 for no limit.
+        self._limit: int = claim["batch_limit"]
+
+    async def run(self, batches: int) -> None:
+        """Stops early if the lease is lost. A failure is noted on the session, and raised."""
+        pool = self._memory.pool
+        heartbeat = asyncio.create_task(self._keep_lease())
+        try:
+            await indexing.index(self._memory, self._claim["pk"])
+            for _ in range(batches):
+                if self._done >= self._claim["last_seq"] or not await self._batch():
+                    break
+        except Exception as error:
+            await self._fail(error)
+            raise
+        finally:
+            heartbeat.cancel()
+            with suppress(*TRANSIENT):
+                await asyncio.shield(jobs.release(pool, **self._lease))
+
+    async def _keep_lease(self) -> None:
+        while True:
+            await asyncio.sleep(jobs.LEASE_SECONDS / 3)
+            with suppress(*TRANSIENT):
+                await jobs.renew(self._memory.pool, **self._lease)
+
+    async def _batch(self) -> bool:
+        memory = self._memory
+        count = self._limit or (_BATCH_MESSAGES if memory.extractor is None else extraction.MAX_MESSAGES)
+        span = {"first": self._done + 1, "last": min(self._done + count, self._claim["last_seq"])}
+        rows = await message_store.forwards(memory.pool, pk=self._claim["pk"], size=2 * MIB, **span)
+        chars = sum([len(row["body"]) for row in rows])
+        messages = await offload(chars, lambda: message_store.read(rows))
+        if not messages:
+            return False
+        if memory.extractor is None:
+            outcome = _Outcome(messages, await offload(chars, lambda: _key_sentences(messages)))
+        else:
+            outcome = await self._ask_model(messages)
+        if not await self._store(outcome):
+            return False
+        self._done, self._failures, self._strikes = outcome.messages[-1].seq, 0, 0
+        return True
+
+    async def _ask_model(self, messages: list[Message]) -> _Outcome:
+        memory, claim = self._memory, self._claim
+        assert memory.extractor
+        messages = extraction.first_batch(messages, memory.config.extractor_batch_tokens)
+        try:
+            proven, text = await extraction.extract(memory, claim["tenant"], claim["user_id"], claim["pk"], messages)
+        except ModelError as error:
+            bad_reply = isinstance(error, BadReplyError)
+            if bad_reply or (isinstance(error, OutageError) and error.slow):
+                self._limit = max(len(messages) // 2, 1)
+            self._strikes += bad_reply and len(messages) == 1
+            if not bad_reply or self._strikes < _STRIKES:
+                raise
+            await memory.extractor.probe()
+            metrics.rules_only.inc()
+            self._limit = 0
+            return _Outcome(messages, [_summary(messages, summarise(messages), "rules only")])
+        self._limit = 0 if self._limit * 2 >= extraction.MAX_MESSAGES else self._limit * 2
+        summaries = [_summary(messages, text, memory.extractor.name)] if text else _key_sentences(messages)
+        return _Outcome(messages, summaries, proven)
+
+    async def _store(self, outcome: _Outcome) -> bool:
+        memory, pk, last = self._memory, self._claim["pk"], outcome.messages[-1]
+        tokens = sum([message.tokens for message in outcome.messages])
+
+        async def advance(db: Db) -> bool:
+            if not await jobs.hold(db, **self._lease):
+                return False
+            if outcome.summaries:
+                rows = [asdict(summary) | {"session_pk": pk} for summary in outcome.summaries]
+                await fact_store.add_summaries(db, summaries=to_json(rows))
+            await jobs.advance(db, seq=last.seq, turn=last.turn, tokens=tokens, next_limit=self._limit, **self._lease)
+            return True
+
+        if not outcome.proven:
+            async with transaction(memory.pool) as db:
+                return await advance(db)
+        with suppress(NotFoundError):
+            async with (
+                memory.hold(Ref(self._claim["tenant"], self._claim["id"])) as held,
+                held.locked() as db,
+            ):
+                if await advance(db):
+                    await self._merge(db, Draft(held.session), outcome)
+                    return True
+        return False
+
+    async def _merge(self, db: Db, draft: Draft, outcome: _Outcome) -> None:
+        """Facts are read again under the lock, since an operator may have changed them during the call."""
+        pk, extractor = self._claim["pk"], self._memory.extractor
+        assert extractor
+        new = [(make_fact(one.proposal, one.origin, pk, extractor.name), one.replaces) for one in outcome.proven]
+        targets = await fact_store.reread(db, [old for _, old in new if old])
+        rows = await fact_store.from_messages(db, pk=pk, first=outcome.messages[0].seq, last=outcome.messages[-1].seq)
+        rows += await fact_store.in_slots(db, pk=pk, slots=list({fact.slot for fact, _ in new}))
+        merge = Merge(draft.view.last_fact, [*fact_store.read(rows), *targets])
+        current = {(fact.session_pk, fact.id): fact for fact in targets}
+        for fact, old in new:
+            merge.add(fact, replaces=current.get((old.session_pk, old.id)) if old else None)
+        draft.merge(merge)
+        await draft.commit(db)
+        if others := {fact.session_pk for fact in merge.retired} - {pk}:
+            await sessions.forget_steps(db, pks=list(others))
+
+    async def _fail(self, error: Exception) -> None:
+        cause = (
+            "bad_reply" if isinstance(error, BadReplyError) else "outage" if isinstance(error, ModelError) else "other"
+        )
+        metrics.worker_failures.labels(cause).inc()
+        wait = error.retry_after if isinstance(error, OutageError) else 0
+        backoff = min(2 ** min(self._failures, 16), _MAX_BACKOFF) * random.uniform(0.75, 1.25)
+        # A smaller batch is a different request, so it need not wait.
+        if cause == "bad_reply" and not self._strikes:
+            backoff = 0
+        await jobs.fail(
+            self._memory.pool,
+            retry_after=wait,
+            backoff=max(wait, backoff),
+            next_strikes=self._strikes,
+            next_limit=self._limit,
+            error=f"extractor: {error}" if isinstance(error, ModelError) else type(error).__name__,
+            **self._lease,
+        )
+
+
+async def consolidate(memory: Memory, ref: Ref) -> int:
+    """Does now what the worker would do later, up to the messages that are there at the start."""
+    row = await memory.find(ref)
+    pk, goal, bad_replies = row["pk"], row["last_seq"], 0
+    done: int = row["consolidated_seq"]
+    try:
+        while done < min(goal, row["last_seq"]) and row["pk"] == pk:
+            if claim := await jobs.claim_one.one(memory.pool, pk=pk):
+                try:
+                    await Job(memory, claim).run(batches=goal)
+                except BadReplyError:
+                    bad_replies += 1
+                    if bad_replies > extraction.MAX_MESSAGES.bit_length() + _STRIKES:
+                        raise
+            else:
+                await asyncio.sleep(0.05)
+            row = await memory.find(ref)
+            bad_replies *= row["consolidated_seq"] == done
+            done = row["consolidated_seq"]
+        if memory.embedder:
+            await indexing.embed(memory, memory.embedder, pk, batches=goal)
+    except ModelError as error:
+        raise UnavailableError(
+            f"The model failed: {error}. Messages up to {done} are consolidated, and the worker will try again.",
+            reason="EXTRACTOR_FAILED",
+        ) from None
+    return done
+
+
+def _key_sentences(messages: Sequence[Message]) -> list[Summary]:
+    first = messages[0].turn
+    ranges = [list(some) for _, some in groupby(messages, lambda m: (m.turn - first) // _TURNS_PER_SUMMARY)]
+    return [_summary(some, text, "rules") for some in ranges if (text := summarise(some))]
+
+
+def _summary(messages: Sequence[Message], text: str, extractor: str) -> Summary:
+    first, last = messages[0], messages[-1]
+    return Summary(first.seq, last.seq, first.turn, last.turn, first.created_at.date(), text, extractor)

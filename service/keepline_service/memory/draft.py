@@ -1,0 +1,159 @@
+"""A change to a session in the making. The cached session changes only once Postgres has the change."""
+
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from keepline_service.context.state import Archive, Carry
+from keepline_service.errors import ConflictError
+from keepline_service.facts.merge import Merge
+from keepline_service.formats import to_json
+from keepline_service.limits import MIB
+from keepline_service.memory.session import Session, bytes_of
+from keepline_service.model import Document, Message
+from keepline_service.store import snapshots
+from keepline_service.store.database import Db
+
+# The rules read a message together with those just before it.
+EARLIER = 6
+_MAX_WINDOW_BYTES = 96 * MIB
+
+
+class StaleError(Exception):
+    """Someone else changed the session since it was read."""
+
+
+class Draft:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.view = replace(session.view)
+        self.pinned = session.pinned
+        self.write = snapshots.Write()
+        self.message_bytes = session.message_bytes
+        self._reach_changed = False
+
+    @property
+    def revision(self) -> int:
+        revision: int = self.write.columns.get("revision", self.session.revision)
+        return revision
+
+    def expect(self, revision: int | None) -> None:
+        if revision is not None and revision != self.session.revision:
+            raise revision_mismatch(revision, self.session.revision)
+
+    def set(self, **columns: Any) -> None:
+        """Changes columns on a caller's behalf, which raises the revision."""
+        self.write.columns |= {"revision": self.session.revision + 1, **columns}
+
+    def remember(self, request_id: str, digest: int, first_seq: int, last_seq: int, count: int) -> None:
+        """Stores the answer to a request, for its retries."""
+        if request_id:
+            answer = {"first_seq": first_seq, "last_seq": last_seq, "count": count, "revision": self.revision}
+            self.write.request = {
+                "request_id": request_id,
+                "digest": digest,
+                "rewinds": self.session.rewinds,
+            } | answer
+
+    def append(self, messages: list[Message], user_seq: int) -> None:
+        view = self.view
+        if messages[-1].turn != view.last_turn:
+            view.documents = []
+        view.last_seq, view.last_turn, view.user_seq = messages[-1].seq, messages[-1].turn, user_seq
+        view.history_tokens += sum([message.tokens for message in messages])
+        view.messages = view.messages + messages
+        self.message_bytes += bytes_of(messages)
+        self.write.messages = messages
+        self.set(
+            last_seq=view.last_seq,
+            last_turn=view.last_turn,
+            user_seq=user_seq,
+            history_tokens=view.history_tokens,
+        )
+
+        # No window is this long, so nobody is building contexts, and the steps would only slow reads.
+        too_long = view.last_seq - view.floor > self.session.settings.budget // 4 + 500
+        if view.carry.steps and (too_long or self.message_bytes > _MAX_WINDOW_BYTES):
+            self.set_carry(msgspec.structs.replace(view.carry, steps=()))
+        self._reach_changed |= not view.carry.steps
+
+    def set_pinned(self, pinned: list[int]) -> None:
+        self.pinned = pinned
+        self.set(pinned=pinned)
+        self._reach_changed = True
+
+    def set_documents(self, documents: list[Document]) -> None:
+        if documents != self.view.documents:
+            self.view.documents = documents
+            self.set(documents=to_json(documents), documents_turn=self.view.last_turn)
+
+    def merge(self, merge: Merge) -> None:
+        view, added, retired = self.view, merge.added, merge.retired
+        if not added and not retired:
+            return
+        self.write.added, self.write.changed = added, retired
+        self.write.columns["last_fact"] = view.last_fact = merge.last_id
+        self.write.touches_user |= bool(self.session.user_id) and any(f.scope == "user" for f in added + retired)
+        gone = {(fact.session_pk, fact.id) for fact in retired}
+        view.facts = [f for f in view.facts if (f.session_pk, f.id) not in gone] if gone else view.facts
+        view.facts = view.facts + [fact for fact in added if fact.status == "active"]
+        if gone:
+            self.session.shared_is_stale |= any(pk != view.session_pk for pk, _ in gone)
+            steps = tuple(step for step in view.carry.steps if not step.shows(gone))
+            self.set_carry(msgspec.structs.replace(view.carry, steps=steps, recall=None))
+        self._reach_changed |= not view.carry.steps
+
+    def set_carry(self, carry: Carry, archive: Archive | None = None) -> None:
+        """`archive` is what a new step was taken from."""
+        view = self.view
+        if archive:
+            facts = {fact.id: fact for fact in (*archive.facts, *view.facts)}
+            view.floor, view.messages = archive.floor, archive.messages
+            view.facts = [facts[fact_id] for fact_id in sorted(facts)]
+        if carry != view.carry:
+            self._reach_changed |= carry.steps != view.carry.steps
+            view.carry = carry
+            self.write.columns["carry"] = msgspec.msgpack.encode(carry)
+        self._reach_changed |= archive is not None
+
+    async def commit(self, db: Db) -> None:
+        """With nothing to write, this still proves that the session has not changed."""
+        session, write = self.session, self.write
+        if self._reach_changed:
+            self._trim()
+        if write.columns or write.request:
+            row = await snapshots.commit(db, session.pk, session.version, write)
+        else:
+            row = await snapshots.check.one(db, pk=session.pk, known_version=session.version)
+        if row is None:
+            raise StaleError
+        if self.pinned != session.pinned:
+            session.plans = {}
+        session.version += bool(write.columns or write.request)
+        session.revision, session.view, session.pinned = self.revision, self.view, self.pinned
+        session.message_bytes = self.message_bytes
+        session.note_progress(row)
+        if write.touches_user:
+            # If only this write raised the revision, the other sessions' facts are as they were.
+            session.shared_is_stale |= row["raised"] - 1 != session.shared_revision
+            session.shared_revision = row["raised"]
+
+    def _trim(self) -> None:
+        """Keeps, here and for the next cold read, only what the steps and the pins need."""
+        view, steps = self.view, self.view.carry.steps
+        view.floor = max(view.floor, min([view.last_seq + 1 - EARLIER, *(step.start for step in steps)]))
+        held = {seq for seq in (*self.pinned, *(seq for step in steps for seq in step.keep)) if seq < view.floor}
+        first_fact = min([step.first_fact for step in steps], default=view.last_fact + 1)
+        view.messages = [message for message in view.messages if message.seq >= view.floor or message.seq in held]
+        view.facts = [fact for fact in view.facts if fact.id >= first_fact]
+        self.message_bytes = bytes_of(view.messages)
+        self.write.columns |= {"floor": view.floor, "held": sorted(held), "first_fact": first_fact}
+
+
+def revision_mismatch(expected: int, revision: int) -> ConflictError:
+    return ConflictError(
+        f"The session is at revision {revision}, not {expected}: someone else wrote first. Nothing was stored. "
+        "Read it again before you decide whether to retry.",
+        revision=revision,
+    )

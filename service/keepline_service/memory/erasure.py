@@ -1,0 +1,39 @@
+"""Deleting sessions and users. Foreign keys take every derived row along."""
+
+from keepline_service.memory.core import Memory
+from keepline_service.memory.draft import revision_mismatch
+from keepline_service.model import Ref
+from keepline_service.store import facts as fact_store
+from keepline_service.store import sessions
+from keepline_service.store.database import transaction
+
+
+async def delete_session(memory: Memory, ref: Ref, expected: int | None) -> bool:
+    async with memory.hold(ref) as held, transaction(memory.pool) as db:
+        held.forget()
+        if (row := await sessions.lock.one(db, tenant=ref.tenant, id=ref.id)) is None:
+            return False
+        pk, revision, user_id = row
+        if expected is not None and expected != revision:
+            raise revision_mismatch(expected, revision)
+        ((shared_facts,),) = await fact_store.any_shared(db, pk=pk)
+        await sessions.delete(db, pk=pk)
+        if user_id:
+            user = {"tenant": ref.tenant, "user_id": user_id}
+            others = [pk for (pk,) in await sessions.pks_of_user(db, tenant=ref.tenant, user_id=user_id)]
+            if not others:
+                await sessions.delete_user(db, **user)
+            elif shared_facts:
+                await sessions.forget_steps(db, pks=others)
+                await sessions.touch_user(db, **user)
+    return True
+
+
+async def delete_user(memory: Memory, tenant: str, user_id: str) -> int:
+    async with transaction(memory.pool) as db:
+        rows = await sessions.delete_of_user(db, tenant=tenant, user_id=user_id)
+        await sessions.delete_user(db, tenant=tenant, user_id=user_id)
+    for (session_id,) in rows:
+        async with memory.hold(Ref(tenant, session_id)) as held:
+            held.forget()
+    return len(rows)

@@ -1,0 +1,85 @@
+"""OpenSession: creates a session, or changes its settings."""
+
+import msgspec
+
+from keepline_service import limits
+from keepline_service.context.shorten import validate_projection
+from keepline_service.errors import InvalidError
+from keepline_service.facts.patterns import validate
+from keepline_service.formats import read_tool, to_json
+from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.draft import Draft
+from keepline_service.model import EPOCH, Json, Ref, Settings
+from keepline_service.store import sessions
+from keepline_service.store.database import Row, transaction
+
+# The worker is called when the history past the watermark takes this share of the room.
+_DUE_SHARE = 0.6
+
+
+async def open_session(
+    memory: Memory, ref: Ref, user_id: str, changes: Json, unpin: set[int], expected: int | None
+) -> tuple[Row, bool]:
+    """`changes` has the fields of `Settings` that the caller gave. Returns the row, and whether it is new."""
+    size = len(to_json(changes))
+    async with memory.hold(ref) as held, transaction(memory.pool) as db:
+        created = False
+        # A refused call leaves no session behind, since creating it is part of the transaction.
+        while not await sessions.lock(db, tenant=ref.tenant, id=ref.id):
+            created = bool(await sessions.create(db, tenant=ref.tenant, id=ref.id))
+        try:
+            draft = Draft(await held.load(db))
+            draft.expect(expected)
+            await offload(size, lambda: _edit(draft, user_id, changes, unpin, created))
+            if draft.write.columns:
+                await draft.commit(db)
+                await held.load(db)
+        except Exception:
+            held.forget()
+            raise
+        (row,) = await sessions.find(db, tenant=ref.tenant, id=ref.id)
+    return row, created
+
+
+def _edit(draft: Draft, user_id: str, changes: Json, unpin: set[int], created: bool) -> None:
+    session = draft.session
+    if user_id and user_id != session.user_id:
+        if session.user_id:
+            raise InvalidError("This session belongs to another user_id, which cannot change. Use a new session id.")
+        draft.set(user_id=user_id)
+        draft.write.touches_user = session.view.last_fact > 0
+    if unpin.intersection(session.pinned):
+        draft.set_pinned([seq for seq in session.pinned if seq not in unpin])
+
+    settings = _merged(session.settings, changes)
+    settings_json = to_json(settings)
+    if created or settings_json != session.settings_json:
+        limits.at_most(len(settings_json), limits.SETTINGS_CHARS, "characters in settings")
+        plan = session.plan_for(settings, [pin for pin in session.pins if pin.seq in draft.pinned])
+        plan.check_pins()
+        ttl = settings.ttl_seconds
+        draft.set(settings=settings_json, due_tokens=int(plan.room * _DUE_SHARE), ttl_seconds=ttl)
+        draft.set(expires_after=EPOCH if ttl else None)
+    if created:
+        draft.set(revision=0)
+
+
+def _merged(old: Settings, changes: Json) -> Settings:
+    merged = msgspec.structs.asdict(old) | changes
+    merged["shares"] = msgspec.structs.asdict(old.shares) | changes.get("shares", {})
+    for name in ("blocks", "projections"):
+        named = getattr(old, name) | changes.get(name, {})
+        merged[name] = {key: text for key, text in sorted(named.items()) if text}
+    for name in ("guards", "fact_rules", "blocks", "projections"):
+        limits.at_most(len(merged[name]), limits.RULES, name)
+    try:
+        settings = msgspec.convert(merged, Settings)
+    except msgspec.ValidationError as error:
+        raise InvalidError(f"settings: {error}") from None
+    limits.check_id(settings.model, "model")
+    if settings.budget < 1:
+        raise InvalidError("reserve_output_tokens leaves no room in context_window")
+    validate(settings.fact_rules, settings.guards)
+    for expression in filter(None, changes.get("projections", {}).values()):
+        validate_projection(expression)
+    return msgspec.structs.replace(settings, tools=list(map(read_tool, settings.tools)))

@@ -1,0 +1,137 @@
+"""Decides whether a turn needs old messages, and fetches them."""
+
+import asyncio
+from collections.abc import Sequence
+
+from keepline_service import metrics
+from keepline_service.context.blocks import Block, Line
+from keepline_service.context.digest import Digest
+from keepline_service.context.layout import Layout
+from keepline_service.context.state import Recall
+from keepline_service.llm.failures import ModelError
+from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.indexing import entries_for
+from keepline_service.memory.session import Session
+from keepline_service.model import Message, RecallMode, Utterance
+from keepline_service.recall.passage import passage
+from keepline_service.recall.query import Query, need_of
+from keepline_service.recall.ranking import best, rank
+from keepline_service.store import facts as fact_store
+from keepline_service.store import messages as message_store
+from keepline_service.store import vectors
+
+_NEAREST = 100
+# A recalled line is seldom shorter, so this bounds how many messages are fetched.
+_LINE_TOKENS = 30
+_MAX_LINES = 400
+# Hits below this share of the best score are noise.
+_FLOOR = 0.04
+_MENTIONS = 3
+
+
+async def recall_for(memory: Memory, session: Session, layout: Layout) -> tuple[Recall | None, str]:
+    """The turn's recall, and a note for the report."""
+    plan, view = layout.plan, layout.view
+    mode = plan.settings.recall
+    if not layout.window.step.compressed:
+        return None, "not needed: every message is in view" if layout.start == 1 else "no room"
+    if mode == "off" or not plan.remembers:
+        return None, "off"
+    stored = view.carry.recall
+    if stored and (stored.user_seq, stored.fingerprint) == (view.user_seq, plan.fingerprint):
+        return stored, stored.note
+    if session.no_recall[0] == view.user_seq:
+        return None, session.no_recall[1] or "not needed: there is no question"
+
+    asked = [m for m in view.messages[-200:] if m.turn == view.last_turn and m.role == "user"][-3:]
+    recall, note = await _search(memory, session, layout, asked, mode) if asked else (None, "")
+    if recall is None:
+        session.no_recall = (view.user_seq, note)
+    return recall, note
+
+
+async def _search(
+    memory: Memory, session: Session, layout: Layout, asked: Sequence[Message], mode: RecallMode
+) -> tuple[Recall | None, str]:
+    plan, view = layout.plan, layout.view
+    need, text = need_of("\n".join([message.prose for message in asked]))
+    query = Query.of(text, asked[-1].created_at.date()) if need != "none" else None
+    if not query or not (query.terms or query.dates or need == "past"):
+        return None, "not needed: the message does not ask about earlier ones"
+
+    similar: list[tuple[int, float]] = []
+    note = "lexical"
+    if need != "mention" and mode != "lexical":
+        guess, similar, note = await by_meaning(memory, session.pk, text, hyde=mode == "hyde")
+        query = Query.of(f"{text} {guess}", asked[-1].created_at.date()) if guess else query
+    room, in_view = layout.recall_room(displacing=need != "mention")
+    ranking = rank(query, await entries_for(memory, session, query), asked[0].seq - 1, layout.start)
+    if need == "mention" and not ranking.new_identifier:
+        return None, "not needed: what the message names is in view, or new"
+
+    scores = (ranking.direct if need == "mention" else ranking.with_context(similar))[:in_view]
+    scores[[seq for seq in (*layout.window.step.keep, *plan.pinned_seqs) if seq < len(scores)]] = 0
+    seqs = (
+        best(scores, _MENTIONS, 0.5)
+        if need == "mention"
+        else best(scores, min(room // _LINE_TOKENS, _MAX_LINES), _FLOOR)
+    )
+    if need == "question" and not any(seq < layout.start for seq in seqs):
+        return None, f"{note}: nothing out of view matches"
+
+    block = Block(plan.type)
+    if need == "past" and plan.settings.mode == "auto":
+        await _add_left_out_facts(memory, layout, block, room // 4)
+    said = await message_store.readable_at(memory.pool, session.pk, seqs) if seqs else []
+    await offload(sum([len(one.text) for one in said]), lambda: _add_messages(layout, block, said, query, room))
+    if not block.lines:
+        return None, f"{note}: nothing out of view matches" if room > 0 else "no room"
+    return Recall(view.user_seq, plan.fingerprint, tuple(block.lines), need != "mention", note), note
+
+
+async def by_meaning(
+    memory: Memory, pk: int, text: str, *, hyde: bool = False
+) -> tuple[str, list[tuple[int, float]], str]:
+    """The model's guess at an answer, the nearest messages, and how it went. One deadline covers both."""
+    embedder, extractor = memory.embedder, memory.extractor if hyde else None
+    note = "lexical" + (" (HyDE needs an extractor model)" if hyde and not extractor else "")
+    if not embedder and not extractor:
+        return "", [], note
+    guess, similar = "", []
+    try:
+        async with asyncio.timeout(memory.config.recall_timeout):
+            if extractor:
+                guess, note = await extractor.imagine(text), "lexical and HyDE"
+            if embedder:
+                (vector,) = await embedder.embed([f"{text} {guess}".strip()[:1000]])
+                similar = await vectors.nearest(memory.pool, pk, embedder.name, vector, _NEAREST)
+                note = note.replace("lexical", "lexical and semantic").replace(" and semantic and", ", semantic and")
+    except (TimeoutError, ModelError) as error:
+        metrics.recall_fallbacks.inc()
+        return "", [], f"lexical (fell back: {str(error) or 'the model missed its deadline'})"
+    return guess, similar, note
+
+
+def _add_messages(layout: Layout, block: Block, said: Sequence[Utterance], query: Query, room: int) -> None:
+    misses = 0
+    for one in said:
+        if one.text.strip() and one.role != "system" and one.role != "developer":
+            line: Line = layout.plan.type.recalled(one, passage(one.text, query))
+            misses += not block.add(line, room)
+            if misses > 3:
+                return
+
+
+async def _add_left_out_facts(memory: Memory, layout: Layout, block: Block, room: int) -> None:
+    step, pk = layout.window.step, layout.view.session_pk
+    if any(omission.subject == "facts" for omission in step.omissions):
+        shown = {fact for line in step.lines if line.core for fact in line.facts}
+        most = len(shown) + room // 12
+        facts, _, _ = await fact_store.ranked(memory.pool, pk, [most, most, most, 0, room // 40, room // 40, 0])
+        digest = Digest(layout.plan, pk, facts, [])
+        digest.pack(
+            block,
+            digest.core + digest.lesser,
+            room,
+            lambda f: f.origin_seq < step.start and (pk, f.id) not in shown,
+        )

@@ -1,0 +1,152 @@
+"""One session as a process caches it. Postgres holds the truth; `version` says whether this still is it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from keepline_service.context.plan import Plan
+from keepline_service.context.state import Carry, View
+from keepline_service.context.window import Window
+from keepline_service.errors import NotFoundError
+from keepline_service.model import Document, Fact, Message, Ref, Settings
+from keepline_service.recall.postings import Entries
+from keepline_service.store import facts as fact_store
+from keepline_service.store import messages as message_store
+from keepline_service.store import snapshots
+from keepline_service.store.database import Db, Row
+from keepline_service.tokens import Meter
+
+Meters = Callable[[str], Meter]
+# Per-call replacements for settings, as (name, value) pairs.
+Overrides = tuple[tuple[str, Any], ...]
+
+read_settings = msgspec.json.Decoder(Settings).decode
+_read_documents = msgspec.json.Decoder(list[Document]).decode
+_read_carry = msgspec.msgpack.Decoder(Carry).decode
+# Rough sizes in memory, beyond the text: a message with its shaped form, and a session's fixed part.
+_MESSAGE_BYTES, _SESSION_BYTES = 1500, 8000
+
+
+@dataclass(slots=True, eq=False)
+class Session:
+    ref: Ref
+    user_id: str
+    revision: int
+    version: int
+    rewinds: int
+    settings_json: str
+    settings: Settings
+    pinned: list[int]
+    view: View
+    meters: Meters
+    indexed_seq: int = 0
+    # The user's revision at which `view.shared` was read.
+    shared_revision: int | None = None
+    shared_is_stale: bool = False
+    message_bytes: int = 0
+
+    # Derived, and kept only to save work.
+    plans: dict[Overrides, Plan] = field(default_factory=dict)
+    window: Window | None = None
+    # The index entries of messages first to last, which the stored index did not reach yet.
+    unindexed: tuple[int, int, Entries] | None = None
+    # A user message that was found to need no recall, and why.
+    no_recall: tuple[int, str] = (0, "")
+    evidence: tuple[int, list[Message], list[Fact]] | None = None
+
+    @property
+    def pk(self) -> int:
+        return self.view.session_pk
+
+    @property
+    def size(self) -> int:
+        view = self.view
+        size = _SESSION_BYTES + self.message_bytes + 6 * len(self.settings_json) + 600 * len(view.facts + view.shared)
+        size += sum([400 * len(step.lines) for step in view.carry.steps])
+        size += 400 * len(view.carry.recall.lines) if view.carry.recall else 0
+        size += sum([2 * len(document.text) for document in view.documents])
+        size += self.unindexed[2].nbytes if self.unindexed else 0
+        return size + (bytes_of(self.evidence[1]) + 600 * len(self.evidence[2]) if self.evidence else 0)
+
+    def plan(self, overrides: Overrides = ()) -> Plan:
+        if (plan := self.plans.get(overrides)) is None:
+            if len(self.plans) > 3:
+                self.plans.clear()
+            settings = msgspec.structs.replace(self.settings, **dict(overrides)) if overrides else self.settings
+            plan = self.plans[overrides] = self.plan_for(settings, self.pins)
+        return plan
+
+    def plan_for(self, settings: Settings, pins: list[Message]) -> Plan:
+        return Plan(settings, pins, self.meters(settings.model))
+
+    @property
+    def pins(self) -> list[Message]:
+        pinned = set(self.pinned)
+        return [message for message in self.view.messages if message.seq in pinned] if pinned else []
+
+    def note_progress(self, row: Row) -> None:
+        self.view.consolidated_seq, self.indexed_seq = row["consolidated_seq"], row["indexed_seq"]
+        if row["shared_revision"] != self.shared_revision:
+            self.shared_revision, self.shared_is_stale = row["shared_revision"], True
+
+    async def read_shared(self, db: Db) -> None:
+        """Brings the facts from the user's other sessions up to date."""
+        if self.shared_is_stale:
+            self.view.shared = await fact_store.shared(db, self.ref.tenant, self.user_id, self.pk)
+            self.shared_is_stale = False
+
+
+def bytes_of(messages: list[Message]) -> int:
+    return sum([3 * len(message.body) for message in messages]) + _MESSAGE_BYTES * len(messages)
+
+
+def not_found(ref: Ref) -> NotFoundError:
+    return NotFoundError(f"There is no session {ref.id!r}. Open it first, or check the id and the API key.")
+
+
+async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session:
+    """Reads the session in one statement. Messages that `old` holds are not read or shaped again."""
+    known = (old.pk, old.rewinds, old.view.floor, old.view.last_seq) if old else (0, 0, 0, 0)
+    names = ("known_pk", "known_rewinds", "known_floor", "known_seq")
+    row = await snapshots.load.one(db, tenant=ref.tenant, id=ref.id, **dict(zip(names, known, strict=True)))
+    if row is None:
+        raise not_found(ref)
+    if old and (old.pk, old.rewinds) != (row["pk"], row["rewinds"]):
+        old = None
+    kept = [m for m in old.view.messages if row["floor"] <= m.seq < row["read_from"]] if old else []
+    view = View(
+        row["pk"],
+        row["last_seq"],
+        row["last_turn"],
+        row["user_seq"],
+        row["last_fact"],
+        row["history_tokens"],
+        floor=row["floor"],
+        messages=message_store.read(row["held"]) + kept + message_store.read(row["messages"]),
+        facts=fact_store.read(row["facts"]),
+        documents=_read_documents(row["documents"]),
+        carry=_read_carry(row["carry"]) if row["carry"] else Carry(),
+    )
+    settings = old.settings if old and old.settings_json == row["settings"] else read_settings(row["settings"])
+    session = Session(
+        ref,
+        row["user_id"],
+        row["revision"],
+        row["version"],
+        row["rewinds"],
+        row["settings"],
+        settings,
+        row["pinned"],
+        view,
+        meters,
+        message_bytes=bytes_of(view.messages),
+    )
+    if old:
+        view.shared, session.unindexed = old.view.shared, old.unindexed
+        session.shared_revision, session.shared_is_stale = old.shared_revision, old.shared_is_stale
+        if settings is old.settings and session.pinned == old.pinned:
+            session.plans, session.window = old.plans, old.window
+    session.note_progress(row)
+    return session
