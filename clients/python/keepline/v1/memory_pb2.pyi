@@ -1880,6 +1880,7 @@ class PutFactRequest(google.protobuf.message.Message):
     SCOPE_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
     EXPECTED_REVISION_FIELD_NUMBER: builtins.int
+    EXTRACTOR_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     kind: global___FactKind.ValueType
     key: builtins.str
@@ -1896,6 +1897,10 @@ class PutFactRequest(google.protobuf.message.Message):
     """Defaults by kind: preferences, constraints, promises and pending issues follow the user."""
     request_id: builtins.str
     expected_revision: builtins.int
+    extractor: builtins.str
+    """To restore an exported fact: its Fact.extractor. It then needs evidence and is treated like any
+    extracted fact, with its source taken from the message. Default "operator".
+    """
     def __init__(
         self,
         *,
@@ -1910,9 +1915,10 @@ class PutFactRequest(google.protobuf.message.Message):
         scope: global___FactScope.ValueType = ...,
         request_id: builtins.str = ...,
         expected_revision: builtins.int | None = ...,
+        extractor: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "about", b"about", "expected_revision", b"expected_revision", "key", b"key", "kind", b"kind", "origin_seq", b"origin_seq", "quote", b"quote", "request_id", b"request_id", "scope", b"scope", "session_id", b"session_id", "supersedes_id", b"supersedes_id", "value", b"value"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "about", b"about", "expected_revision", b"expected_revision", "extractor", b"extractor", "key", b"key", "kind", b"kind", "origin_seq", b"origin_seq", "quote", b"quote", "request_id", b"request_id", "scope", b"scope", "session_id", b"session_id", "supersedes_id", b"supersedes_id", "value", b"value"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_expected_revision", b"_expected_revision"]) -> typing.Literal["expected_revision"] | None: ...
 
 global___PutFactRequest = PutFactRequest

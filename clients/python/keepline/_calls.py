@@ -1,0 +1,260 @@
+"""Every operation, written once. `_client.py` makes a blocking and an async method of each."""
+
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import msgspec
+
+from keepline._errors import KeeplineError
+from keepline._transport import Call
+from keepline._types import (
+    Context,
+    Fact,
+    Hit,
+    Json,
+    Kind,
+    Mode,
+    Profile,
+    StoredMessage,
+    Verdict,
+)
+from keepline.v1 import memory_pb2 as pb
+
+_PAGE = 1000
+
+
+def open_session(session_id: str, given: Json) -> Call[None]:
+    request = _message(
+        pb.OpenSessionRequest,
+        session_id=session_id,
+        user_id=given.pop("user_id", None),
+        unpin_seqs=given.pop("unpin", None),
+        expected_revision=given.pop("expected_revision", None),
+        settings=_settings(given),
+    )
+    return Call("OpenSession", request, lambda _: None)
+
+
+def info(session_id: str, /) -> Call[pb.Session]:
+    """The session's settings, counters and worker state."""
+    return Call("GetSession", pb.GetSessionRequest(session_id=session_id), lambda reply: reply.session)
+
+
+def append(
+    session_id: str,
+    /,
+    messages: Iterable[Any],
+    *,
+    request_id: str | None = None,
+    expected_revision: int | None = None,
+) -> Call[pb.Appended]:
+    """Stores messages: dicts or SDK objects, in Chat Completions, Responses or Anthropic form."""
+    request = pb.AppendMessagesRequest(
+        session_id=session_id,
+        append=_batch(messages),
+        request_id=request_id or _new_id(),
+        expected_revision=expected_revision,
+    )
+    return Call("AppendMessages", request, lambda reply: reply.appended)
+
+
+def build_context(
+    session_id: str,
+    /,
+    append: Iterable[Any] | None = None,
+    *,
+    documents: Sequence[Mapping[str, Any]] | None = None,
+    max_input_tokens: int | None = None,
+    model: str | None = None,
+    mode: Mode | None = None,
+    profile: Profile | None = None,
+    trial: bool = False,
+    request_id: str | None = None,
+    expected_revision: int | None = None,
+) -> Call[Context]:
+    """Stores `append`, then builds the next prompt. Raises `BudgetError` if what is required cannot fit."""
+    request = pb.BuildContextRequest(
+        session_id=session_id,
+        encoding=pb.ENCODING_JSON,
+        expected_revision=expected_revision,
+        max_input_tokens=max_input_tokens,
+        model=model,
+        mode=mode and _enum(pb.Mode, mode),
+        profile=profile and _enum(pb.Profile, profile),
+        trial=trial,
+    )
+    if append:
+        request.append.CopyFrom(_batch(append))
+        request.request_id = request_id or _new_id()
+    if documents is not None:
+        request.documents.CopyFrom(_message(pb.Documents, items=[dict(document) for document in documents]))
+    return Call("BuildContext", request, Context.of)
+
+
+def messages(session_id: str, after_seq: int, page_size: int) -> Call[Iterable[StoredMessage]]:
+    request = pb.ListMessagesRequest(
+        session_id=session_id, after_seq=after_seq, page_size=page_size, encoding=pb.ENCODING_JSON
+    )
+    return Call("ListMessages", request, lambda page: map(StoredMessage.of, page.messages))
+
+
+def facts(session_id: str, history: bool, own_only: bool) -> Call[Iterable[Fact]]:
+    request = pb.ListFactsRequest(session_id=session_id, include_history=history, own_only=own_only, page_size=_PAGE)
+    return Call("ListFacts", request, lambda page: map(Fact.of, page.facts))
+
+
+def put_fact(
+    session_id: str,
+    /,
+    kind: Kind,
+    key: str,
+    value: str,
+    *,
+    about: str = "",
+    quote: str = "",
+    origin_seq: int = 0,
+    supersedes: int = 0,
+    scope: Literal["session", "user"] | None = None,
+    extractor: str = "operator",
+    request_id: str | None = None,
+    expected_revision: int | None = None,
+) -> Call[Fact]:
+    """Adds a fact on an operator's authority."""
+    request = pb.PutFactRequest(
+        session_id=session_id,
+        kind=_enum(pb.FactKind, kind),
+        key=key,
+        value=value,
+        about=about,
+        quote=quote,
+        origin_seq=origin_seq,
+        supersedes_id=supersedes,
+        scope=_enum(pb.FactScope, scope or "unspecified"),
+        extractor=extractor,
+        request_id=request_id or _new_id(),
+        expected_revision=expected_revision,
+    )
+    return Call("PutFact", request, lambda reply: Fact.of(reply.fact))
+
+
+def retract_fact(session_id: str, /, fact_id: int, *, expected_revision: int | None = None) -> Call[Fact]:
+    """Withdraws one of this session's facts. It stays in the history."""
+    request = pb.RetractFactRequest(session_id=session_id, fact_id=fact_id, expected_revision=expected_revision)
+    return Call("RetractFact", request, lambda reply: Fact.of(reply.fact))
+
+
+def consolidate(session_id: str, /, *, timeout: float = 600) -> Call[int]:
+    """Turns every pending message into facts and summaries now. Returns the watermark."""
+    return Call(
+        "Consolidate",
+        pb.ConsolidateRequest(session_id=session_id),
+        lambda reply: reply.consolidated_seq,
+        timeout,
+    )
+
+
+def search(session_id: str, /, query: str, *, limit: int = 10) -> Call[list[Hit]]:
+    """The session's messages that best match the words."""
+    return _search(pb.SearchMessagesRequest(session_id=session_id, query=query, page_size=limit))
+
+
+def check_reply(session_id: str, /, draft: str) -> Call[Verdict]:
+    """Checks a draft reply, or one sentence of it, before the user sees it."""
+    return Call("CheckReply", pb.CheckReplyRequest(session_id=session_id, draft=draft), Verdict.of)
+
+
+def rewind(
+    session_id: str, /, seq: int, *, request_id: str | None = None, expected_revision: int | None = None
+) -> Call[pb.RewindSessionResponse]:
+    """Keeps messages 1 to `seq`, and undoes what the later ones caused."""
+    request = pb.RewindSessionRequest(
+        session_id=session_id,
+        seq=seq,
+        request_id=request_id or _new_id(),
+        expected_revision=expected_revision,
+    )
+    return Call("RewindSession", request, lambda reply: reply)
+
+
+def delete(session_id: str, /, *, expected_revision: int | None = None) -> Call[bool]:
+    """Erases the session. Returns whether there was one."""
+    request = pb.DeleteSessionRequest(session_id=session_id, expected_revision=expected_revision)
+    return Call("DeleteSession", request, lambda reply: reply.deleted)
+
+
+def sessions(user_id: str, query: str) -> Call[Iterable[pb.Session]]:
+    return Call("ListSessions", pb.ListSessionsRequest(user_id=user_id, query=query), lambda page: page.sessions)
+
+
+def search_user(user_id: str, query: str, limit: int) -> Call[list[Hit]]:
+    return _search(pb.SearchMessagesRequest(user_id=user_id, query=query, page_size=limit))
+
+
+def delete_user(user_id: str) -> Call[int]:
+    return Call("DeleteUser", pb.DeleteUserRequest(user_id=user_id), lambda reply: reply.deleted_sessions)
+
+
+def _search(request: pb.SearchMessagesRequest) -> Call[list[Hit]]:
+    return Call("SearchMessages", request, lambda reply: list(map(Hit.of, reply.hits)))
+
+
+def _new_id() -> str:
+    return secrets.token_hex(12)
+
+
+def _plain(value: Any) -> Any:
+    """The openai and anthropic SDKs' objects are Pydantic models."""
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    if isinstance(value, Mapping):
+        return dict(value)
+    raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+_encode = msgspec.json.Encoder(enc_hook=_plain).encode
+
+
+def _json(value: Any) -> str:
+    try:
+        return _encode(value).decode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise KeeplineError(f"This cannot be sent as JSON, so nothing was stored: {error}") from None
+
+
+def _batch(messages: Any) -> pb.Batch:
+    one = isinstance(messages, Mapping | str) or hasattr(messages, "model_dump")
+    return pb.Batch(messages_json=_json([messages] if one else list(messages)))
+
+
+def _enum(enum: Any, name: str) -> Any:
+    prefix = enum.Name(0).removesuffix("UNSPECIFIED")
+    try:
+        return enum.Value(prefix + name.upper().replace("-", "_"))
+    except ValueError:
+        known = ", ".join(key.removeprefix(prefix).lower() for key in enum.keys()[1:])
+        raise KeeplineError(f"{enum.DESCRIPTOR.name} {name!r} is not one of: {known}") from None
+
+
+def _message(kind: Any, **fields: Any) -> Any:
+    try:
+        return kind(**fields)
+    except (TypeError, ValueError) as error:
+        raise KeeplineError(f"Invalid {kind.DESCRIPTOR.name.lower()}: {error}") from None
+
+
+def _settings(given: Json) -> pb.Settings:
+    fields = {name: value for name, value in given.items() if value is not None}
+    for name, enum in (("mode", pb.Mode), ("profile", pb.Profile), ("recall", pb.RecallMode)):
+        if name in fields:
+            fields[name] = _enum(enum, fields[name])
+    for name in ("tools", "state"):
+        if name in fields:
+            fields[f"{name}_json"] = _json(fields.pop(name))
+    if "guards" in fields:
+        fields["guards"] = {"items": [dict(guard) for guard in fields["guards"]]}
+    if "fact_rules" in fields:
+        rules = [{**rule, "kind": _enum(pb.FactKind, rule.get("kind", "entity"))} for rule in fields["fact_rules"]]
+        fields["fact_rules"] = {"items": rules}
+    settings: pb.Settings = _message(pb.Settings, **fields)
+    return settings

@@ -1,0 +1,126 @@
+"""Sends calls: the channel, the key, deadlines and retries."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import grpc
+
+from keepline._errors import KeeplineError, from_rpc
+from keepline.v1.memory_pb2_grpc import MemoryServiceStub
+
+T = TypeVar("T")
+
+_MAX_REQUEST_BYTES = 64 * 2**20
+_ATTEMPTS = 6
+_OPTIONS = (
+    ("grpc.max_receive_message_length", -1),
+    # Retries are made here, where the request id is known.
+    ("grpc.enable_retries", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    # A connection of its own, so that several clients spread over a server's processes.
+    ("grpc.use_local_subchannel_pool", 1),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class TLS:
+    """PEM files. With no `ca`, the public authorities are trusted. `cert` and `key` are for mutual TLS."""
+
+    ca: str | PathLike[str] | None = None
+    cert: str | PathLike[str] | None = None
+    key: str | PathLike[str] | None = None
+
+    def credentials(self) -> grpc.ChannelCredentials:
+        ca, key, cert = (Path(path).read_bytes() if path else None for path in (self.ca, self.key, self.cert))
+        return grpc.ssl_channel_credentials(ca, key, cert)
+
+
+@dataclass(slots=True)
+class Call(Generic[T]):
+    """One RPC, described apart from how it is sent, so that both clients share every operation."""
+
+    method: str
+    request: Any
+    read: Callable[[Any], T]
+    timeout: float | None = None
+
+
+class _Transport:
+    def __init__(self, module: Any, address: str, api_key: str | None, tls: TLS | None, timeout: float) -> None:
+        self.channel = (
+            module.secure_channel(address, tls.credentials(), _OPTIONS)
+            if tls
+            else module.insecure_channel(address, _OPTIONS)
+        )
+        self._stub = MemoryServiceStub(self.channel)
+        self._address = address
+        self._timeout = timeout
+        key = (api_key or "").strip()
+        if not (key.isascii() and key.isprintable()):
+            raise KeeplineError("The API key has characters that no key has.")
+        self._metadata = (("authorization", f"Bearer {key}"),) if key else None
+
+    def _send(self, call: Call[Any], deadline: float) -> Any:
+        return getattr(self._stub, call.method)(
+            call.request, timeout=deadline - time.monotonic(), metadata=self._metadata
+        )
+
+    def _deadline(self, call: Call[Any]) -> float:
+        if (size := call.request.ByteSize()) > _MAX_REQUEST_BYTES:
+            message = f"{size:,} bytes in a request is past the limit of 64 MiB. Nothing was stored."
+            raise KeeplineError(message, reason="LIMIT_EXCEEDED")
+        return time.monotonic() + (call.timeout or self._timeout)
+
+    def _pause(self, failure: grpc.RpcError, call: Call[Any], attempt: int, deadline: float) -> float:
+        """How long to wait before the next attempt. Raises if there is to be none."""
+        error = from_rpc(failure, self._address)
+        error.request_id = getattr(call.request, "request_id", "")
+        pause: float = 0.05 * 2**attempt * random.uniform(0.8, 1.2)
+        retry = error.code == grpc.StatusCode.UNAVAILABLE and error.reason != "EXTRACTOR_FAILED"
+        if not retry or attempt == _ATTEMPTS or time.monotonic() + 2 * pause > deadline:
+            raise error from None
+        return pause
+
+
+class Blocking(_Transport):
+    def run(self, call: Call[T]) -> T:
+        deadline, attempt = self._deadline(call), 0
+        while True:
+            try:
+                return call.read(self._send(call, deadline))
+            except grpc.RpcError as failure:
+                time.sleep(self._pause(failure, call, attempt := attempt + 1, deadline))
+
+    def pages(self, call: Call[Iterable[T]]) -> Iterator[T]:
+        while True:
+            page = self.run(Call(call.method, call.request, lambda page: page))
+            yield from call.read(page)
+            if not page.next_page_token:
+                return
+            call.request.page_token = page.next_page_token
+
+
+class Awaiting(_Transport):
+    async def run(self, call: Call[T]) -> T:
+        deadline, attempt = self._deadline(call), 0
+        while True:
+            try:
+                return call.read(await self._send(call, deadline))
+            except grpc.RpcError as failure:
+                await asyncio.sleep(self._pause(failure, call, attempt := attempt + 1, deadline))
+
+    async def pages(self, call: Call[Iterable[T]]) -> AsyncIterator[T]:
+        while True:
+            page = await self.run(Call(call.method, call.request, lambda page: page))
+            for item in call.read(page):
+                yield item
+            if not page.next_page_token:
+                return
+            call.request.page_token = page.next_page_token

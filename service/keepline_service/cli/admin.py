@@ -1,0 +1,152 @@
+"""The commands that work on the database itself: serve, worker, migrate, psql and keys."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+from urllib.parse import unquote, urlsplit
+
+import typer
+
+if TYPE_CHECKING:
+    from keepline_service.store.database import Db
+
+T = TypeVar("T")
+
+# The commands import the server when they run, so that the client commands and --help start quickly.
+app = typer.Typer()
+keys = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
+app.add_typer(keys, name="keys")
+
+DataDir = Annotated[
+    Path | None,
+    typer.Option(
+        help="Folder of the embedded Postgres, used when KEEPLINE_DATABASE_URL is not set.",
+        envvar="KEEPLINE_DATA_DIR",
+    ),
+]
+Host = Annotated[str, typer.Option(help="Address to listen on. Anything but loopback needs an API key.")]
+
+
+@app.command()
+def serve(
+    data_dir: DataDir = None,
+    host: Host = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="gRPC port.")] = 50051,
+    http_port: Annotated[int, typer.Option(min=0, max=65535, help="Port of the inspector and /metrics.")] = 8051,
+    worker: Annotated[bool, typer.Option(help="Run the background worker in this process.")] = True,
+    processes: Annotated[int, typer.Option(min=1, help="Server processes that share the gRPC port.")] = 1,
+) -> None:
+    """Migrate the database and run the service."""
+    from keepline_service import config
+    from keepline_service.cli import running
+
+    running.serve(config.load(data_dir=data_dir), running.Listen(host, port, http_port, worker, processes))
+
+
+@app.command()
+def worker(
+    data_dir: DataDir = None,
+    host: Annotated[str, typer.Option(help="Address on which to serve /metrics.")] = "127.0.0.1",
+    http_port: Annotated[int | None, typer.Option(min=0, max=65535, help="Serve /metrics on this port.")] = None,
+) -> None:
+    """Run the background worker alone."""
+    from keepline_service import config
+    from keepline_service.cli import running
+
+    running.serve(config.load(data_dir=data_dir), running.Listen(host, None, http_port))
+
+
+@app.command()
+def migrate(data_dir: DataDir = None) -> None:
+    """Bring the database to the current schema. `serve` does this too."""
+    from keepline_service.store import keys as key_store
+
+    _with_database(data_dir, key_store.any_key)
+    typer.echo("The schema is up to date.", err=True)
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def psql(context: typer.Context, data_dir: DataDir = None) -> None:
+    """Open psql on Keepline's database. Other arguments go to psql, as in `keepline psql -c "..."`."""
+    from keepline_service import config
+    from keepline_service.cli import running
+    from keepline_service.store.embedded import binary
+
+    with running.database(config.load(data_dir=data_dir)) as url:
+        environment = os.environ | {"PGCLIENTENCODING": "UTF8"}
+        # Other users can read a process's arguments, but not its environment.
+        if password := urlsplit(url).password:
+            url, environment["PGPASSWORD"] = url.replace(f":{password}@", "@", 1), unquote(password)
+        # In psql, Ctrl-C cancels a query.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        raise typer.Exit(subprocess.call([binary("psql"), "--dbname", url, *context.args], env=environment))
+
+
+@keys.command()
+def create(
+    tenant: Annotated[str, typer.Option(help='Whose sessions the key opens. Those made with no key are in "default".')],
+    name: Annotated[str, typer.Option(help="A note on what the key is for.")] = "",
+    data_dir: DataDir = None,
+) -> None:
+    """Print a new key. It is stored only as a hash, and from now on every call needs one."""
+    from keepline_service.limits import check_id
+    from keepline_service.memory.access import create_key
+
+    check_id(tenant, "--tenant")
+    check_id(name, "--name", required=False)
+    typer.echo(_with_database(data_dir, lambda db: create_key(db, tenant, name)))
+
+
+@keys.command("list")
+def list_keys(
+    data_dir: DataDir = None, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
+) -> None:
+    """List the keys by id. A key starts with kl_ and its id."""
+    from rich import print as show
+    from rich.table import Table
+    from rich.text import Text
+
+    from keepline_service.formats import to_json
+    from keepline_service.store import keys as key_store
+
+    columns = ("id", "tenant", "name", "created_at", "revoked_at")
+    rows = [{column: row[column] for column in columns} for row in _with_database(data_dir, key_store.every)]
+    if as_json:
+        typer.echo(to_json(rows))
+        return
+    table = Table(*columns, box=None)
+    for row in rows:
+        table.add_row(*(Text(v if isinstance(v, str) else f"{v:%Y-%m-%d %H:%M}" if v else "") for v in row.values()))
+    show(table)
+
+
+@keys.command()
+def revoke(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="From `keys list`.")], data_dir: DataDir = None
+) -> None:
+    """Revoke a key. When this returns, no replica accepts it."""
+    from keepline_service.errors import SetupError
+    from keepline_service.memory.access import revoke_key
+
+    if not _with_database(data_dir, lambda db: revoke_key(db, key_id)):
+        raise SetupError("there is no key with that id; `keepline keys list` shows them")
+
+
+def _with_database(data_dir: Path | None, work: "Callable[[Db], Awaitable[T]]") -> T:
+    from keepline_service import config
+    from keepline_service.cli import running
+    from keepline_service.store import database
+    from keepline_service.store.migrate import migrate
+
+    settings = config.load(data_dir=data_dir)
+
+    async def connected(url: str) -> T:
+        async with await database.connect(url, size=1, pooler=settings.pgbouncer) as pool:
+            await migrate(url)
+            return await work(pool)
+
+    with running.database(settings) as url:
+        return running.run(connected(url))

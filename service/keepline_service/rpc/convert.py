@@ -1,0 +1,120 @@
+"""Settings, sessions, facts and reports between protobuf and the service's own types."""
+
+from typing import Any
+
+from msgspec.structs import asdict
+
+from keepline.v1 import memory_pb2 as pb
+from keepline_service import limits
+from keepline_service.context.report import Report
+from keepline_service.errors import InvalidError
+from keepline_service.formats import from_json, to_json
+from keepline_service.memory.session import Overrides, read_settings
+from keepline_service.model import Fact, Json, Settings
+from keepline_service.rpc import enums
+from keepline_service.rpc.messages import json_object
+from keepline_service.store.database import Row
+
+_DEFAULTS = Settings()
+_ENUMS = {"mode": enums.MODE, "profile": enums.PROFILE, "recall": enums.RECALL}
+_MAX_BUDGET = 10_000_000
+
+
+def changes(settings: pb.Settings) -> Json:
+    """The fields that were set, named and shaped as in `Settings`."""
+    given: Json = {}
+    for field, value in settings.ListFields():
+        name = field.name
+        if name in _ENUMS:
+            value = _ENUMS[name].name(value, getattr(_DEFAULTS, name))
+        elif name == "tools_json":
+            name, value = "tools", from_json(value or "[]", name)
+        elif name == "state_json":
+            name, value = "state", json_object(value, name)
+        elif name in ("blocks", "projections"):
+            value = dict(value)
+        elif name == "shares":
+            value = {share.name: weight for share, weight in value.ListFields()}
+        elif name == "guards":
+            value = [{"pattern": g.pattern, "when": g.when, "unless": g.unless, "name": g.name} for g in value.items]
+        elif name == "fact_rules":
+            value = [
+                {
+                    "key": r.key,
+                    "keywords": list(r.keywords),
+                    "pattern": r.pattern,
+                    "kind": enums.KIND.name(r.kind, "entity"),
+                }
+                for r in value.items
+            ]
+        given[name] = value
+    return given
+
+
+def overrides(request: pb.BuildContextRequest) -> Overrides:
+    given: list[tuple[str, Any]] = []
+    if request.HasField("max_input_tokens"):
+        if not 0 < request.max_input_tokens <= _MAX_BUDGET:
+            raise InvalidError(f"max_input_tokens must be between 1 and {_MAX_BUDGET:,}")
+        given.append(("max_input_tokens", request.max_input_tokens))
+    if request.model:
+        given.append(("model", limits.check_id(request.model, "model")))
+    if request.mode:
+        given.append(("mode", enums.MODE.name(request.mode)))
+    if request.profile:
+        given.append(("profile", enums.PROFILE.name(request.profile)))
+    return tuple(given)
+
+
+def session(row: Row) -> pb.Session:
+    same = ("id", "user_id", "revision", "last_seq", "last_turn", "history_tokens", "consolidated_seq")
+    return pb.Session(
+        **{name: row[name] for name in (*same, "created_at", "updated_at")},
+        pinned_seqs=row["pinned"],
+        worker_error=row["last_error"],
+        worker_failures=row["failures"],
+        settings=_settings(read_settings(text)) if (text := row.get("settings")) else None,
+    )
+
+
+def _settings(settings: Settings) -> pb.Settings:
+    fields = asdict(settings)
+    fields |= {name: names.number.get(fields[name], 0) for name, names in _ENUMS.items()}
+    fields["tools_json"], fields["state_json"] = to_json(fields.pop("tools")), to_json(fields.pop("state"))
+    fields["shares"] = asdict(settings.shares)
+    fields["guards"] = {"items": [asdict(guard) for guard in settings.guards]}
+    fields["fact_rules"] = {"items": [asdict(r) | {"kind": enums.KIND.number[r.kind]} for r in settings.fact_rules]}
+    return pb.Settings(**fields)
+
+
+def fact(fact: Fact, session_id: str, successor_session_id: str | None = None) -> pb.Fact:
+    return pb.Fact(
+        session_id=session_id,
+        id=fact.id,
+        kind=enums.KIND.number[fact.kind],
+        key=fact.key,
+        value=fact.value,
+        about=fact.about,
+        quote=fact.quote,
+        origin_seq=fact.origin_seq,
+        origin_turn=fact.origin_turn,
+        origin_date=fact.origin_date.isoformat(),
+        source=enums.SOURCE.number[fact.source],
+        extractor=fact.extractor,
+        scope=enums.SCOPE.number[fact.scope],
+        status=enums.STATUS.number[fact.status],
+        successor_id=fact.successor_id or 0,
+        successor_session_id=successor_session_id or "",
+    )
+
+
+def report(report: Report) -> Any:
+    """As the keyword form that protobuf builds fastest."""
+    fields = asdict(report)
+    fields["mode"], fields["profile"] = enums.MODE.number[report.mode], enums.PROFILE.number[report.profile]
+    fields["tokens"] = asdict(report.tokens)
+    fields["omissions"] = [
+        asdict(one) | {"subject": enums.SUBJECT.number[one.subject], "effect": enums.EFFECT.number[one.effect]}
+        for one in report.omissions
+    ]
+    return fields

@@ -1,0 +1,95 @@
+"""The gRPC server, with the standard health and reflection services."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import asyncpg
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
+
+from keepline_service import limits, metrics
+from keepline_service.config import Config
+from keepline_service.errors import SetupError
+from keepline_service.memory.access import Gate
+from keepline_service.memory.core import Memory
+from keepline_service.rpc.dispatch import SERVICE, Context, Dispatcher, api_key, refuse
+from keepline_service.store import keys
+from keepline_service.store.database import TRANSIENT
+
+_GRACE_SECONDS = 10
+_HEALTH_SECONDS = 1
+
+
+@asynccontextmanager
+async def serving(memory: Memory, gate: Gate, address: str, *, shared_port: bool = False) -> AsyncIterator[int]:
+    """Yields the port. On the way out, calls that have begun are allowed to finish."""
+    options = {
+        "grpc.max_receive_message_length": limits.REQUEST_BYTES,
+        # Otherwise a second server on the port would silently take half of the connections.
+        "grpc.so_reuseport": int(shared_port),
+    }
+    server = grpc.aio.server(options=list(options.items()))
+    server.add_registered_method_handlers(SERVICE.full_name, Dispatcher(memory, gate).handlers())
+    checker = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(checker, server)
+    reflection_pb2_grpc.add_ServerReflectionServicer_to_server(_Reflection(gate), server)  # type: ignore[no-untyped-call]
+    port = _listen(server, address, memory.config)
+
+    await _report_health(memory, checker)
+    watch = asyncio.create_task(_watch(memory, checker))
+    await server.start()
+    try:
+        yield port
+    finally:
+        watch.cancel()
+        await checker.enter_graceful_shutdown()
+        await server.stop(_GRACE_SECONDS)
+
+
+def _listen(server: grpc.aio.Server, address: str, config: Config) -> int:
+    try:
+        if not (config.tls_cert and config.tls_key):
+            return server.add_insecure_port(address)
+        clients = config.tls_client_ca.read_bytes() if config.tls_client_ca else None
+        pair = (config.tls_key.read_bytes(), config.tls_cert.read_bytes())
+        return server.add_secure_port(address, grpc.ssl_server_credentials([pair], clients, clients is not None))
+    except RuntimeError:
+        cause = "the port is in use" + (", or the TLS key does not fit its certificate" if config.tls_cert else "")
+        raise SetupError(f"cannot listen on {address}: {cause}. Choose another with --port.") from None
+
+
+async def _watch(memory: Memory, checker: Any) -> None:
+    while True:
+        await asyncio.sleep(_HEALTH_SECONDS)
+        await _report_health(memory, checker)
+
+
+async def _report_health(memory: Memory, checker: Any) -> None:
+    try:
+        async with asyncio.timeout(3 * _HEALTH_SECONDS):
+            up = bool(await keys.any_key(memory.pool))
+    except (*TRANSIENT, asyncpg.PostgresError):
+        up = False
+    metrics.database_up.set(up)
+    status = health_pb2.HealthCheckResponse.SERVING if up else health_pb2.HealthCheckResponse.NOT_SERVING
+    for name in ("", SERVICE.full_name):
+        await checker.set(name, status)
+
+
+class _Reflection(reflection.aio.ReflectionServicer):
+    """Like every call but health, reflection needs a key once there is one."""
+
+    def __init__(self, gate: Gate) -> None:
+        super().__init__([SERVICE.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME])
+        self._gate = gate
+
+    async def ServerReflectionInfo(self, requests: Any, context: Context) -> AsyncIterator[Any]:  # type: ignore[override]
+        try:
+            await self._gate.tenant(api_key(context))
+        except Exception as error:  # noqa: BLE001
+            await refuse(context, error, "Reflection")
+        async for response in super().ServerReflectionInfo(requests, context):  # type: ignore[attr-defined]
+            yield response

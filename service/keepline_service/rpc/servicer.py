@@ -1,0 +1,212 @@
+"""Each RPC: read the request, call one operation, write the response."""
+
+from msgspec.structs import asdict
+
+from keepline.v1 import memory_pb2 as pb
+from keepline_service import limits
+from keepline_service.errors import InvalidError
+from keepline_service.formats import to_json
+from keepline_service.limits import check_id
+from keepline_service.memory import (
+    appending,
+    building,
+    checking,
+    consolidation,
+    curating,
+    erasure,
+    opening,
+    rewinding,
+    searching,
+)
+from keepline_service.memory.core import Memory, offload
+from keepline_service.model import Document, Fact, Proposal, Ref
+from keepline_service.rpc import convert, enums
+from keepline_service.rpc.messages import read_batch, typed, typed_stored
+from keepline_service.rpc.paging import page_size, position
+from keepline_service.store import facts as fact_store
+from keepline_service.store import messages as message_store
+from keepline_service.store import sessions
+
+_Conditional = (
+    pb.OpenSessionRequest
+    | pb.DeleteSessionRequest
+    | pb.RewindSessionRequest
+    | pb.AppendMessagesRequest
+    | pb.BuildContextRequest
+    | pb.PutFactRequest
+    | pb.RetractFactRequest
+)
+
+
+def _ref(tenant: str, session_id: str) -> Ref:
+    return Ref(tenant, check_id(session_id, "session_id"))
+
+
+def _expected(request: _Conditional) -> int | None:
+    return request.expected_revision if request.HasField("expected_revision") else None
+
+
+def _request_id(value: str) -> str:
+    return check_id(value, "request_id", required=False)
+
+
+class Servicer:
+    """The tenant comes from the caller's key, never from the request."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    async def OpenSession(self, request: pb.OpenSessionRequest, tenant: str) -> pb.OpenSessionResponse:
+        size = request.settings.ByteSize()
+        limits.at_most(size, limits.SETTINGS_CHARS, "bytes of settings")
+        row, created = await opening.open_session(
+            self._memory,
+            _ref(tenant, request.session_id),
+            check_id(request.user_id, "user_id", required=False),
+            await offload(size, lambda: convert.changes(request.settings)),
+            set(request.unpin_seqs),
+            _expected(request),
+        )
+        return pb.OpenSessionResponse(session=convert.session(row), created=created)
+
+    async def GetSession(self, request: pb.GetSessionRequest, tenant: str) -> pb.GetSessionResponse:
+        return pb.GetSessionResponse(session=convert.session(await self._memory.find(_ref(tenant, request.session_id))))
+
+    async def ListSessions(self, request: pb.ListSessionsRequest, tenant: str) -> pb.ListSessionsResponse:
+        size, (_, before) = page_size(request.page_size), position(request.page_token, 2**62)
+        user_id, query = (check_id(getattr(request, name), name, required=False) for name in ("user_id", "query"))
+        rows = await sessions.page(self._memory.pool, tenant, user_id, query, before, size + 1)
+        token = str(rows[size - 1]["pk"]) if len(rows) > size else ""
+        return pb.ListSessionsResponse(sessions=map(convert.session, rows[:size]), next_page_token=token)
+
+    async def DeleteSession(self, request: pb.DeleteSessionRequest, tenant: str) -> pb.DeleteSessionResponse:
+        deleted = await erasure.delete_session(self._memory, _ref(tenant, request.session_id), _expected(request))
+        return pb.DeleteSessionResponse(deleted=deleted)
+
+    async def RewindSession(self, request: pb.RewindSessionRequest, tenant: str) -> pb.RewindSessionResponse:
+        ref = _ref(tenant, request.session_id)
+        if not request.HasField("seq"):
+            raise InvalidError("seq is required: the last message to keep, or 0 to keep none")
+        request_id = _request_id(request.request_id)
+        removed, revision = await rewinding.rewind(self._memory, ref, request.seq, request_id, _expected(request))
+        return pb.RewindSessionResponse(removed=removed, revision=revision)
+
+    async def AppendMessages(self, request: pb.AppendMessagesRequest, tenant: str) -> pb.AppendMessagesResponse:
+        ref, request_id = _ref(tenant, request.session_id), _request_id(request.request_id)
+        batch = await offload(request.append.ByteSize(), lambda: read_batch(request.append))
+        appended = await appending.append(self._memory, ref, batch, request_id, _expected(request))
+        return pb.AppendMessagesResponse(appended=pb.Appended(**asdict(appended)))
+
+    async def ListMessages(self, request: pb.ListMessagesRequest, tenant: str) -> pb.ListMessagesResponse:
+        after = position(request.page_token)[1] or min(max(request.after_seq, 0), 2**30)
+        session = await self._memory.find(_ref(tenant, request.session_id))
+        span = {"first": after + 1, "last": after + page_size(request.page_size), "size": limits.PAGE_BYTES}
+        rows = await message_store.forwards(self._memory.pool, pk=session["pk"], **span)
+        response = pb.ListMessagesResponse()
+
+        def fill() -> None:
+            for row in rows:
+                stored = response.messages.add(seq=row["seq"], turn=row["turn"], tokens=row["tokens"])
+                stored.created_at.FromDatetime(row["created_at"])
+                if request.encoding == pb.ENCODING_JSON:
+                    stored.json = row["body"]
+                else:
+                    stored.message.CopyFrom(typed_stored(message_store.read([row])[0]))
+
+        await offload(sum([len(row["body"]) for row in rows]) // 8, fill)
+        if rows and rows[-1]["seq"] < session["last_seq"]:
+            response.next_page_token = str(rows[-1]["seq"])
+        return response
+
+    async def SearchMessages(self, request: pb.SearchMessagesRequest, tenant: str) -> pb.SearchMessagesResponse:
+        check_id(request.session_id or request.user_id, "session_id or user_id")
+        size, (_, skip) = page_size(request.page_size, 10, 100), position(request.page_token)
+        hits = await searching.search(
+            self._memory, tenant, request.session_id, request.user_id, request.query, skip, size + 1
+        )
+        response = pb.SearchMessagesResponse(next_page_token=str(skip + size) if len(hits) > size else "")
+        for hit in hits[:size]:
+            said = hit.said
+            response.hits.add(
+                session_id=hit.session_id,
+                seq=said.seq,
+                turn=said.turn,
+                role=enums.ROLE.number[said.role],
+                name=said.name,
+                created_at=said.created_at,
+                text=hit.passage,
+                score=hit.score,
+                outdated=said.outdated,
+            )
+        return response
+
+    async def BuildContext(self, request: pb.BuildContextRequest, tenant: str) -> pb.BuildContextResponse:
+        ref = _ref(tenant, request.session_id)
+        size = request.append.ByteSize()
+        batch = await offload(size, lambda: read_batch(request.append)) if size else None
+        documents = None
+        if request.HasField("documents"):
+            limits.at_most(len(request.documents.items), limits.DOCUMENTS, "documents")
+            documents = [Document(d.id, d.text, d.score, d.required) for d in request.documents.items]
+        request_id, overrides = _request_id(request.request_id), convert.overrides(request)
+        asked = building.Request(batch, request_id, _expected(request), documents, overrides, request.trial)
+        built = await building.build(self._memory, ref, asked)
+
+        body, report = built.context.body, built.context.report
+        response = pb.BuildContextResponse(
+            input_tokens=report.tokens.total,
+            report=convert.report(report),
+            revision=built.revision,
+            appended=pb.Appended(**asdict(built.appended)) if built.appended else None,
+        )
+        if request.encoding == pb.ENCODING_JSON or report.profile in ("openai-responses", "anthropic"):
+            response.body_json = to_json(body)
+        else:
+            response.messages.extend(map(typed, body["messages"]))
+            response.tools_json = to_json(body["tools"]) if "tools" in body else ""
+        return response
+
+    async def Consolidate(self, request: pb.ConsolidateRequest, tenant: str) -> pb.ConsolidateResponse:
+        done = await consolidation.consolidate(self._memory, _ref(tenant, request.session_id))
+        return pb.ConsolidateResponse(consolidated_seq=done)
+
+    async def ListFacts(self, request: pb.ListFactsRequest, tenant: str) -> pb.ListFactsResponse:
+        size, after = page_size(request.page_size), position(request.page_token)
+        session = await self._memory.find(_ref(tenant, request.session_id))
+        user_id = "" if request.own_only else session["user_id"]
+        pool, history = self._memory.pool, request.include_history
+        rows = await fact_store.page(pool, tenant, user_id, session["pk"], after, size + 1, history=history)
+        facts = [convert.fact(Fact(*row[:-2]), row[-2], row[-1]) for row in rows[:size]]
+        token = f"{rows[size - 1]['session_pk']}.{rows[size - 1]['id']}" if len(rows) > size else ""
+        return pb.ListFactsResponse(facts=facts, next_page_token=token)
+
+    async def PutFact(self, request: pb.PutFactRequest, tenant: str) -> pb.PutFactResponse:
+        fact, revision = await curating.put(
+            self._memory,
+            _ref(tenant, request.session_id),
+            Proposal(enums.KIND.name(request.kind), request.key, request.value, request.quote, request.about),
+            extractor=request.extractor or "operator",
+            origin_seq=request.origin_seq,
+            supersedes=request.supersedes_id,
+            scope=enums.SCOPE.name(request.scope, None),
+            request_id=_request_id(request.request_id),
+            expected=_expected(request),
+        )
+        return pb.PutFactResponse(fact=convert.fact(fact, request.session_id), revision=revision)
+
+    async def RetractFact(self, request: pb.RetractFactRequest, tenant: str) -> pb.RetractFactResponse:
+        ref = _ref(tenant, request.session_id)
+        fact, revision = await curating.retract(self._memory, ref, request.fact_id, _expected(request))
+        return pb.RetractFactResponse(fact=convert.fact(fact, request.session_id), revision=revision)
+
+    async def CheckReply(self, request: pb.CheckReplyRequest, tenant: str) -> pb.CheckReplyResponse:
+        action, findings = await checking.check_reply(self._memory, _ref(tenant, request.session_id), request.draft)
+        response = pb.CheckReplyResponse(action=enums.ACTION.number[action])
+        for one in findings:
+            names = {"kind": enums.FINDING.number[one.kind], "action": enums.ACTION.number[one.action]}
+            response.findings.add(**asdict(one) | names)
+        return response
+
+    async def DeleteUser(self, request: pb.DeleteUserRequest, tenant: str) -> pb.DeleteUserResponse:
+        deleted = await erasure.delete_user(self._memory, tenant, check_id(request.user_id, "user_id"))
+        return pb.DeleteUserResponse(deleted_sessions=deleted)
