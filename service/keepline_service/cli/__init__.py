@@ -1,24 +1,67 @@
 """The `keepline` command."""
 
+import os
 import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from keepline import KeeplineError
-from keepline_service.cli import admin
+from keepline_service.cli import admin, commands
+from keepline_service.cli.terminal import CommandError, note
 from keepline_service.errors import ServiceError, SetupError
 
+
+class _Commands(TyperGroup):
+    """Ends each failure that a user can act on with one line and exit status 1."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+        except BrokenPipeError:
+            # Python flushes once more as it exits, and would complain again.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            problem = "the output pipe was closed before everything was written"
+        except OSError as error:
+            problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        except KeeplineError as error:
+            hint = " (Here, pass --api-key or set KEEPLINE_API_KEY.)" if error.reason == "KEY_REQUIRED" else ""
+            problem = f"{error}{hint}"
+        except (CommandError, SetupError, ServiceError) as error:
+            problem = str(error)
+        note(problem)
+        raise typer.Exit(1)
+
+
 app = typer.Typer(
-    help="Conversation memory for LLM agents.",
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(commands.app)
 app.add_typer(admin.app)
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"keepline {version('keepline-service')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Conversation memory for LLM agents. New here? Run `keepline demo`."""
+
+
 def main() -> None:
-    try:
-        app(prog_name="keepline")
-    except (SetupError, ServiceError, KeeplineError) as error:
-        sys.exit(f"keepline: {error}")
+    app(prog_name="keepline")

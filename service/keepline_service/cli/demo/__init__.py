@@ -1,0 +1,1 @@
+"""`keepline demo`."""

@@ -1,0 +1,180 @@
+"""Reads the files that `keepline import` takes, and checks all that can be checked without a server."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from keepline import Fact
+from keepline_service import limits
+from keepline_service.cli.located import Located, values
+from keepline_service.cli.terminal import CommandError
+from keepline_service.errors import InvalidError
+from keepline_service.formats import from_json, parse, read_tool, to_json
+from keepline_service.model import Json, Message, Settings
+
+EXPORT_VERSION = 1
+
+# Leaves room for the rest of the request.
+_MESSAGE_BYTES = limits.REQUEST_BYTES - 4096
+# Other tools name the speaker in "type". The server would keep such a message as an unreadable Responses item.
+_SPEAKERS = ("human", "ai", "user", "assistant", "system", "tool")
+
+
+@dataclass(slots=True)
+class Entry:
+    body: str
+    place: Located
+    pin: bool
+
+
+class Export(msgspec.Struct):
+    """What an export has beyond a transcript."""
+
+    session_id: str
+    user_id: str
+    settings: Settings
+    pinned_seqs: frozenset[int]
+    facts: list[Fact]
+
+
+@dataclass(slots=True)
+class Conversation:
+    place: Located
+    entries: list[Entry]
+    # As keywords of `Client.session`.
+    settings: Json = field(default_factory=dict)
+    user_id: str = ""
+    export: Export | None = None
+
+
+def read(data: bytes, file: str, encoding: str) -> list[Conversation]:
+    try:
+        document = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        problem = f"this is not {encoding}; name the file's encoding with --encoding, such as utf-16 or gb18030"
+        raise CommandError(f"{file}, line {line}: {problem}") from None
+    except LookupError:
+        raise CommandError(f"--encoding {encoding} is not a known text encoding") from None
+
+    found = list(values(document, file))
+    if len(found) == 1 and isinstance(found[0].value, list):
+        found = list(found[0].items())
+    if not found:
+        raise CommandError(f"{file} has no messages")
+    several = _is_conversation(found[0].value)
+    for one in found:
+        if _is_conversation(one.value) != several:
+            raise one.error("a file holds either messages or whole conversations, and this one mixes them")
+    return list(map(_conversation, found)) if several else [Conversation(found[0], _entries(found))]
+
+
+def with_key(body: str, key: str, value: str) -> str:
+    """Sets one key of a message, and leaves the other values as they were written."""
+    return to_json(msgspec.json.decode(body, type=dict[str, msgspec.Raw]) | {key: value})
+
+
+def _is_conversation(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return isinstance(value, list)
+    # A Responses item can have an "input" of its own.
+    return "role" not in value and ("messages" in value or ("input" in value and "type" not in value))
+
+
+def _conversation(place: Located) -> Conversation:
+    if isinstance(place.value, list):
+        return Conversation(place, _entries(_listed(place, "a conversation")))
+    members = place.members()
+    messages = members.get("messages") or members.get("input") or place
+    if "keepline_export" in members:
+        return _exported(place, messages)
+    if isinstance(messages.value, str) and "messages" not in members:
+        with _blaming(messages):
+            entries = [Entry(to_json({"role": "user", "content": from_json(messages.text, "input")}), messages, False)]
+    else:
+        entries = _entries(_listed(messages, '"messages"'))
+    return Conversation(place, entries, _settings(members))
+
+
+def _listed(place: Located, what: str) -> Iterator[Located]:
+    if not isinstance(place.value, list) or not place.value:
+        raise place.error(f"{what} must be a list of one or more messages")
+    return place.items()
+
+
+def _settings(members: dict[str, Located]) -> Json:
+    settings: Json = {}
+    if model := members.get("model"):
+        with _blaming(model):
+            settings["model"] = limits.check_id(msgspec.convert(model.value, str), '"model"', required=False) or None
+    if system := members.get("system") or members.get("instructions"):
+        with _blaming(system):
+            settings["system"] = parse(f'{{"role":"system","pin":false,"content":{system.text}}}').prose
+    if tools := members.get("tools") or members.get("functions"):
+        with _blaming(tools):
+            settings["tools"] = list(map(read_tool, msgspec.convert(from_json(tools.text, "tools"), list[Any])))
+    return settings
+
+
+def _entries(places: Iterable[Located]) -> list[Entry]:
+    entries: list[Entry] = []
+    by_id: dict[str, Any] = {}
+    for place in places:
+        message = _message(place)
+        _check_understood(place, message)
+        # The server skips an id that it holds, so the log would not line up with the file.
+        if message.id not in by_id:
+            entries.append(Entry(message.body, place, message.pin))
+        if message.id and by_id.setdefault(message.id, place.value) != place.value:
+            raise place.error(f'an earlier, different message also has the "id" {message.id}; make the ids unique')
+    return entries
+
+
+def _message(place: Located) -> Message:
+    body = place.text
+    with _blaming(place):
+        limits.at_most(len(body.encode()), _MESSAGE_BYTES, "bytes in a message")
+        role = place.value.get("role") if isinstance(place.value, dict) else None
+        message = parse(with_key(body, "role", role.lower()) if isinstance(role, str) and not role.islower() else body)
+        limits.check_id(message.id, '"id"', required=False)
+        limits.at_most(len(message.name), limits.ID_CHARS, 'characters in "name"')
+        parts = len(message.parts) + len(message.calls) + len(message.results)
+        limits.at_most(parts, limits.PARTS_PER_MESSAGE, "parts, calls and results in a message")
+    return message
+
+
+def _check_understood(place: Located, message: Message) -> None:
+    """Refuses what the server would store without seeing its text."""
+    item, kind = place.value, place.value.get("type") or "message"
+    if kind in _SPEAKERS or (kind != "message" and "role" in item and "content" in item):
+        raise place.error(f'a chat message names its speaker in "role", and has no "type" of "{kind}"')
+    has_content = "content" in item or "audio" in item or message.parts or message.calls or message.extras
+    if kind == "message" and not has_content:
+        raise place.error(f'this message has no "content"; its keys are {", ".join(item)}')
+
+
+def _exported(place: Located, messages: Located) -> Conversation:
+    if place.value["keepline_export"] != EXPORT_VERSION:
+        raise place.error("this export is from a later Keepline; upgrade to import it")
+    with _blaming(place):
+        export = msgspec.convert(place.value, Export)
+    places = [] if messages.value == [] else list(_listed(messages, '"messages"'))
+    parsed = list(map(_message, places))
+    for fact, where in zip(export.facts, place.members()["facts"].items(), strict=True):
+        seq = fact.origin_seq
+        if not 0 <= seq <= len(parsed) or (seq and fact.quote not in parsed[seq - 1].text):
+            raise where.error(f"this fact's quote is not in message {seq}")
+    entries = [Entry(message.body, where, message.pin) for message, where in zip(parsed, places, strict=True)]
+    settings = msgspec.to_builtins(msgspec.structs.asdict(export.settings))
+    return Conversation(place, entries, settings, export.user_id, export)
+
+
+@contextmanager
+def _blaming(place: Located) -> Iterator[None]:
+    try:
+        yield
+    except (InvalidError, msgspec.DecodeError, UnicodeError) as error:
+        raise place.error(error) from None
