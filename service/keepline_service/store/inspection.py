@@ -1,0 +1,136 @@
+"""What the inspector reads. Only `session` takes a tenant; the other queries take the pk that it found."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+
+from keepline_service.context.report import Report
+from keepline_service.store import schema
+from keepline_service.store.database import Db, Query, Row, arg, each, sql
+from keepline_service.store.sessions import NAMED, OF_USER
+
+s, m, f = schema.sessions.c, schema.messages.c, schema.facts.c
+b, v, u = schema.builds.c, schema.verdicts.c, schema.summaries.c
+_PK, _LIMIT = arg("pk", sa.BigInteger), arg("limit", sa.Integer)
+_CHARS, _BEFORE = arg("chars", sa.Integer), arg("before", sa.Integer)
+
+_shown = [column for column in s if column.name not in ("documents", "carry")]
+session = Query(sa.select(*_shown, sa.func.now().label("now")).where(NAMED))
+
+# A message can be many megabytes, so each query cuts it before it leaves the database.
+_ABOUT = (m.seq, m.turn, m.role, m.name, m.tokens, m.created_at, sa.func.octet_length(m.body).label("size"))
+_small_body = sa.case((sa.func.octet_length(m.body) <= arg("body_bytes", sa.Integer), m.body)).label("body")
+_clipped = sa.select(*_ABOUT, sa.func.left(m.text, _CHARS).label("text"), _small_body).where(m.session_pk == _PK)
+messages = Query(each("seqs", sa.Integer, lambda seq: _clipped.where(m.seq == seq)))
+
+_THE_MESSAGE = sa.and_(m.session_pk == _PK, m.seq == arg("seq"))
+
+
+def _stretch(column: sa.ColumnElement[str], skip: sa.ColumnElement[int]) -> Query:
+    text = sa.func.substr(column, skip + sql("1"), _CHARS).label("text")
+    length = sa.func.length(column).label("length")
+    return Query(sa.select(*_ABOUT, text, length, skip.label("skip")).where(_THE_MESSAGE))
+
+
+text_from = _stretch(m.text, arg("skip", sa.Integer))
+body_from = _stretch(m.body, arg("skip", sa.Integer))
+_quote_at = sa.func.strpos(m.text, arg("quote", sa.Text))
+text_around = _stretch(m.text, sa.func.greatest(_quote_at - arg("lead", sa.Integer), sql("0")))
+
+# A turn has at least one message, so none of its messages has a lower seq than its number.
+_in_turn = sa.and_(m.session_pk == _PK, m.seq >= arg("turn"), m.turn >= arg("turn"))
+start_of_turn = Query(sa.select(m.seq).where(_in_turn).order_by(m.seq).limit(sql("1")))
+
+_begun = sa.select(schema.summaries).where(u.session_pk == _PK, u.first_seq <= arg("last"))
+summaries_before = Query(_begun.order_by(u.first_seq.desc()).limit(_LIMIT))
+
+_OWN = f.session_pk == _PK
+_facts = sa.select(schema.facts, s.id.label("session_id")).join(schema.sessions, s.pk == f.session_pk)
+fact = Query(_facts.where(_OWN, f.id == arg("id"), s.tenant == arg("tenant")))
+facts_by_id = Query(each("ids", sa.Integer, lambda id: _facts.where(_OWN, f.id == id)))
+_brief = sa.select(f.id, f.origin_seq, f.kind, f.key, f.value, f.status).where(_OWN)
+facts_from = Query(each("seqs", sa.Integer, lambda seq: _brief.where(f.origin_seq == seq).order_by(f.id).limit(_LIMIT)))
+fact_counts = Query(sa.select(f.status, sa.func.count()).where(_OWN).group_by(f.status))
+
+
+def _unless_blank(name: str, column: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    return sa.or_(arg(name, sa.Text) == sql("''"), column == arg(name, sa.Text))
+
+
+_words = sa.func.lower(sa.func.concat_ws(sql("' '"), f.key, f.value, f.about, f.quote))
+_wanted = _facts.where(
+    _unless_blank("status", f.status),
+    _unless_blank("kind", f.kind),
+    sa.func.strpos(_words, sa.func.lower(arg("query", sa.Text))) > sql("0"),
+)
+_ids, _seq = arg("ids", sa.ARRAY(sa.Integer)), arg("seq", sa.Integer)
+_among = sa.and_(sa.or_(_ids.is_(None), f.id == sa.any_(_ids)), sa.or_(_seq.is_(None), f.origin_seq == _seq))
+own_facts = Query(_wanted.where(_OWN, _among, f.id < _BEFORE).order_by(f.id.desc()).limit(_LIMIT))
+shared_facts = Query(
+    _wanted.where(OF_USER, s.pk != _PK, f.scope == sql("'user'"), f.status == sql("'active'"))
+    .order_by(f.session_pk.desc(), f.id.desc())
+    .limit(_LIMIT)
+    .offset(arg("skip", sa.Integer))
+)
+
+
+def _replaced_by(pk: sa.ColumnElement[Any], id: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    return _facts.where(f.successor_session_pk == pk, f.successor_id == id, s.tenant == arg("tenant"))
+
+
+replaced = Query(each("ids", sa.Integer, lambda id: _replaced_by(_PK, id).limit(_LIMIT)))
+_line = _replaced_by(_PK, arg("id", sa.Integer)).cte("line", recursive=True)
+_line = _line.union_all(_replaced_by(_line.c.session_pk, _line.c.id))
+# Nearest first. The limit also stops the recursion.
+ancestors = Query(sa.select(_line).limit(_LIMIT))
+
+flagged = Query(
+    sa.select(v.id, v.turn, v.action, v.draft, v.findings, v.created_at)
+    .where(v.session_pk == _PK, v.id < arg("before", sa.BigInteger))
+    .order_by(v.id.desc())
+    .limit(_LIMIT)
+)
+flagged_counts = Query(sa.select(v.action, sa.func.count()).where(v.session_pk == _PK).group_by(v.action))
+
+
+class Build(msgspec.Struct):
+    turn: int
+    built_at: datetime
+    report: Report
+
+
+_builds = sa.select(b.turn, b.built_at, b.report).where(b.session_pk == _PK)
+_before = Query(_builds.where(b.last_seq < _BEFORE).order_by(b.last_seq.desc()).limit(_LIMIT))
+_after = Query(_builds.where(b.last_seq > arg("after")).order_by(b.last_seq).limit(_LIMIT))
+_next = _builds.order_by(b.last_seq).limit(sql("1"))
+_from_each = Query(each("seqs", sa.Integer, lambda seq: _next.where(b.last_seq >= seq)))
+_read_report = msgspec.json.Decoder(Report).decode
+
+
+def _read(rows: Sequence[Row]) -> list[Build]:
+    return [Build(turn, built_at, _read_report(report)) for turn, built_at, report in rows]
+
+
+async def builds_before(db: Db, pk: int, seq: int, limit: int) -> list[Build]:
+    """Newest first."""
+    return _read(await _before(db, pk=pk, before=seq, limit=limit))
+
+
+async def builds_after(db: Db, pk: int, seq: int, limit: int) -> list[Build]:
+    """Oldest first."""
+    return _read(await _after(db, pk=pk, after=seq, limit=limit))
+
+
+async def sampled_builds(db: Db, pk: int, last_seq: int, most: int) -> list[Build]:
+    """Every build if there are few. Otherwise the first, the last, and others spread evenly over the log."""
+    first = await builds_after(db, pk, -1, most + 1)
+    latest = await builds_before(db, pk, last_seq + 1, 1) if len(first) > most else []
+    if not latest:
+        return first
+    low, high = first[0].report.last_seq, latest[0].report.last_seq
+    seqs = [low + (high - low) * step // (most - 1) for step in range(most)]
+    found = _read(await _from_each(db, pk=pk, seqs=seqs))
+    return list({build.report.last_seq: build for build in found}.values())

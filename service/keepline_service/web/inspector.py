@@ -1,0 +1,100 @@
+"""What happens around every page: the checks, the key, the headers and the errors."""
+
+import asyncio
+from http import HTTPStatus
+from importlib.resources import files
+
+from aiohttp import web
+
+from keepline_service import logs
+from keepline_service.errors import InvalidError, NotFoundError, UnauthenticatedError
+from keepline_service.memory.access import Gate
+from keepline_service.memory.core import Memory
+from keepline_service.store.database import TRANSIENT
+from keepline_service.web.origins import ForeignError, Origins
+from keepline_service.web.pages import PAGES
+from keepline_service.web.params import Params
+from keepline_service.web.rendering import render
+from keepline_service.web.signin import Keyring
+from keepline_service.web.visit import Visit
+
+_SECONDS = 20
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    # Under "no-referrer", browsers would blank the Origin of our own forms.
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+_STATIC = {
+    f"/{name}": (kind, files("keepline_service.web").joinpath("static", name).read_bytes())
+    for name, kind in (("style.css", "text/css"), ("icon.svg", "image/svg+xml"))
+}
+_READ = ("GET", "HEAD")
+_METHODS = dict.fromkeys([*PAGES, *_STATIC], _READ) | {
+    # A key or a trial question is posted, so that it stays out of histories and proxies' logs.
+    "/trial": (*_READ, "POST"),
+    "/sign-in": (*_READ, "POST"),
+    "/sign-out": ("POST",),
+}
+
+
+class Inspector:
+    def __init__(self, memory: Memory, gate: Gate, host: str) -> None:
+        self._memory = memory
+        self._origins = Origins([host, *memory.config.http_hosts])
+        self._keyring = Keyring(gate)
+
+    async def handle(self, request: web.Request) -> web.Response:
+        try:
+            async with asyncio.timeout(_SECONDS):
+                response = await self._respond(request)
+        except Exception as error:  # noqa: BLE001
+            response = _explain(error, request)
+        response.headers.update(_HEADERS)
+        return response
+
+    async def _respond(self, request: web.Request) -> web.Response:
+        path = request.path
+        if path not in _STATIC:
+            self._origins.check(request)
+        if path not in _METHODS:
+            raise NotFoundError("There is no such page.")
+        if request.method not in _METHODS[path]:
+            response = _refusal(405, f"The inspector only reads. This page takes {', '.join(_METHODS[path])}.")
+            response.headers["Allow"] = ", ".join(_METHODS[path])
+            return response
+        if path in _STATIC:
+            return web.Response(content_type=_STATIC[path][0], body=_STATIC[path][1])
+        if path == "/sign-in":
+            return await self._keyring.sign_in(request)
+        if path == "/sign-out":
+            return self._keyring.sign_out(request)
+        try:
+            tenant, signed_in = await self._keyring.tenant(request)
+        except UnauthenticatedError as error:
+            return self._keyring.ask(request, error)
+        return await PAGES[path](Visit(self._memory, tenant, signed_in, await Params.of(request)))
+
+
+def _explain(error: Exception, request: web.Request) -> web.Response:
+    """A driver's or a library's own words are never passed on."""
+    page = request.path if request.path in _METHODS else "http"
+    for kind, status in ((InvalidError, 400), (ForeignError, 403), (NotFoundError, 404)):
+        if isinstance(error, kind):
+            return _refusal(status, str(error).removesuffix(" Nothing was stored."))
+    if isinstance(error, TRANSIENT):
+        logs.log.warning("database unavailable", method=page, cause=type(error).__name__)
+        response = _refusal(503, "Postgres is not answering. Reload this page in a moment.")
+        response.headers["Retry-After"] = "5"
+        return response
+    logs.fault(error, method=page)
+    return _refusal(500, "Keepline failed on this page. The server's log says where; please report it.")
+
+
+def _refusal(status: int, message: str) -> web.Response:
+    return render("error", status, code=status, phrase=HTTPStatus(status).phrase, message=message)

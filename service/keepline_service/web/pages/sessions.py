@@ -1,0 +1,37 @@
+"""The list of sessions, and one session at a glance."""
+
+from aiohttp import web
+
+from keepline_service.context.profiles import profile_for
+from keepline_service.memory.session import read_settings
+from keepline_service.store import inspection, jobs, sessions
+from keepline_service.web import chart
+from keepline_service.web.visit import Visit
+
+_PAGE = 50
+_CHART_POINTS = 120
+
+
+async def listing(visit: Visit) -> web.Response:
+    query, user_id = visit.params.text("q").strip(), visit.params.text("user")
+    before = visit.params.number("before", 1, 2**62) or 0
+    rows = await sessions.page(visit.db, visit.tenant, user_id, query, before, _PAGE + 1)
+    older = rows[_PAGE - 1]["pk"] if len(rows) > _PAGE else None
+    return visit.show("sessions", rows=rows[:_PAGE], query=query, user=user_id, before=before, older=older)
+
+
+async def overview(visit: Visit) -> web.Response:
+    session = await visit.session()
+    pk, settings = session["pk"], read_settings(session["settings"])
+    builds = await inspection.sampled_builds(visit.db, pk, session["last_seq"], _CHART_POINTS)
+    return visit.show(
+        "overview",
+        session,
+        settings=settings,
+        due_turns=jobs.DUE_TURNS,
+        profile=profile_for(settings).name,
+        latest=builds[-1] if builds else None,
+        chart=chart.plot(builds) if builds else None,
+        facts={row[0]: row[1] for row in await inspection.fact_counts(visit.db, pk=pk)},
+        flagged={row[0]: row[1] for row in await inspection.flagged_counts(visit.db, pk=pk)},
+    )

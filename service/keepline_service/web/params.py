@@ -1,0 +1,67 @@
+"""Reads query strings and forms. A blank value, as an empty form field sends, counts as absent."""
+
+import re
+from collections.abc import Mapping, Sequence
+from urllib.parse import parse_qsl
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from keepline_service.errors import InvalidError
+
+# Leaves room to add a page to it within Postgres's integer.
+MAX_NUMBER = 2_000_000_000
+_DIGITS = re.compile(r"[0-9]{1,19}")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Params:
+    def __init__(self, values: Mapping[str, str]) -> None:
+        self._values = values
+
+    @classmethod
+    async def of(cls, request: web.Request) -> "Params":
+        return cls({**request.query, **await _form(request)})
+
+    @classmethod
+    async def of_form(cls, request: web.Request) -> "Params":
+        return cls(await _form(request))
+
+    def text(self, name: str, most: int = 1000) -> str:
+        value = self._values.get(name, "")
+        if len(value) > most:
+            raise InvalidError(f"“{name}” can have at most {most:,} characters.")
+        if _UNSTORABLE.search(value):
+            raise InvalidError(f"“{name}” must be UTF-8 text without NUL.")
+        return value
+
+    def number(self, name: str, least: int = 0, most: int = MAX_NUMBER) -> int | None:
+        if not (value := self._values.get(name, "").strip()):
+            return None
+        if not _DIGITS.fullmatch(value) or not least <= int(value) <= most:
+            raise InvalidError(f"“{name}” must be a whole number from {least:,} to {most:,}.")
+        return int(value)
+
+    def required_number(self, name: str) -> int:
+        if (value := self.number(name)) is None:
+            raise InvalidError(f"“{name}” is required.")
+        return value
+
+    def choice(self, name: str, choices: Sequence[str]) -> str:
+        value = self._values.get(name, "")
+        if value and value not in choices:
+            raise InvalidError(f"“{name}” must be one of: {', '.join(choices)}.")
+        return value
+
+
+async def _form(request: web.Request) -> dict[str, str]:
+    if request.method != "POST" or not request.body_exists:
+        return {}
+    if request.content_type != "application/x-www-form-urlencoded":
+        raise InvalidError("A form must be sent as application/x-www-form-urlencoded.")
+    try:
+        return dict(parse_qsl((await request.read()).decode(), errors="strict", max_num_fields=20))
+    except web.HTTPRequestEntityTooLarge:
+        raise InvalidError(f"A form can have at most {request.client_max_size:,} bytes.") from None
+    except (ValueError, OSError, HttpProcessingError, web.RequestPayloadError):
+        raise InvalidError("The form is cut short, has too many fields or is not UTF-8.") from None
