@@ -157,9 +157,13 @@ class Fact(Struct, frozen=True):
     successor_session_pk: int | None = None
     successor_id: int | None = None
 
+    @property
+    def ref(self) -> tuple[int, int]:
+        return self.session_pk, self.id
+
 
 class Rank:
-    """The order in which facts get room. Ranks up to `INTENT` are the core facts."""
+    """The order in which facts get room."""
 
     BINDING = 0
     USER_IDENTIFIER = 1
@@ -167,7 +171,13 @@ class Rank:
     INTENT = 3
     PREFERENCE = 4
     DETAIL = 5
-    TOOL_IDENTIFIER = 6
+    # Identifiers from tool results, and codes that the assistant gave no label. They are shown as lists.
+    LISTED = 6
+    # A status is core only while it is that of something which people have named.
+    STATUS = 7
+
+    ALL = range(8)
+    STATED = (BINDING, USER_IDENTIFIER, IDENTIFIER)
 
 
 class Summary(Struct, frozen=True):

@@ -50,12 +50,13 @@ class Typesetter:
     def of(meter: Meter) -> "Typesetter":
         return Typesetter(meter)
 
-    def facts(self, facts: Sequence[Fact], session_pk: int, *, quoted: bool = False) -> Line:
-        """One fact, or several values that one message gave for one key."""
-        fact = facts[0]
-        place = f"turn {fact.origin_turn} " if fact.origin_turn else ""
-        if fact.session_pk != session_pk:
-            place = "earlier session, "
+    def facts(self, facts: Sequence[Fact], session_pk: int, *, core: bool, quoted: bool = False) -> Line:
+        """One fact, or several values of one key."""
+        fact = max(facts, key=lambda fact: fact.origin_seq)
+        first = min([fact.origin_turn for fact in facts])
+        place = f"turn {first} " if first == fact.origin_turn else f"turns {first}-{fact.origin_turn} "
+        if fact.session_pk != session_pk or not fact.origin_seq:
+            place = "earlier session, " if fact.session_pk != session_pk else ""
         sentence = fact.value == fact.quote and fact.kind != "entity"
         label = _label(fact.key) if fact.kind == "entity" else fact.kind
         if fact.kind != "entity" and not sentence:
@@ -66,9 +67,8 @@ class Typesetter:
         if (quoted or fact.rank == Rank.BINDING) and fact.quote and fact.quote != fact.value:
             text += f" from {quote(fact.quote)}"
         text += "\n"
-        ids = tuple((fact.session_pk, fact.id) for fact in facts)
-        day, core = fact.origin_date.isoformat(), fact.rank <= Rank.INTENT
-        return Line(text, self._count(text), "facts", day, fact.origin_seq, core, ids)
+        refs = tuple([fact.ref for fact in facts])
+        return Line(text, self._count(text), "facts", fact.origin_date.isoformat(), fact.origin_seq, core, refs)
 
     def summary(self, summary: Summary) -> Line:
         text = f"turns {summary.first_turn}-{summary.last_turn} summary: {quote(summary.text)}\n"
@@ -100,6 +100,10 @@ class Block:
         self.tokens = 0
         self._heading = typesetter.heading
         self._days: set[str] = set()
+
+    @property
+    def facts(self) -> set[tuple[int, int]]:
+        return {fact for line in self.lines for fact in line.facts}
 
     def add(self, line: Line, limit: int) -> bool:
         """Adds the line unless the block would pass `limit`."""

@@ -1,100 +1,101 @@
-"""Orders facts and summaries by their claim on room, and packs them into a block."""
+"""Orders facts by their claim on room, and packs them into a block."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import groupby
-
-from msgspec.structs import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import count
 
 from keepline_service.context.blocks import Block, Line
 from keepline_service.context.plan import Plan
-from keepline_service.model import Fact, Message, Rank, Summary
+from keepline_service.model import Fact, Message, Rank
 from keepline_service.text import codes
 
 # So many of the newest facts of a kind go ahead of the long tail of any other kind.
 _FRESH_BINDING, _FRESH_IDENTIFIERS, _FRESH_INTENTS = 24, 6, 2
 _SCANNED_CHARS = 20_000
+_LABEL_TOKENS = 14
 
 Wanted = Callable[[Fact], bool]
 
 
 class Digest:
     def __init__(
-        self,
-        plan: Plan,
-        session_pk: int,
-        own: Sequence[Fact],
-        shared: Sequence[Fact],
-        recent: Sequence[Message] = (),
+        self, plan: Plan, session_pk: int, own: Sequence[Fact], shared: Sequence[Fact], recent: Sequence[Message] = ()
     ) -> None:
-        self._plan = plan
+        self._type = plan.type
         self._session_pk = session_pk
-        self._lines: dict[tuple[int, int, int], Line] = {}
-        self._identifiers: dict[tuple[int, int], Fact] = {}
+        self._count = cache(plan.meter.text)
+        self._lines: dict[tuple[int, int], tuple[Fact, Line]] = {}
 
         # An identifier that keeps coming up is as fresh as its latest mention.
-        seen = {code: m.seq for m in recent for code in codes(m.text[:_SCANNED_CHARS])}
-        newest = sorted(own, key=lambda f: (-max(f.origin_seq, seen.get(f.value, 0)), f.id))
-        by_slot = {fact.slot: fact for fact in reversed([*newest, *shared])}
-        self.facts = [fact for fact in (*newest, *shared) if by_slot[fact.slot] is fact]
+        listed = any(fact.kind == "entity" for fact in own)
+        seen = {code: m.seq for m in recent for code in codes(m.text[:_SCANNED_CHARS])} if listed else {}
+        self.facts = sorted(own, key=lambda f: (-max(f.origin_seq, seen.get(f.value, 0)), f.id))
+        slots = {fact.slot for fact in own}
+        for fact in shared:
+            if fact.slot not in slots:
+                self.facts.append(fact)
+                slots.add(fact.slot)
+        by_rank: list[list[Fact]] = [[] for _ in Rank.ALL]
+        for fact in self.facts:
+            by_rank[fact.rank].append(fact)
 
-        def of(*ranks: int) -> list[Fact]:
-            return [fact for rank in ranks for fact in self.facts if fact.rank == rank]
-
-        binding = sorted(of(Rank.BINDING), key=lambda f: (f.extractor != "operator", f.kind != "promise"))
-        identifiers, intents = of(Rank.USER_IDENTIFIER, Rank.IDENTIFIER), of(Rank.INTENT)
+        binding = sorted(by_rank[Rank.BINDING], key=lambda f: (f.extractor != "operator", f.kind != "promise"))
+        identifiers = by_rank[Rank.USER_IDENTIFIER] + by_rank[Rank.IDENTIFIER]
         # The first request says what the whole conversation is about.
-        intents = intents[-1:] + intents[:-1]
+        intents = by_rank[Rank.INTENT][-1:] + by_rank[Rank.INTENT][:-1]
+        named = {fact.value for fact in identifiers}
+        statuses = sorted(by_rank[Rank.STATUS], key=lambda f: f.about.partition(" ")[2] not in named)
+        fresh = min(sum(fact.about.partition(" ")[2] in named for fact in statuses) + 2, _FRESH_IDENTIFIERS)
         self.core = [
             *binding[:_FRESH_BINDING],
             *identifiers[:_FRESH_IDENTIFIERS],
             *intents[: _FRESH_INTENTS + 1],
+            *statuses[:fresh],
             *binding[_FRESH_BINDING:],
             *identifiers[_FRESH_IDENTIFIERS:],
         ]
-        self.from_tools = of(Rank.TOOL_IDENTIFIER)
-        self.lesser = of(Rank.PREFERENCE, Rank.DETAIL) + intents[_FRESH_INTENTS + 1 :]
+        amounts = [fact for fact in by_rank[Rank.DETAIL] if fact.kind == "entity"]
+        self.lesser = by_rank[Rank.PREFERENCE] + [fact for fact in by_rank[Rank.DETAIL] if fact.kind != "entity"]
+        self.trivia = intents[_FRESH_INTENTS + 1 :] + amounts + statuses[fresh:]
+        self._listed = by_rank[Rank.LISTED]
 
     def pack(self, block: Block, facts: Iterable[Fact], limit: int, wanted: Wanted, *, core: bool = False) -> None:
         """Adds the wanted facts that are not in the block yet, in order, until it holds `limit` tokens."""
-        present = {fact for line in block.lines for fact in line.facts}
-        missing = (fact for fact in facts if wanted(fact) and (fact.session_pk, fact.id) not in present)
-        misses = 0
-        for _, together in groupby(missing, _line_key):
-            group = list(together)
-            while group and not block.add(self._line(group, core), limit):
-                del group[len(group) // 2 :]
-            # One long fact must not keep short ones out, nor a full block cost a look at every fact.
-            misses += not group
-            if misses > 3:
-                return
+        present, misses = block.facts, 0
+        for fact in facts:
+            if fact.ref not in present and wanted(fact):
+                if fact.ref not in self._lines:
+                    self._lines[fact.ref] = (fact, self._type.facts([fact], self._session_pk, core=core))
+                # One long fact must not keep short ones out, nor a full block cost a look at every fact.
+                misses += not block.add(self._lines[fact.ref][1], limit)
+                if misses > 3:
+                    return
+
+    def list_identifiers(self, block: Block, limit: int, wanted: Wanted, *, core: bool = False) -> None:
+        """Adds the freshest identifiers that nobody gave a meaning to, as one line for each key and owner."""
+        present, room = block.facts, limit - block.tokens
+        groups: dict[tuple[str, str, str], list[Fact]] = {}
+        # The keys take turns, so that one long search result cannot push out every other kind.
+        places: defaultdict[str, Iterator[int]] = defaultdict(count)
+        missing = [fact for fact in self._listed if fact.ref not in present and wanted(fact)]
+        for fact in sorted(missing, key=lambda fact: next(places[fact.key])):
+            key = (fact.source, fact.key, fact.about)
+            room -= self._count(fact.value) + 1 + (0 if key in groups else _LABEL_TOKENS + len(fact.about) // 3)
+            if room < 0:
+                break
+            groups.setdefault(key, []).append(fact)
+        for group in groups.values():
+            while group and not block.add(self._type.facts(group, self._session_pk, core=core), limit):
+                del group[len(group) * 3 // 4 :]
 
     def add_quotes(self, block: Block, limit: int) -> None:
         """Shows the words around the facts of the block, as far as `limit` allows."""
         for position, line in enumerate(block.lines):
-            if line.core and len(line.facts) == 1 and (fact := self._identifiers.get(line.facts[0])):
-                quoted = self._plan.type.facts([fact], self._session_pk, quoted=True)
+            fact, _ = self._lines.get(line.facts[0], (None, None))
+            if fact and fact.quote != fact.value:
+                quoted = self._type.facts([fact], self._session_pk, core=line.core, quoted=True)
                 if block.tokens + quoted.tokens - line.tokens > limit:
                     return
                 block.tokens += quoted.tokens - line.tokens
                 block.lines[position] = quoted
-
-    def _line(self, group: list[Fact], core: bool) -> Line:
-        fact = group[0]
-        key = (fact.session_pk, fact.id, len(group))
-        if key not in self._lines:
-            self._lines[key] = replace(self._plan.type.facts(group, self._session_pk), core=core)
-            self._identifiers[fact.session_pk, fact.id] = fact
-        return self._lines[key]
-
-
-def pack_summaries(plan: Plan, block: Block, summaries: Iterable[Summary], limit: int) -> None:
-    for summary in summaries:
-        if not block.add(plan.type.summary(summary), limit):
-            return
-
-
-def _line_key(fact: Fact) -> object:
-    """Identifiers that one tool result gave under one key share a line."""
-    if fact.rank == Rank.TOOL_IDENTIFIER:
-        return (fact.origin_seq, fact.key, fact.about)
-    return (fact.session_pk, fact.id)

@@ -74,3 +74,10 @@ class Shelf:
             chosen.append(document)
             left -= document.tokens
         return chosen
+
+
+def turn_claim(plan: Plan, shelf: Shelf | None) -> int:
+    """The room that the window must leave for the working state and the optional documents."""
+    claim = plan.state.tokens if plan.state and plan.state.tokens <= plan.room // 2 else 0
+    claim += shelf.claim() if shelf else 0
+    return claim + plan.type.frame if claim and not (shelf and shelf.required_tokens) else claim

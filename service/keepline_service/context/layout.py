@@ -1,14 +1,18 @@
 """Lays one turn over a stored step: its own block, and what has to make way for recall."""
 
+import dataclasses
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from keepline_service.context.blocks import Block, Line
 from keepline_service.context.digest import Digest
-from keepline_service.context.documents import Shelf
+from keepline_service.context.documents import Shelf, turn_claim
+from keepline_service.context.plan import Plan
 from keepline_service.context.report import NO_ROOM, Omission
 from keepline_service.context.shaping import Shown, stand_in_tokens
-from keepline_service.context.state import Recall, View
-from keepline_service.context.tiers import RECENT_TURNS, turn_claim
+from keepline_service.context.state import Archive, Recall, Step, View
+from keepline_service.context.tiers import RECENT_TURNS, REQUIRED, take_step
 from keepline_service.context.units import Unit
 from keepline_service.context.window import Window
 from keepline_service.model import Fact, Rank
@@ -30,8 +34,7 @@ class Layout:
         self.document_ids: list[str] = []
         self.omissions: list[Omission] = []
 
-        first = None if window.block else self._edge(window.shown)
-        self.ends = (first, self._edge(window.shown[::-1]))
+        self.ends = window.ends
         self.stand_in_tokens = stand_in_tokens(plan, *self.ends)
         self._room = plan.room - window.block_tokens - window.tokens - self.stand_in_tokens
 
@@ -81,20 +84,27 @@ class Layout:
         start = max(self.shown[len(movable)].unit.seq, self.start) if movable else self.start
         return int(free * (bool(share) if self.plan.settings.mode == "auto" else share)), start
 
-    def add_recall(self, recall: Recall) -> None:
-        frame, cost = self.plan.type.frame, self.plan.type.cost(recall.lines)
-        needed = self.turn.tokens + frame + cost
+    def add_recall(self, recall: Recall, *, shown_before: bool) -> Recall:
+        """Returns the recall with only the lines that found room, which is what later builds must repeat."""
+        frame = self.plan.type.frame
+        needed = self.turn.tokens + frame + self.plan.type.cost(recall.lines)
+        kept_back = self._loop_room()
         if recall.displaces:
-            self._make_way(needed + self._loop_room(), RECENT_TURNS)
-        # What the model has been shown stays for the whole tool loop, even at the cost of recent turns.
-        self._make_way(needed, 1)
-        present = {fact for line in (*self.memory, *self.turn.lines) for fact in line.facts}
-        dropped = 0
+            self._make_way(needed + kept_back, RECENT_TURNS)
+        if shown_before:
+            # It stays for the whole tool loop, at the cost of all but the previous turn.
+            self._make_way(needed, 2)
+        present = self.turn.facts.union(*(line.facts for line in self.memory))
+        kept, dropped = [], 0
         for line in recall.lines:
-            if line.seq < self.start if line.zone == "recall" else line.facts[0] not in present:
-                dropped += not self.turn.add(line, self._room - frame)
+            in_view = line.seq >= self.start if line.zone == "recall" else line.facts[0] in present
+            if in_view or self.turn.add(line, self._room - frame - (0 if shown_before else kept_back)):
+                kept.append(line)
+            else:
+                dropped += 1
         if dropped:
             self.omissions.append(Omission("recall", "left_out", NO_ROOM, count=dropped))
+        return recall if shown_before else replace(recall, lines=tuple(kept))
 
     def _make_way(self, needed: int, turns_kept: int) -> None:
         """Frees room by leaving out the oldest turns, then summaries and lesser facts."""
@@ -147,7 +157,7 @@ class Layout:
         return max(self.plan.room // (8 if self.plan.tools else 25) - used, 0)
 
     def _core_facts(self, before: int) -> list[Fact]:
-        return [f for f in self.view.facts if self.start <= f.origin_seq < before and f.rank <= Rank.IDENTIFIER]
+        return [f for f in self.view.facts if self.start <= f.origin_seq < before and f.rank in Rank.STATED]
 
     def _newer_facts(self) -> list[Fact]:
         """Facts that came after the step and that no raw message shows."""
@@ -157,18 +167,32 @@ class Layout:
             for fact in self.view.facts
             if fact.id > step.at_fact and (fact.origin_seq < step.start or fact.extractor == "operator")
         ]
-        return newer + [fact for fact in self.view.shared if (fact.session_pk, fact.id) not in step.knew]
+        return newer + [fact for fact in self.view.shared if fact.ref not in step.knew]
 
     def _add_facts(self, facts: Sequence[Fact], limit: int) -> int:
         """Returns how many found no room."""
         digest = Digest(self.plan, self.view.session_pk, facts, [])
-        before = sum(len(line.facts) for line in self.turn.lines)
-        digest.pack(self.turn, digest.core + digest.lesser + digest.from_tools, limit, lambda _: True)
-        missing = len(digest.facts) - sum(len(line.facts) for line in self.turn.lines) + before
-        if missing:
+        before = len(self.turn.facts)
+        digest.pack(self.turn, digest.core + digest.lesser + digest.trivia, limit, lambda _: True)
+        digest.list_identifiers(self.turn, limit, lambda _: True)
+        if missing := len(facts) - (len(self.turn.facts) - before):
             self.omissions.append(Omission("facts", "left_out", NO_ROOM, count=missing))
         return missing
 
-    @staticmethod
-    def _edge(shown: Sequence[Shown]) -> Unit | None:
-        return next((one.unit for one in shown if one.wire), None)
+
+def follow(plan: Plan, step: Step, view: View, window: Window | None = None) -> Layout:
+    """Lays the turn over a stored step. `window` is an earlier layout's, and is extended if it still serves."""
+    if window is None or window.plan is not plan or (window.step is not step and window.step != step):
+        window = Window(plan, step)
+    window.extend(view.messages)
+    return Layout(window, view)
+
+
+def start_afresh(plan: Plan, view: View, archive: Archive) -> Layout:
+    """Takes a new step, and lays the turn over it."""
+    step = take_step(plan, view, archive)
+    facts = [fact for fact in archive.facts if fact.id >= step.first_fact]
+    layout = follow(plan, step, dataclasses.replace(view, messages=archive.messages, facts=facts))
+    if layout.least_spare < 0:
+        raise plan.overflow(plan.room - layout.least_spare, REQUIRED)
+    return layout

@@ -31,6 +31,12 @@ class Window:
     def orphans(self) -> list[int]:
         return self._grouper.orphans
 
+    @property
+    def ends(self) -> tuple[Unit | None, Unit | None]:
+        """The first and the last unit on the wire. The first is None when the memory block opens the list."""
+        first = None if self.block else next((shown.unit for shown in self.shown if shown.wire), None)
+        return first, next((shown.unit for shown in reversed(self.shown) if shown.wire), None)
+
     def extend(self, messages: Sequence[Message]) -> None:
         """Takes in those of `messages` that it has not seen."""
         first = len(messages)

@@ -76,7 +76,7 @@ class Merge:
             outdated += rivals
             if later := next((old for old in rivals if old.status == "active" and _is_later(old, new)), None):
                 return later
-        outdated = [self._facts.get((old.session_pk, old.id), old) for old in outdated]
+        outdated = [self._facts.get(old.ref, old) for old in outdated]
         outdated = [old for old in outdated if _may_retire(new, old, named=old is replaces or old == replaces)]
 
         if new.extractor.startswith("model"):
@@ -94,7 +94,7 @@ class Merge:
         if repeated is None:
             self.last_id += 1
             repeated = self._keep(replace(new, id=self.last_id))
-            self._changed[repeated.session_pk, repeated.id] = True
+            self._changed[repeated.ref] = True
         for old in outdated:
             self.retire(
                 replace(
@@ -108,10 +108,10 @@ class Merge:
 
     def retire(self, fact: Fact) -> None:
         self._keep(fact)
-        self._changed.setdefault((fact.session_pk, fact.id), False)
+        self._changed.setdefault(fact.ref, False)
 
     def _keep(self, fact: Fact) -> Fact:
-        key = (fact.session_pk, fact.id)
+        key = fact.ref
         if key not in self._facts:
             self._slots.setdefault(fact.slot, []).append(key)
         self._facts[key] = fact
@@ -124,9 +124,9 @@ class Merge:
 def _rank(kind: Kind, key: str, source: Source) -> int:
     if kind == "entity":
         if key == "amount" or _is_status(key):
-            return Rank.DETAIL if key == "amount" else Rank.IDENTIFIER
-        if source == "tool":
-            return Rank.TOOL_IDENTIFIER
+            return Rank.DETAIL if key == "amount" else Rank.STATUS
+        if source == "tool" or (source == "assistant" and key == _UNLABELLED):
+            return Rank.LISTED
         return Rank.IDENTIFIER if source == "assistant" else Rank.USER_IDENTIFIER
     # What a tool returned binds nobody, and a user's report of a promise is a claim.
     if source == "tool" or kind == "completed_step" or (kind == "promise" and source == "user"):
@@ -194,16 +194,16 @@ def _improves(new: Fact, old: Fact) -> bool:
     if new.kind != "entity" or new.extractor != "rules" or _single_valued(new.kind, new.key):
         return False
     if (old.source == "tool") != (new.source == "tool"):
-        return old.source == "tool"
+        return old.source == "tool" and new.rank < old.rank
     return (old.key == _UNLABELLED and new.key != _UNLABELLED) or bool(new.about and not old.about)
 
 
 def undo(removed: Iterable[Fact], predecessors: Iterable[Fact]) -> list[Fact]:
     """The new state of the facts that `removed` had superseded."""
-    gone = {(fact.session_pk, fact.id): fact for fact in removed}
+    gone = {fact.ref: fact for fact in removed}
     restored = []
     for fact in predecessors:
-        if (fact.session_pk, fact.id) in gone:
+        if fact.ref in gone:
             continue
         heir: tuple[int | None, int | None] = (fact.successor_session_pk, fact.successor_id)
         while (next_gone := gone.get((heir[0] or 0, heir[1] or 0))) is not None:

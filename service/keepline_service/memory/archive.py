@@ -7,7 +7,7 @@ from keepline_service.context.state import Archive
 from keepline_service.limits import MIB
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.session import Session
-from keepline_service.model import Message
+from keepline_service.model import Message, Rank
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 
@@ -44,7 +44,8 @@ async def read_archive(memory: Memory, session: Session, plan: Plan, *, forward:
     archive = Archive(floor, [messages[seq] for seq in sorted(messages)], [], False, [], memory.extractor is not None)
     if plan.remembers and (view.last_fact or view.consolidated_seq):
         most, some = max(plan.room // 14, 20), max(plan.room // 80, 10)
-        ranks = [most, most, most, some, some, some, most]
+        ranks = dict.fromkeys(Rank.ALL, some) | dict.fromkeys((*Rank.STATED, Rank.LISTED), most)
+        ranks[Rank.STATUS] *= 2
         archive.facts, archive.more_facts, archive.summaries = await fact_store.ranked(
             pool, session.pk, ranks, some // 2
         )

@@ -11,11 +11,8 @@ from msgspec.structs import replace
 from keepline_service import limits
 from keepline_service.context.assemble import Context, assemble
 from keepline_service.context.documents import measure
-from keepline_service.context.layout import Layout
-from keepline_service.context.plan import Plan
-from keepline_service.context.state import Archive, Step, View
-from keepline_service.context.tiers import take_step
-from keepline_service.context.window import Window
+from keepline_service.context.layout import follow, start_afresh
+from keepline_service.context.state import Step
 from keepline_service.errors import BudgetError, InvalidError
 from keepline_service.memory import appending
 from keepline_service.memory.appending import Appended, Batch
@@ -95,26 +92,28 @@ async def _context(memory: Memory, session: Session, request: Request) -> Contex
     plan, view = session.plan(request.overrides), session.view
     carry = view.carry
     stored = step = next((step for step in carry.steps if step.fingerprint == plan.fingerprint), None)
-    if step and step.knew and step.shows(set(step.knew) - {(fact.session_pk, fact.id) for fact in view.shared}):
+    if step and step.knew and step.shows(set(step.knew) - {fact.ref for fact in view.shared}):
         step = None
 
     layout = archive = None
     if step:
         unshaped = request.batch.chars if request.batch and session.window else session.message_bytes // 12
-        layout = await offload(unshaped, partial(_lay_out, session, plan, step, view))
+        layout = await offload(unshaped, partial(follow, plan, step, view, session.window))
     if layout is None or layout.stale:
         # A window that is merely full only moves forward, so it has all the messages that it needs.
         forward = layout is not None and not layout.window.orphans and not plan.raw_turns
-        archive = wider = await read_archive(memory, session, plan, forward=forward)
-        text = sum([len(message.body) for message in wider.messages])
-        layout = await offload(text, lambda: _step(session, plan, wider))
+        archive = await read_archive(memory, session, plan, forward=forward)
+        text = sum([len(message.body) for message in archive.messages])
+        layout = await offload(text, partial(start_afresh, plan, view, archive))
         step = layout.window.step
         others = [other for other in carry.steps if other is not stored and other.at_seq >= step.start]
         carry = replace(carry, steps=(*others[1 - _STEPS_KEPT :], step))
 
+    session.window = layout.window
+
     recall, note = await recall_for(memory, session, layout)
     if recall:
-        layout.add_recall(recall)
+        recall = layout.add_recall(recall, shown_before=recall is carry.recall)
     if recall is not carry.recall and (recall or archive):
         carry = replace(carry, recall=recall)
     context = assemble(layout, carry, stepped=bool(archive) and _moved(stored, layout.window.step), recall_note=note)
@@ -126,23 +125,6 @@ async def _context(memory: Memory, session: Session, request: Request) -> Contex
         with suppress(StaleError):
             await draft.commit(memory.pool)
     return context
-
-
-def _step(session: Session, plan: Plan, archive: Archive) -> Layout:
-    step = take_step(plan, session.view, archive)
-    facts = [fact for fact in archive.facts if fact.id >= step.first_fact]
-    layout = _lay_out(session, plan, step, copy(session.view, messages=archive.messages, facts=facts))
-    if layout.least_spare < 0:
-        raise plan.overflow(plan.room - layout.least_spare, "the latest message, tool step and required documents")
-    return layout
-
-
-def _lay_out(session: Session, plan: Plan, step: Step, view: View) -> Layout:
-    window = session.window
-    if window is None or window.plan is not plan or (window.step is not step and window.step != step):
-        window = session.window = Window(plan, step)
-    window.extend(view.messages)
-    return Layout(window, view)
 
 
 def _moved(old: Step | None, new: Step) -> bool:

@@ -8,7 +8,7 @@ from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.draft import Draft
 from keepline_service.memory.indexing import entries_for
 from keepline_service.memory.session import Session
-from keepline_service.model import EPOCH, Action, Fact, Finding, Message, Ref
+from keepline_service.model import EPOCH, Action, Fact, Finding, Message, Rank, Ref
 from keepline_service.recall.query import Query
 from keepline_service.recall.ranking import best, rank
 from keepline_service.store import audit
@@ -17,6 +17,7 @@ from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db, storable
 
 _RECENT = 80
+_FACTS_PER_RANK = 500
 _HITS_PER_NEEDLE = 8
 _MAX_SEARCHES = 40
 
@@ -79,6 +80,6 @@ async def _recent(memory: Memory, session: Session) -> tuple[list[Message], list
             messages |= {
                 m.seq: m for m in message_store.read(await message_store.backwards(memory.pool, pk=session.pk, **span))
             }
-        facts, _, _ = await fact_store.ranked(memory.pool, session.pk, [300, 300, 300, 50, 50, 100, 300])
+        facts, _, _ = await fact_store.ranked(memory.pool, session.pk, dict.fromkeys(Rank.ALL, _FACTS_PER_RANK))
         session.evidence = (session.version, [messages[seq] for seq in sorted(messages)], facts)
     return session.evidence[1], session.evidence[2]

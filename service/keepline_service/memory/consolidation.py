@@ -148,9 +148,9 @@ class Job:
         rows = await fact_store.from_messages(db, pk=pk, first=outcome.messages[0].seq, last=outcome.messages[-1].seq)
         rows += await fact_store.in_slots(db, pk=pk, slots=list({fact.slot for fact, _ in new}))
         merge = Merge(draft.view.last_fact, [*fact_store.read(rows), *targets])
-        current = {(fact.session_pk, fact.id): fact for fact in targets}
+        current = {fact.ref: fact for fact in targets}
         for fact, old in new:
-            merge.add(fact, replaces=current.get((old.session_pk, old.id)) if old else None)
+            merge.add(fact, replaces=current.get(old.ref) if old else None)
         draft.merge(merge)
         await draft.commit(db)
         if others := {fact.session_pk for fact in merge.retired} - {pk}:

@@ -95,8 +95,8 @@ class Draft:
         self.write.added, self.write.changed = added, retired
         self.write.columns["last_fact"] = view.last_fact = merge.last_id
         self.write.touches_user |= bool(self.session.user_id) and any(f.scope == "user" for f in added + retired)
-        gone = {(fact.session_pk, fact.id) for fact in retired}
-        view.facts = [f for f in view.facts if (f.session_pk, f.id) not in gone] if gone else view.facts
+        gone = {fact.ref for fact in retired}
+        view.facts = [f for f in view.facts if f.ref not in gone] if gone else view.facts
         view.facts = view.facts + [fact for fact in added if fact.status == "active"]
         if gone:
             self.session.shared_is_stale |= any(pk != view.session_pk for pk, _ in gone)

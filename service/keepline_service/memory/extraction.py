@@ -18,6 +18,8 @@ _TOOL_TOKENS = 300
 _ENTRY_TOKENS = 20
 # A message that is longer than a batch is sent in so many slices at most. Rules have read all of it.
 _MAX_SLICES = 8
+# How many of the newest facts of each rank are considered for the prompt.
+_CANDIDATES = dict.fromkeys(Rank.ALL, 20) | dict.fromkeys((*Rank.STATED, Rank.PREFERENCE), 100)
 
 
 def first_batch(messages: list[Message], tokens: int) -> list[Message]:
@@ -53,7 +55,7 @@ async def extract(
         size = max(len(text) * budget // tokens, 1)
         rounds = [[(message, text[start : start + size])] for start in range(0, len(text), size)][:_MAX_SLICES]
 
-    candidates, _, _ = await fact_store.ranked(memory.pool, pk, [100, 100, 40, 20, 100, 20, 0])
+    candidates, _, _ = await fact_store.ranked(memory.pool, pk, _CANDIDATES)
     candidates += await fact_store.shared(memory.pool, tenant, user_id, pk) if user_id else []
     proven, summaries = [], []
     for some in rounds:

@@ -12,7 +12,7 @@ from keepline_service.llm.failures import ModelError
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.indexing import entries_for
 from keepline_service.memory.session import Session
-from keepline_service.model import Message, RecallMode, Utterance
+from keepline_service.model import Message, Rank, RecallMode, Utterance
 from keepline_service.recall.passage import passage
 from keepline_service.recall.query import Query, need_of
 from keepline_service.recall.ranking import best, rank
@@ -26,7 +26,9 @@ _LINE_TOKENS = 30
 _MAX_LINES = 400
 # Hits below this share of the best score are noise.
 _FLOOR = 0.04
-_MENTIONS = 3
+_MENTIONS = 4
+# A passing question gets recall when this share of its words is found only in messages that are out of view.
+_NOVEL = 0.4
 
 
 async def recall_for(memory: Memory, session: Session, layout: Layout) -> tuple[Recall | None, str]:
@@ -54,7 +56,7 @@ async def _search(
     memory: Memory, session: Session, layout: Layout, asked: Sequence[Message], mode: RecallMode
 ) -> tuple[Recall | None, str]:
     plan, view = layout.plan, layout.view
-    need, text = need_of("\n".join([message.prose for message in asked]))
+    need, text = need_of([message.prose for message in asked])
     query = Query.of(text, asked[-1].created_at.date()) if need != "none" else None
     if not query or not (query.terms or query.dates or need == "past"):
         return None, "not needed: the message does not ask about earlier ones"
@@ -66,16 +68,16 @@ async def _search(
         query = Query.of(f"{text} {guess}", asked[-1].created_at.date()) if guess else query
     room, in_view = layout.recall_room(displacing=need != "mention")
     ranking = rank(query, await entries_for(memory, session, query), asked[0].seq - 1, layout.start)
-    if need == "mention" and not ranking.new_identifier:
-        return None, "not needed: what the message names is in view, or new"
+    if need == "mention" and not ranking.new_identifier and ranking.novelty < _NOVEL:
+        return None, "not needed: what the message touches on is in view, or new"
 
-    scores = (ranking.direct if need == "mention" else ranking.with_context(similar))[:in_view]
+    if need == "question" and not ranking.novelty and ranking.direct.argmax() >= layout.start:
+        return None, "not needed: the best match is in view"
+
+    scores = ranking.with_context(similar)[:in_view]
     scores[[seq for seq in (*layout.window.step.keep, *plan.pinned_seqs) if seq < len(scores)]] = 0
-    seqs = (
-        best(scores, _MENTIONS, 0.5)
-        if need == "mention"
-        else best(scores, min(room // _LINE_TOKENS, _MAX_LINES), _FLOOR)
-    )
+    count, floor = (_MENTIONS, 0.5) if need == "mention" else (min(room // _LINE_TOKENS, _MAX_LINES), _FLOOR)
+    seqs = best(scores, count, floor)
     if need == "question" and not any(seq < layout.start for seq in seqs):
         return None, f"{note}: nothing out of view matches"
 
@@ -127,11 +129,12 @@ async def _add_left_out_facts(memory: Memory, layout: Layout, block: Block, room
     if any(omission.subject == "facts" for omission in step.omissions):
         shown = {fact for line in step.lines if line.core for fact in line.facts}
         most = len(shown) + room // 12
-        facts, _, _ = await fact_store.ranked(memory.pool, pk, [most, most, most, 0, room // 40, room // 40, 0])
+        ranks = dict.fromkeys(Rank.STATED, most) | dict.fromkeys((Rank.PREFERENCE, Rank.DETAIL), room // 40)
+        facts, _, _ = await fact_store.ranked(memory.pool, pk, ranks)
         digest = Digest(layout.plan, pk, facts, [])
         digest.pack(
             block,
-            digest.core + digest.lesser,
+            digest.core + digest.lesser + digest.trivia,
             room,
             lambda f: f.origin_seq < step.start and (pk, f.id) not in shown,
         )

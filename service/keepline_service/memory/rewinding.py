@@ -59,7 +59,7 @@ async def _undo_facts(db: Db, draft: Draft, seq: int) -> None:
         return
     predecessors = await fact_store.superseded_by(db, pk=session.pk, ids=[fact.id for fact in removed])
     draft.write.changed = restored = undo(removed, fact_store.read(predecessors))
-    gone = {(fact.session_pk, fact.id) for fact in removed}
+    gone = {fact.ref for fact in removed}
     steps = () if restored else tuple(step for step in draft.view.carry.steps if not step.shows(gone))
     draft.set_carry(replace(draft.view.carry, steps=steps))
     if session.user_id and any(fact.scope == "user" for fact in removed + restored):

@@ -52,6 +52,9 @@ QUESTION = (
     r"[?]|^(?:what|when|where|which|who|whose|why|how|tell me|list|name|describe)\b"
     r"|吗|什么|多少|哪|谁|几[个点号天次]|怎么|如何|是否|啥|告诉我"
 )
+PAST_TENSE = r"\b(?:did|didn't|was|wasn't|were|again|earlier|before|ago)\b|[过了]|那[个家次天]|再"
+# What comes before an identifier that is being given, or before a list of them.
+SUPPLIES = r"(?:\b(?:is|are|am|it's|i'm)|[是为:])\W{0,3}(?:[\w-]*\d[\w-]*(?:,| and|、|和)\W{0,3})*$"
 # It has the form of a question, but asks for something to be done.
 REQUEST = (
     r"\b(?:can|could|would|will) (?:you|we|i)\b(?! (?:please )?(?:tell|remind))|\bis (?:it|that) possible\b"

@@ -1,6 +1,7 @@
 """Reads a message as a search: its terms, and how much it needs the past."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Literal
@@ -10,8 +11,8 @@ from keepline_service.recall.analysis import dates_named, terms
 from keepline_service.recall.postings import BUCKETS, term_hash
 from keepline_service.text import codes, fold
 
-# past: it points back at the conversation. question: it asks for information.
-# mention: it names an identifier, which earlier messages may say more about.
+# past: it points back at the conversation. question: it asks for information, and does little else.
+# mention: it touches on something, an identifier or a passing question, that earlier messages may cover.
 Need = Literal["past", "question", "mention", "none"]
 
 MAX_TERMS = 48
@@ -19,6 +20,8 @@ _READ_CHARS = 1000
 _ABOUT_THE_PAST = re.compile(lexicon.ABOUT_THE_PAST)
 _QUESTION = re.compile(lexicon.QUESTION)
 _REQUEST = re.compile(lexicon.REQUEST)
+_PAST_TENSE = re.compile(lexicon.PAST_TENSE)
+_SUPPLIES = re.compile(lexicon.SUPPLIES)
 _SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\S))+[.!?。]*")
 
 
@@ -43,8 +46,16 @@ class Query:
         return sorted({value % BUCKETS for value in self.hashes})
 
 
-def need_of(text: str) -> tuple[Need, str]:
-    """The need, and the part of the message to search with."""
+def need_of(texts: Sequence[str]) -> tuple[Need, str]:
+    """The need of a turn's user messages, and the text to search with."""
+    need, text = _need(texts[-1])
+    # "Hello?" or a bare number leans on the messages before it; a full question stands alone.
+    if len(texts) > 1 and (need not in ("past", "question") or len(terms(text)) < 2):
+        return _need("\n".join(texts))
+    return need, text
+
+
+def _need(text: str) -> tuple[Need, str]:
     if len(text) > 2 * _READ_CHARS:
         text = f"{text[:_READ_CHARS]}\n{text[-_READ_CHARS:]}"
     folded = fold(text).replace("’", "'")
@@ -52,8 +63,14 @@ def need_of(text: str) -> tuple[Need, str]:
     questions = [sentence for sentence in sentences if _QUESTION.search(sentence)]
     if _ABOUT_THE_PAST.search(folded):
         return "past", folded
-    asked = sum(len(question) for question in questions if not _REQUEST.search(question))
-    # A question tagged on to a longer statement is about that statement.
-    if asked * 2 > len(folded) or (asked and len(folded) < 80):
+    asked = [question for question in questions if not _REQUEST.search(question)]
+    # Greetings and thanks have no terms, so they do not count as doing something else.
+    if asked and not terms(" ".join(sentence for sentence in sentences if sentence not in asked)):
         return "question", folded
-    return ("mention", folded) if codes(folded) else ("none", "")
+    if any(map(_PAST_TENSE.search, asked)):
+        return "question", " ".join(asked) if len(terms(" ".join(asked))) > 1 else folded
+    # A short question at the end of a long statement is about that statement.
+    asks = 3 * sum(map(len, asked)) > len(folded)
+    # "My order number is 123" supplies an identifier. "Check order 123" refers to one.
+    refers = any(not _SUPPLIES.search(folded[: folded.index(code)][-80:]) for code in codes(folded))
+    return ("mention", folded) if asks or refers else ("none", "")

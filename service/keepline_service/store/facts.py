@@ -1,6 +1,6 @@
 """The facts table, and the summaries that are read with it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
@@ -67,7 +67,6 @@ def _newest(rank: int) -> sa.Select[Any]:
     return of_rank.order_by(f.origin_seq.desc(), f.id).limit(arg(f"limit_{rank}"))
 
 
-_RANKS = range(Rank.TOOL_IDENTIFIER + 1)
 _SUMMARY = [summaries.c[name] for name in Summary.__struct_fields__]
 _own_summaries = sa.select(*_SUMMARY).where(summaries.c.session_pk == arg("pk"), summaries.c.text != sql("''"))
 _ranked = Query(
@@ -76,7 +75,7 @@ _ranked = Query(
         # Age must not push out an operator's facts, nor the request that opened the conversation.
         nested(sa.select(facts).where(_OWN, ACTIVE, f.origin_seq == sql("0"))),
         nested(_newest(Rank.INTENT).order_by(None).order_by(f.origin_seq, f.id).limit(sql("1"))),
-        *(nested(_newest(rank)) for rank in _RANKS),
+        *(nested(_newest(rank)) for rank in Rank.ALL),
     )
 )
 
@@ -114,12 +113,14 @@ async def reread(db: Db, known: Sequence[Fact]) -> list[Fact]:
     return read(await _reread(db, facts=to_json(known))) if known else []
 
 
-async def ranked(db: Db, pk: int, limits: Sequence[int], summaries: int = 0) -> tuple[list[Fact], bool, list[Summary]]:
+async def ranked(
+    db: Db, pk: int, limits: Mapping[int, int], summaries: int = 0
+) -> tuple[list[Fact], bool, list[Summary]]:
     """The newest active facts of each rank, whether any rank has more, and the newest summaries."""
-    by_rank = {f"limit_{rank}": limits[rank] for rank in _RANKS}
+    by_rank = {f"limit_{rank}": limits.get(rank, 0) for rank in Rank.ALL}
     ((summary_rows, standing, first, *ranks),) = await _ranked(db, pk=pk, summaries=summaries, **by_rank)
     found = {row[1]: row for rows in (standing, first, *ranks) for row in rows}
-    more = any(len(rows) == limit > 0 for rows, limit in zip(ranks, limits, strict=True))
+    more = any(len(ranks[rank]) == limit for rank, limit in limits.items())
     return read(found.values()), more, [Summary(*row) for row in summary_rows]
 
 
