@@ -79,6 +79,8 @@ def test_any_json(record, escaped):
         ("", "tracking SF12345678 order 12345678 "),
         ("", "我们会退款5元，"),
         ("", "I want it, "),
+        ("", "we will have the fee reversed and "),
+        ("", "已经给您明天会"),
         ("", "!"),
         ("", "["),
         ("", '{"a":'),
@@ -91,6 +93,7 @@ def test_a_hostile_megabyte_takes_bounded_time(start, unit):
     text = start + unit * (1_000_000 // len(unit))
     started = time.process_time()
     propose(Message("user", (text,)), [])
+    propose(Message("assistant", (text,)), [])
     propose(Message("tool", results=(Result("c", text),)), [])
     summarise([Message("user", (text,))])
     assert time.process_time() - started < 1

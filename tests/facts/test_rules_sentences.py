@@ -1,7 +1,7 @@
 """Recall and precision on model-labelled support sentences.
 
-`sentences.jsonl` was written before the rules. The other two sets came after them, and the rules were then
-widened for the kinds of miss that each showed, so none of the three is held out any longer.
+The rules were fitted to the English and Chinese sets, which therefore guard against regressions only. No rule was
+changed for a miss in the held-out set, but it shares an author with the rules, so it flatters them too.
 """
 
 import json
@@ -15,10 +15,10 @@ from keepline_service.text import fold
 
 
 @pytest.mark.parametrize(
-    ("name", "least_recall"),
-    [("sentences.jsonl", 0.97), ("sentences_fresh.jsonl", 0.95), ("sentences_third.jsonl", 0.85)],
+    ("name", "least"),
+    [("sentences_english.jsonl", 0.98), ("sentences_chinese.jsonl", 0.98), ("sentences_held_out.jsonl", 0.9)],
 )
-def test_recall_and_precision(name, least_recall):
+def test_recall_and_precision(name, least):
     wanted, found = set(), set()
     for line in (Path(__file__).parent / name).read_text(encoding="utf-8").splitlines():
         case = json.loads(line)
@@ -30,5 +30,5 @@ def test_recall_and_precision(name, least_recall):
             for fact in propose(message, [])
         }
 
-    assert len(wanted & found) / len(wanted) >= least_recall, wanted - found
-    assert len(wanted & found) / len(found) >= 0.97, found - wanted
+    assert len(wanted & found) / len(wanted) >= least, wanted - found
+    assert len(wanted & found) / len(found) >= least, found - wanted

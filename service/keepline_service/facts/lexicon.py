@@ -18,7 +18,7 @@ LABELS = {
     "invoice_number": "invoice invoices receipt 发票 發票 账单",
     "transaction_number": "transaction payment 交易 流水 支付",
     "serial_number": "serial sn imei 序列 串号",
-    "account_number": "account member membership loyalty 会员 會員 账号 帐号 账户",
+    "account_number": "account acct member membership loyalty 会员 會員 账号 帐号 账户",
     "user_id": "user username customer client 用户 用户名 客户",
     "policy_number": "policy contract 保单 合同",
     "coupon_code": "coupon promo voucher discount 优惠 优惠券 兑换 折扣",

@@ -1,57 +1,64 @@
-"""The phrases that tell what a sentence does, as RE2 patterns over lower-case text at ASCII width."""
+"""The grammar that tells what a sentence does, as RE2 patterns over lower-case text at ASCII width.
 
-from keepline_service.facts.passage import any_of
+The verbs of a trade cannot be listed, so most frames take any verb but the few that look something up or chat.
+"""
+
+from keepline_service.facts.passage import any_of, other_than
 
 # The start of a clause, after any filler.
-_OPENS = (
-    r"(?:^[\s*-]*|[,;:] ?|\b(?:and|but|so|please) )(?:(?:ok|okay|yes"
-    r"|also|just|and|but|please|pls|kindly),? )*"
+_FILLER = r"(?:(?:ok|okay|yes|hi|also|just|now|go ahead|and|but|so|then|please|pls|plz|kindly),? )*"
+_OPENS = rf"(?:^[\s*-]*|[,;:—] ?| - |\b(?:and|but|so|please|pls) ){_FILLER}"
+_OPENS_ZH = r"(?:^|[,;: ])(?:请|麻烦|但是?|还有|另外|那|你们?|您|以后|也|就|还|先|再|快点?|求求?[你您了]|直接|顺便)*"
+_ADVERB_WORDS = (
+    "also now just already then still soon all both really actually definitely certainly surely totally absolutely"
+    " personally gladly happily quickly promptly immediately successfully automatically manually fully finally much"
+    " simply urgently strongly greatly severely"
 )
-_OPENS_ZH = r"(?:^|[,;: ])(?:请|麻烦|但是?|还有|另外|那|你们?|您|以后|也|就|还)*"
-_ADVERBS = r"(?:(?:\w+ly|also|now|just|already|then|still|soon|all|both|(?:go|gone|went) ahead and) )*"
-_WILL = r"(?: ?'ll| will| shall|(?:'m|'re| am| are| is) going to) "
+_ADVERBS = rf"(?:(?:{any_of(_ADVERB_WORDS)}|(?:go|gone|went) ahead and) )*"
+_WILL = (
+    r"(?: ?'ll| will| shall| (?:aim|intend|expect)s? to"
+    r"|(?:'m|'re|'s| am| are| is) (?:gonna|(?:going|about|due|set|scheduled|committed) to)) "
+)
+_BE = r"(?: ?'m| ?'re| am| are)"
+_OBJECT = any_of("the a an this that these those it them me my us our you your all both some everything another")
 # Any character that leaves the clause open.
 _IN = r"[^,;]"
 
-# What an agent can owe a customer. Looking something up or carrying on with the task is not among them.
-_OWED = any_of(
-    "refund reimburse compensate credit waive replace exchange repair send resend ship reship dispatch"
-    " deliver issue call phone email text notify contact follow~up get~back reach~out update~you keep~you"
-    " let~you~know make~sure ensure arrange escalate cover honou?r extend expedite hold pay collect pick~up"
-    " be~in~touch chase match reverse visit keep~your"
+_DAY = r"(?:(?:mon|tues|wednes|thurs|fri|satur|sun)day|tomorrow|tonight|today)"
+_WHEN = (
+    rf"\b(?:{_DAY}|shortly|overnight|asap|(?:right|straight) away|this (?:morning|afternoon|evening|week)"
+    r"|(?:within|in) (?:\S+ ){1,4}(?:minute|hour|day|week)s?|within the hour|next (?:\w+ )?(?:week|month|bill|cycle)"
+    r"|(?:by|before|until|on) (?:the \d+\w\w|\d+ ?[ap]m|\d+ [a-z]{3,9}|noon|midnight|(?:the )?end of|close of))\b"
 )
-_OWED_PASSIVE = any_of(
-    "refunded reimbursed compensated credited waived replaced exchanged repaired sent resent shipped reversed"
-    " dispatched delivered issued notified contacted processed returned escalated collected picked~up emailed"
-    " resolved fixed restored"
+_WHEN_ZH = (
+    r"(?:[今明后当次][天日晚早]|(?:小时|分钟|天|日|周|月)[之以]?[内后前]|[本下次]个?(?:周|月|账期|版本)|月底|下班前"
+    r"|工作日|(?:周|星期)[一二三四五六日末]|最[迟晚]|[上下]午|\d[点号]前|马上|立[即刻]|尽快|稍后|随后|这就|回头"
+    r"|[一待等]会儿?|晚点|第一时间|届时)"
 )
-_DONE = any_of(
-    "cancell?ed refunded reimbursed credited waived replaced exchanged sent resent shipped dispatched issued"
-    " updated changed modified booked rebooked reserved placed created opened filed submitted processed"
-    " escalated forwarded transferred added removed applied upgraded downgraded reset scheduled rescheduled"
-    " arranged approved confirmed completed closed deleted unlocked activated deactivated extended emailed"
-    " initiated raised logged corrected reversed restored renewed charged moved switched paused blocked fixed"
-    " resolved unsubscribed registered set~up put~(?:a|in|your) noted"
+# What is owed or done in any trade. It tells support from chat where the grammar is the same.
+_BUSINESS = r"\b" + any_of(
+    "refund replac credit voucher parcel package order account booking booked reserv ticket claim policy bill invoic"
+    " payment fee\\b fees charge card deliver ship subscription cancel upgrad escalat engineer technician courier"
+    " label statement contract tariff funds deposit transfer password warehouse depot repair receipt licen"
+    " manager supervisor department driver email sms"
 )
-_REMEDY = any_of("refund replacement credit voucher money funds parcel package order label discount call")
-_OWED_ZH = any_of(
-    "退款 退还 退回 退给 返还 返回 到账 赔 补偿 补发 补寄 重发 重新发 换货 换新 更换 维修 发货 发出 寄出"
-    " 发放 发送 送达 送到 派送 上门 回电 致电 联系您 您联系 通知 回复 答复 跟进 安排 处理 解决 减免 免除"
-    " 退到 承担 赠送 加急 告知 反馈"
+_CHAT = (
+    r"\b(?:lov(?:e|ed|ing)|fun|amazing|awesome|excit\w+|inspir\w+|wow|haha|cool|dreams?|friends?|family|kids|life"
+    r"|lives|yourself|together|enjoy\w*|proud)\b"
 )
-_DONE_ZH = any_of(
-    "提交 取消 退款 退回 退还 到账 修改 更改 更新 改好 改为 改成 登记 备注 催 发放 发送 发出 发货 寄出 补发"
-    " 安排 办理 处理 申请 创建 开具 开通 关闭 预订 预约 订好 升级 反馈 转交 上报 重置 解绑 绑定 通过 完成"
-    " 发到 免 拦截 补偿 赔付 添加 删除 恢复 冻结 注销 记录 受理 调整 加急"
+# Chinese verbs of service are compounds of a few characters.
+_SERVE_ZH = (
+    r"(?:[退赔补返寄送修换派催办改调删免]|发[货出放送给到您你]|[重转下群]发|到[账货场达您]|上[门线报]|回[电复访款]"
+    r"|开[通具票好]|联系|通知|答复|跟进|处理|解[决冻除绑锁]|安排|生效|恢复|取消|关[闭掉]|提交|登记|备注|升级|更新"
+    r"|反馈|拦截|冻结|注销|重置|加急|申请|预[约订留]|转[交给接]|出[库单票结]|致电|添加|绑定|激活|变更|挂失|通过|审核)"
 )
-_WHEN_ZH = r"(?:[今明后][天日晚早]|(?:小时|分钟|天|日|周)[之以]?内|[本下]周|周[一二三四五六日]|最[迟晚])"
 
 QUESTION = (r"\?[\s*]*$", r"[吗么呢][\s。!]*$", "请问|是否|要不要")
 HYPOTHETICAL = (
     r"\b(?:if|unless|in case|in the event|provided that|as long as|assuming|should you|depending)\b",
     r"^\W*(?:should|had|were) (?:the|it|this|that|there|your)\b",
     r"\b(?:once|after|when) (?:you|i have|i get|confirmed)\b",
-    r"如果|假如|要是|倘若|若|一旦|万一|的话|如(?:有|需|您|确|果|遇|未|经|属)",
+    r"如果|假如|要是|倘若|若|一旦|万一|的话(?:[^费]|$)|如(?:有|需|您|确|果|遇|未|经|属)",
 )
 # An "if" that conditions nothing but the offer of more help.
 COURTESY = (
@@ -65,145 +72,263 @@ UNSURE = (
     "可能|也许|或许|大概|一般|通常|尽量|争取",
 )
 REFUSAL = (
-    r"\b(?:not|cannot|unable|never|no longer|unsuccessful|neither|non-?refundable|ineligible)\b|n't\b",
+    r"\b(?:not|cannot|unable|never|nothing|no longer|unsuccessful|neither|non-?refundable|ineligible)\b|n't\b",
     r"\bno (?:\w+ )?(?:refund|compensation|discount|credit|booking|reservation|change)",
     "无法|不能|不会|不予|不支持|不可|没法|没办法|没有|还没|尚未|并未|未能|暂未|不了",
     "不参[与加]|不适用|不享受|不符合|失败|拒绝",
 )
 
+# Verbs that leave nothing owed or done, in the present and in the past.
+_IDLE = (
+    "be need require check double look see search try review verify find read start begin proceed continue help"
+    " assist wait explain walk guide go do think love like enjoy miss remember know want hope talk use calculate"
+    " retrieve gather list show say admit bet suggest recommend understand cost depend vary feel"
+    " allow save compare believe mean first not never always only the a an your our this that"
+)
+_VERB = rf"{other_than(f'{_IDLE} {_ADVERB_WORDS}')}\b"
+_IDLE_PAST = (
+    "looked checked reviewed noticed searched verified located identified retrieved examined tried wanted needed"
+    " asked mentioned received missed used started decided realized realised learned loved liked enjoyed hoped"
+    " encountered experienced happened seemed based interested pleased delighted supposed expected required"
+    " excited worried concerned confused surprised disappointed frustrated tired allowed limited priced listed"
+    " included delayed damaged declined denied rejected failed expired purchased provided selected calculated"
+    " scared thrilled involved appreciated misunderstood worked lived talked watched played visited need proceed"
+)
+_IRREGULAR = "sent resent set reset put made paid repaid split cut sold held built rebuilt"
+_REGULAR = "(?:re-|un-)?" + other_than(_IDLE_PAST, ending="ed")
+_PARTICIPLE = rf"(?:{_REGULAR}|{any_of(_IRREGULAR + ' given taken written frozen unfrozen withdrawn spoken done')})\b"
+_PAST = rf"(?:{_REGULAR}|{any_of(_IRREGULAR + ' gave took wrote froze withdrew rang spoke left')})\b"
+_DOING = other_than(
+    "looking checking seeing searching trying reviewing verifying finding reading waiting going doing thinking"
+    " hoping having using showing feeling experiencing missing assuming asking pulling working planning learning",
+    ending="ing",
+)
+_NOUN = other_than("is are was be am get got seems looks you your i it so much keep as once when")
+_FOR_YOU_ZH = "[给为帮替][您你]"
+
 AGENT = {
+    # `statements` says which frames count only beside which other cues.
+    "intention": (
+        rf"\b(?:i|we|they|someone|our \w+|team){_WILL}{_ADVERBS}(?:{_VERB}|be {_DOING}\b|see to\b|look after\b)",
+        rf"\b(?:i|we){_WILL}[^,]* and {_VERB} you\b",
+        rf"\b(?:i|we){_BE} {_ADVERBS}{_DOING} (?:{_OBJECT}\b|\W?\d)",
+    ),
+    "past": (
+        rf"\b(?:i|we)(?: ?'ve| have) {_ADVERBS}(?:(?:got|had) (?:\S+ ){{1,3}})?{_PARTICIPLE}",
+        rf"(?:^\W*|\b(?:i|we|and|our \w+) ){_ADVERBS}{_PAST} (?:(?:to|up|over|out) )?(?:{_OBJECT}\b|\W?\d)",
+        rf"\b(?:the|our|your) (?:\w+ ){{1,3}}(?:has|have) {_ADVERBS}{_PARTICIPLE}",
+    ),
+    "matter": (r"\b(?:you|your|the|this|that)\b|\d",),
+    "future": (
+        rf"(?:[^u]|[^o]u){_WILL}{_ADVERBS}(?:{_VERB}|be (?:with|back|ready|there|on|in|out)\b|go\b|show\b)",
+        r"\bshould (?:be (?:with|back|ready)|arrive|reach|land|appear|clear|show)\b",
+        rf"\b(?:is|are) (?:being {_PARTICIPLE}|coming|heading|going out)",
+    ),
+    "happened": (
+        rf"\b(?:was|were) {_ADVERBS}{_PARTICIPLE}",
+        rf"^\W*(?:the|your) (?:\w+ ){{1,4}}(?:{_PAST} (?:{_OBJECT}|\w+ (?:yesterday|earlier|today))\b"
+        rf"|(?:is|are) {_PARTICIPLE}(?:[,.!]| now|$))",
+    ),
+    "earlier": (r"\b(?:ago|earlier|just now|yesterday|today|this (?:morning|afternoon))\b",),
+    "scheduled": (
+        rf"\b(?:i|we){_WILL}|\b(?:goes|ships|your \w+ arrives|starts|lands|takes effect"
+        r"|(?:is|are) (?:scheduled|due))\b",
+        rf"\bshould be {_PARTICIPLE}|(?:^|[^不机体社开员])会[^员议]",
+    ),
     "promise": (
-        rf"\b(?:i|we|our \w+|team|agent|specialist|technician|manager|someone|courier|driver|they)"
-        rf"{_WILL}{_ADVERBS}{_OWED}\b",
-        rf"{_WILL}{_ADVERBS}(?:be in touch|get back to you|reach out"
-        r"|(?:call|contact|email|text|notify) you)\b",
-        rf"\b(?:i|we){_WILL}{_ADVERBS}(?:have|get|process|apply|add|give|put) (?:\S+ ){{1,4}}"
-        rf"(?:{_OWED_PASSIVE}|{_REMEDY})\b",
-        rf"\b(?:i|we)(?:'m|'re| am| are) {_ADVERBS}(?:sending|refunding"
-        r"|issuing|waiving|shipping|crediting)\b",
-        rf"{_WILL}{_ADVERBS}be {_ADVERBS}{_OWED_PASSIVE}\b",
-        rf"\byou{_WILL}{_ADVERBS}(?:receive|get (?:(?:an?|your|the) |\W?\d)|hear|(?:see|have) \w+ {_REMEDY})",
-        rf"\b{_REMEDY}s? (?:\S+ ){{0,4}}will (?:arrive|appear|reach|ship|go|show|be (?:back|in|with))\b",
-        rf"(?:^\W*|\byou can )expect (?:\S+ ){{1,3}}{_REMEDY}\b",
-        r"\b(?:i|we) (?:promise|guarantee)\b|you have my word",
-        rf"(?:[会将]|马上|立即|立刻|尽快|稍后|这就|一定|第一时间){_IN}{{0,20}}{_OWED_ZH}",
-        rf"{_WHEN_ZH}[^,;已]{{0,10}}{_OWED_ZH}(?:[^了过的]|$)",
-        r"(?:我们?|这边)(?:向您|跟您)?(?:承诺|保证)|由?(?:我们|我司|本店|商家|平台)来?(?:承担|负责)",
-        r"(?:我们?|这边)[^,;已]{0,4}(?:[给为]您(?:补偿|补发|赔)|(?:补偿|赔偿|赔付)您)",
+        rf"{_WILL}{_ADVERBS}(?:be {_ADVERBS}(?:{_PARTICIPLE}|in touch)|have (?:\S+ ){{1,4}}{_PARTICIPLE})",
+        rf"\byou(?:{_WILL}| should ){_ADVERBS}(?:receive|hear|(?:get|see|have) (?:{_OBJECT}\b|\W?\d))",
+        rf"[a-z]{{3}}{_WILL}{_ADVERBS}{_VERB} (?:\w+ )?your?\b|\bconsider it done\b",
+        rf"\byour (?:[^ ,]+ ){{1,4}}will {_ADVERBS}(?:arrive|appear|reach|be (?:back|ready|with))\b",
+        r"(?:^\W*|\byou can )expect (?:an?|the|your|it|to)\b|\bleave (?:it|that|this) with (?:me|us)\b",
+        r"\b(?:i|we) (?:promise|guarantee|undertake|commit to)\b|you have my word",
+        rf"(?:^|[^不机体社开员您你已])(?:会[^员议]|将[^近就])[^,;了]{{0,20}}(?:{_SERVE_ZH}|您)|将[于在会]"
+        r"|[您你][会将]+收到",
+        r"(?:我们?|我[司行]|这边|专[员人]|同事|师傅|他们)[^,;不已]{0,4}(?:会[^员议]|一定)",
+        rf"(?:^|[,;])[^,;已]*(?:{_WHEN_ZH}|一定|预计)[^,;已]{{0,12}}(?:{_SERVE_ZH}|[给为帮跟和与诉知]您)(?:[^了过的]"
+        r"|$)",
+        rf"{_FOR_YOU_ZH}(?:盯|跟进|留意)[^了]*$|就(?:告诉|通知|联系|[给为帮])您[^了]*$",
+        r"(?:^|,|我们?|这边)(?:向您|跟您)?(?:承诺|保证[^金])|(?:我们?|我司|本店|商家|平台)[来全额部]*(?:承担|负责)",
+        rf"(?:我们?|这边)[^,;已刚]{{0,6}}(?:{_FOR_YOU_ZH}{_IN}{{0,2}}{_SERVE_ZH}|赔|补偿您)[^了过]*$",
     ),
     # The one kind of promise that is worded as a denial.
-    "waiver": (r"\byou (?:won't|will not) be (?:charged|billed)\b", "不会再?向?您?(?:收取|扣费|扣款)"),
-    # Any other undertaking is worth keeping only with a deadline.
-    "undertaking": (rf"\b(?:i|we){_WILL}",),
-    "deadline": (
-        r"\bwithin (?:\S+ ){1,3}(?:hour|day|week)s?\b",
-        r"\b(?:by|before) (?:tomorrow|tonight|the end of|end of|(?:mon|tues|wednes|thurs|fri|satur|sun)day)",
+    "waiver": (
+        r"\b(?:won't|will not|will never) (?:be )?(?:charge|bill|pay|have to pay|lose)",
+        r"\b(?:won't|will not) (?:\S+ ){1,4}again\b|\bthere(?: will|'ll) be no (?:\w+ )?(?:charge|fee)",
+        r"\b(?:i|we)(?: will|'ll) never (?:\S+ ){1,6}your?\b",
+        r"不会?再?向?您?(?:收[取您]|扣[费款您])|不会(?:再|让您)",
     ),
+    "deadline": (_WHEN, _WHEN_ZH),
     "procedure": (
         r"\b(?:let you know|keep you posted)\W*$",
-        rf"{_WILL}{_ADVERBS}(?:need|have to|require|look|search|try|book|be happy|be glad)\b",
+        rf"{_WILL}{_ADVERBS}(?:need|have to|require|look (?:up|at|for|it)|search|try|be happy|be glad|pull|leave you"
+        r"|leave it)\b",
+        r"\b(?:take|have|taken|took) an? (?:\w+ )?(?:look|moment|second)\b|\bgive (?:\w+ ){1,2}a (?:try|go|shot)\b",
+        r"\bin mind\b|\bdo (?:my|our) best\b|\bget (?:right on|started)\b|\bpulled up\b|\bhope\b|\badvice\b",
+        r"\b(?:keep|keeps) (?:on |it up|\w+ing\b)",
+        rf"(?:{_FOR_YOU_ZH}|我们?)(?:先|来|再|这就|马上)?(?:查|看|核实|核对|确认一下|找|推荐|介绍)|建议|^请",
     ),
     "done": (
-        rf"\b(?:i|we)(?: ?'ve| have| went ahead and| just) {_ADVERBS}{_DONE}\b",
-        rf"\b(?:i|we) {_ADVERBS}{_DONE} (?:\S+ ){{0,4}}(?:your?\b|\W?\d)",
-        r"\bmade (?:\S+ ){1,2}(?:booking|reservation|change|payment)",
-        r"(?:booking|reservation)s? ha\w+ been made",
-        rf"(?:\bhas|\bhave|'s|'ve) {_ADVERBS}been {_ADVERBS}{_DONE}\b",
-        rf"\b(?:was|were|is|are) (?:now |successfully |all )+{_DONE}\b",
-        r"\b(?:was|were) (?:shipped|dispatched|refunded|issued|sent|credited|processed|approved)\b",
-        r"\byour (?:\S+ ){1,3}(?:is|are) (?:cancell?ed|booked|updated"
-        r"|approved|closed|reset|on (?:its|the) way)",
-        r"\b(?:booking|reservation|payment|cancellation|refund|change|update|order|exchange|return)"
-        r" (?:\S+ ){0,6}(?:(?:was|is) (?:successful|complete|confirmed)|(?:went|has gone) through)\b",
-        r"\bi (?:was able|managed) to (?:book|reserve|cancel|change|update|refund)\b|\bi have you booked\b",
-        rf"(?:已|刚刚){_IN}{{0,12}}{_DONE_ZH}|{_DONE_ZH}(?:成功|好了|完毕)",
-        rf"[给为帮]您{_IN}{{0,8}}(?:{_DONE_ZH}|好|过)了",
+        rf"\b(?:i|we)(?: ?'ve| have) {_ADVERBS}{_PARTICIPLE} (?:it|them)\b",
+        rf"(?:\bhas|\bhave|'s|'ve) {_ADVERBS}been {_ADVERBS}{_PARTICIPLE}",
+        r"(?:\bis|\bare|'s|'re) (?:(?:now|successfully|all) )+(?:\w+ed|set|active|live|complete|back|off|on)\b",
+        r"(?:\bis|\bare|'s|'re) (?:\w+ed|active|live|back \w+|working) (?:now|again)\b",
+        rf"(?:^\W*|, )(?:that|it)(?:'s| is) {_PARTICIPLE}(?: for you|[,.!]|$)",
+        r"\byou(?:'re| are) (?:booked|confirmed|registered|enrolled|(?:signed|set) up|checked in)\b",
+        r"\byour (?:\S+ ){1,3}(?:is|are) (?:cancell?ed|booked|updated|approved|closed|reset|on (?:its|the) way)",
+        r"\b(?:(?:was|is) (?:successful|complete|confirmed)|(?:went|has gone) (?:through|out))\b",
+        rf"\b(?:i|we)(?:'ve)? (?:was able|were able|managed) to {_VERB}|\bi have you booked\b",
+        r"^\W*(?:that's |it's |all )*(?:done|sorted|fixed|all set)(?:[,:;]| [-—–])",
+        # A note with no finite verb: "Label emailed."
+        rf"^\W*(?:{_NOUN} ){{1,3}}{_PARTICIPLE}(?:[,.!]|$)",
+        # 已 before a verb of knowing or a state reports nothing done.
+        r"(?:^|[^而早自])已经?[^经了看知明过超是有没无在很不满售收达等到,。!]",
+        rf"(?:已|刚){_IN}{{0,12}}(?:{_SERVE_ZH}|{_FOR_YOU_ZH})|[^没不未,](?:成功|完毕|完成)(?:[了啦,。!]|$)",
+        rf"(?:{_SERVE_ZH}[^,;不没就]{{0,4}}|[\p{{Han}}]{{2}}[^就太最很不收记听拿,)]好|搞定)[了啦]",
+        rf"{_FOR_YOU_ZH}[^,;添带造打]{{1,10}}[了啦]",
     ),
-    # A reason given in passing reports nothing done for the customer.
-    "aside": (r"\b(?:since|because|as) (?:\S+ ){1,4}(?:was|were|has|have)\b",),
+    # A reason given in passing reports nothing done for the customer, and nor does what the customer did.
+    "aside": (
+        r"\b(?:since|because|as|that|which|when) (?:\S+ ){1,4}(?:was|were|has|have)\b",
+        r"\byou(?:'ve| have| were)(?: been)? (?:kept|put through|treated|made|left)\b",
+        r"\bsorry (?:to hear|that|the|your?|it)\b|^\W*i (?:can )?(?:see|understand)\b"
+        r"|已经?(?:下[架班]|停[产售]|结束|失效|截止)",
+    ),
+    # A speaker's own life and feelings, or a timetable.
+    "chat": (
+        rf"\bmy {other_than('colleague colleagues manager supervisor team end side word apologies')}\b",
+        _CHAT,
+        r"\b(?:lately|recently|always|ever|someday|sometime|last (?:week|month|year|weekend))\b",
+        r"\b(?:leaves?|departs?|arrives?) (?:\S+ ){0,4}(?:at|by) \d\d?:\d\d",
+    ),
+    "business": (_BUSINESS,),
     "question": QUESTION,
-    "hypothetical": HYPOTHETICAL,
+    "hypothetical": (*HYPOTHETICAL, r"^\W*once\b"),
     "courtesy": COURTESY,
     "unsure": UNSURE,
     "refusal": REFUSAL,
 }
 
-_HANDLING = any_of(
-    "leave leaving call phone ring text email contact send ship deliver charge charging bill use share put"
-    " give~(?:my|out"
-    "|it) cancel change substitute replace include add sign renew knock bend book touch store sell mention"
-    " recommend suggest close delete remove transfer split open save keep"
+# Verbs of the mind and of good wishes, which ask nothing of the listener.
+_MUSING = (
+    "be have know think worry mind forget hesitate bother understand see get like love hate enjoy want need care"
+    " thank hope wish guess believe remember imagine mean feel say go do try keep look let give quit stop miss"
+    " appreciate bet trust excuse forgive pardon"
 )
-_HANDLING_ZH = any_of(
-    "放 电话 来电 打给 联系 发 寄 送 扣 用 泄露 透露 取消 改 换 加 敲 按 推荐 告诉 打扰 续费 拆 关闭 删 扔 退"
+# Words other than a command that can stand before an object.
+_CLOSED_CLASS = (
+    "i you u we they he she it this that these those the a an my your our their his her its there here all both some"
+    " what which who how why when where while if whether because since though although unless until once and but or"
+    " so as than at in on of for from to with without by about after before during over under into through like"
+    " is are was were am has had did can could will would shall should may might must not no yes yeah yep ok okay"
+    " oh hi hey hello wow well sorry sure glad good great nice cool such quite maybe even now then just also only"
+    " today yesterday tomorrow please pls dont im ive got saw took went bought sent paid made found told said gave"
+    " came forgot wrote spoke heard thought felt kept broke left lost met won ran had been never always"
+    " either half twice worth anyway otherwise perfect fine alright whatever still back lucky awesome catch"
 )
-_ACTIONS = any_of(
-    "cancel refund return exchange replace change update send book reserve find check help switch upgrade add"
-    " remove reset ship resend reschedule track fix give get make notify transfer modify process look move"
-    " swap call delete close unlock extend waive arrange expedite escalate downgrade pause redirect assist"
-    " sort issue apply correct renew rebook unsubscribe deliver"
+_ACTION = rf"{other_than(f'{_MUSING} {_CLOSED_CLASS}')}\b"
+_ASKED = rf"(?:{_ACTION}|(?:get|give|look|have|let|keep|stop)\b)"
+# Verbs that open a command whatever follows them.
+_PLAIN_COMMAND = any_of(
+    "add remove cancel send resend switch upgrade downgrade enable disable activate deactivate reschedule replace"
+    " delete renew extend waive escalate redirect unsubscribe"
 )
-_ACTIONS_ZH = any_of("退 换 取消 修改 改 补 安排 处理 推荐 发货 查 开 催 赔 预约 订 加急 注销 转 解决 修 办")
+_PLURAL = other_than("thanks worries problems news updates regrets", ending="s")
+_LIMIT = any_of("here under below above before after by between within less no")
+_DO_ZH = rf"(?:{_SERVE_ZH}|[查开订转关停加降挪]|推荐)"
 
 USER = {
     "request": (
-        rf"\b(?:i|we)(?: ?'d| would) {_ADVERBS}(?:like|appreciate)\b",
-        rf"\b(?:i|we)(?: ?'ll| will| do)? {_ADVERBS}(?:want|need|wanna|demand|require|wish to|expect an?)\b",
-        rf"\b(?:i|we)(?: ?'m| am| ?'re| are| was) {_ADVERBS}(?:looking (?:for|to)|hoping (?:to|you)"
-        rf"|trying to {_ACTIONS}|(?:call|writ)ing (?:to|about)|requesting|asking for)\b",
-        rf"\b(?:(?:can|could|would|will) (?:you|u|someone)|you (?:could|can|need to)) {_ADVERBS}(?:please )?"
-        rf"{_ACTIONS}\b",
+        rf"\b(?:i|we)(?: ?'d| would) {_ADVERBS}(?:like|appreciate|be grateful)\b",
+        rf"\b(?:i|we)(?: ?'ll| will| do)? {_ADVERBS}(?:want|need|wanna|demand|require|request|insist"
+        r"|ask (?:that|for|you)|wish to"
+        r"|expect (?:an?|you|this|it|the|my))\b",
+        rf"(?:^\W*|\b(?:i|we)(?:{_BE}| was) ){_ADVERBS}(?:looking (?:for|to)|hoping (?:to|you|for)"
+        r"|(?:call|writ)ing (?:to|about)|requesting|asking (?:for|you|that)|after an?)\b",
+        r"\b(?:(?:can|could|would|will) (?:you|u|someone|somebody)"
+        r"|(?:you|someone|somebody) (?:could|needs? to|ha(?:ve|s) to|had better)"
+        rf"|if (?:you|u) can) {_FILLER}{_ADVERBS}{_ASKED}",
         rf"\b(?:(?:can|could|may|how do) (?:i|we)|if (?:i|we) (?:can|could)|(?:possible|way) (?:for me )?to)"
-        rf" {_ADVERBS}(?:please )?{_ACTIONS}\b",
-        rf"\b(?:please|pls|kindly),? {_ADVERBS}{_ACTIONS}\b",
-        rf"{_OPENS}(?:help me|looking for|(?:cancel|refund|send) (?:me|my|it|the|this|an?))\b",
-        rf"^\W*(?:just |now )?{_ACTIONS} (?:me|my|it|the|this|these|them|that|an?|order)\b",
-        r"\bwould you mind \w+ing\b",
-        r"^\W*(?:need|want|would like) (?:to|an?|my)\b",
-        r"我们?(?:还|也|就|只|现在|是)?(?:想要|想|要求|要|需要|希望|打算|申请)[^想,。!]{2}",
-        rf"{_OPENS_ZH}(?:想|希望|要求|申请){_IN}{{0,8}}(?:{_ACTIONS_ZH}|咨询|问|了解|买)",
+        rf" {_FILLER}{_ADVERBS}{_ASKED}",
+        rf"\b(?:please|pls|plz|kindly) {_ADVERBS}{_ASKED}|(?:^\W*|\byou )mind \w+ing\b",
+        rf"{_OPENS}(?:help me|looking for|(?:call|text|ring) \+?\d+|(?:give|get) (?:me|us|this|my|someone))\b",
+        rf"^\W*(?:need|want|wanna|would like) \w|\bi(?: have to|'ve got to| gotta) {_ACTION} (?:my|our)\b",
+        rf"\btrying to {_PLAIN_COMMAND}\b|\b(?:can|could) (?:you|u) (?:please )?(?:tell me|explain) (?:why|when"
+        r"|where)\b",
+        r"\b(?:any|a) (?:way|chance) of\b|^\W*any (?:update|news) on\b|\blet me (?:speak|talk|have)\b",
+        rf"^\W*(?:can|could) (?:it|this|that|(?:the|my|our) \w+) be {_PARTICIPLE}",
+        rf"{_BUSINESS}[^,]{{0,30}},? (?:please|pls|plz|asap)\W*$|^\W*{_FILLER}{_PLAIN_COMMAND} [a-z]",
+        r"我们?(?:还|也|就|只|现在|是)?(?:想要|想|要求|要|需要|希望|打算|申请|准备)[^想,。!]{2}",
+        rf"{_OPENS_ZH}(?:想|希望|要求|申请|需要|我得){_IN}{{0,8}}(?:{_DO_ZH}|咨询|问|了解|买|给)",
         r"(?:帮我|帮忙|给我|替我)[^,。!]{2}|(?:打我|回我|给我回)个?电话",
-        rf"(?:请|麻烦|赶紧|赶快|马上|立刻|尽快|能不能|能否|可不可以|可否)[^,;问]{{0,8}}{_ACTIONS_ZH}",
-        rf"(?:可以|能){_IN}{{0,6}}{_ACTIONS_ZH}{_IN}{{0,10}}[吗么不]\W*$"
-        rf"|{_ACTIONS_ZH}{_IN}{{0,3}}(?:吧|一下)",
-        rf"怎么(?:申请)?{_ACTIONS_ZH}|{_OPENS_ZH}把{_IN}{{1,16}}(?:{_ACTIONS_ZH}|关|删|寄|发)",
+        rf"{_OPENS_ZH}(?:[烦恳敬]?请[^问,]|麻烦[^了,您你]|劳驾|赶[紧快]|马上|立[刻即]|尽快|[叫让]你们|把|快[点把给])",
+        rf"(?:请|麻烦|能不能|能否|可不可以|可否)[^,;问]{{0,12}}{_DO_ZH}",
+        rf"(?:可以|能){_IN}{{0,8}}{_DO_ZH}{_IN}{{0,10}}[吗么不]\W*$"
+        rf"|{_DO_ZH}{_IN}{{0,3}}(?:吧|一?下(?:[,。!]|$)|一下|行不行|好不好|好吗|行吗)",
+        r"(?:^|,)(?:能不能|能否|可不可以)|你们(?:得|应该|要给)|^[^我]*[^等]一下[^子就]",
+        rf"(?:怎么|如何|怎样)(?:才能|申请)?(?:{_DO_ZH}|[提领取用绑])|[改换调][成到为][^了]*$",
+        # A bare verb and its object.
+        rf"^\s*(?:{_SERVE_ZH}|[查转]|[开发订找]个)[^,了的过没不吗呢是多?]{{1,8}}(?:[。!:]|$)",
     ),
+    # Any word before an object is a command, unless it is inflected.
+    "command": (rf"(?:^\W*|[,;] ?|—| - ){_FILLER}{_ACTION} (?:(?:up|off|out|back) )?(?:{_OBJECT}|order)\b",),
+    "inflected": (rf"^\W*{_FILLER}\w+(?:[^e]ed|ing|[^s]s|[^p]ly)\b",),
+    # The words of a constraint in a story, a figure of speech or the speaker's own plan.
+    "narrative": (
+        r"\b(?:never|always) (?:\w+(?:[^e]ed|ing|[^s]s)|heard|seen|felt|thought|knew)\b|\bonly imagine\b",
+        r"\bif (?:\w+ ){1,3}(?:can't|cannot|can only)\b|\bthat needs? to be\b|\bi (?:heard|was told)\b",
+        r"\b(?:i|it|that) must (?:say|admit|add|visit|feel|take)\b",
+        "(?:必须|一定[要得]|只能)得?(?:去|这样|说|等)",
+    ),
+    "chat": (_CHAT,),
+    "business": (_BUSINESS,),
     # Closings, hearsay, and asking for a detail of the answer just given state no goal.
     "passing": (
-        r"\b(?:all|everything|what|anything|info|information) (?:that )?(?:i"
-        r"|we)(?: will| ?'ll)? (?:need|want)",
+        r"\b(?:all|everything|what|anything|info|information) (?:that )?(?:i|we)(?: will| ?'ll)? (?:need|want)",
         r"\b(?:want|like|need) to (?:thank|say|think)\b|\b(?:if|when|whenever|time) (?:i|we) need\b",
-        r"\bwe (?:\w+ly )?need to\b|\bwant (?:them|him|her|people|everyone) to\b|\bsee if i can\b",
+        r"\bwant (?:them|him|her|people|everyone) to\b|\bsee if i can\b",
         r"\b(?:help|assist) (?:me )?(?:out )?with (?:that|this|it)\W*$|\byou (?:please )?help(?: me)?\W*$",
         r"\b(?:need|like) (?:some |your |a little )?(?:help|assistance|information)\W*$",
-        r"\b(?:me|need|like|get|want) (?:the|their|its|a|that) (?:\w+ )?(?:number|address|post ?code)\b",
-        r"^\W*(?:check (?:it|this|them|that) out|give it a|look at|get it\b)"
-        r"|\bgreat way to\b|\ba way to\b.*[^?]$",
-        rf"我想想|我要说|我想说|我需要的|我想要的|(?:说|答应|承诺)过?[会要]?给我|没人?{_IN}{{0,2}}[给帮]我",
+        r"\b(?:me|need|like|get|want|have|provide) (?:the|their|its|a|that) (?:\w+ )?(?:number|address|post ?code)\b",
+        r"\bcheck (?:it |this |them |that )?out\b|\btake (?:a look|your time|it (?:easy|slow))\b|\bwe all\b",
+        r"\bway to\b.*[^?]$|\btell me (?:more|about|the|what|their|if)\b",
+        r"我要[^,]{1,2}了|把我[^,的]{0,3}[死坏疯惨]了",
+        rf"我想想|我要说|我想说|我需要的|我想要的|(?:说|答应|承诺)[过好]?[会要]?[给帮]我|没人?{_IN}{{0,2}}[给帮]我",
     ),
     "constraint": (
-        rf"{_OPENS}(?:never|do not|don't|dont|do n't|stop) (?:ever )?{_HANDLING}(?:ing)?\b",
-        rf"{_OPENS}(?:only|always) {_HANDLING}\b|{_OPENS}(?:contact|call|email|text|reach) me only\b",
-        r"\b(?:you must|mustn't|(?:must|should|may) (?:not|never)"
-        rf"|shouldn't)(?: only| always)? {_HANDLING}\b",
-        rf"(?:make|be) sure (?:\S+ ){{0,4}}(?:\w+n't|not|never|nobody|no one) (?:to )?{_HANDLING}",
-        r"\b(?:must|has to|have to|needs to|cannot|can't) (?:not |never )?be"
-        r" (?:delivered|signed|shipped|left|refunded|here|kept)\b",
-        r"\b(?:i'm|i am) (?:not available|unavailable|not (?:at )?home) (?:on|before|after|until|between)\b",
-        r"\b(?:must|has to) (?:arrive|get here)\b|\bunder no circumstances\b",
-        rf"(?:{_OPENS}no|\bi (?:don't|do not|never) want(?: any| to (?:get|receive))?) (?:\w+ ){{0,2}}"
-        r"(?:calls|deliveries|emails|texts|messages|substitut\w+|called|contacted|charged)\b",
-        r"\b(?:i'm|i am|is|are|we're) (?:\w+ly )?(?:allergic|lactose intolerant|diabetic|deaf)\b",
+        rf"{_OPENS}(?:never|do not|don't|dont|do n't) (?:ever |you dare )?(?:{_ACTION}|(?:give|let) (?:my|any|it|out))",
+        rf"{_OPENS}(?:stop|quit|avoid|no more) \w+ing\b|\bunder no circumstances\b|\bon no account\b",
+        rf"{_OPENS}(?:only|always) (?:{_ACTION} (?:{_OBJECT}|to|by|on|in|with|after)\b|(?:\w+ ){{1,3}}(?:can|may) )",
+        rf"\b(?:must|mustn't|(?:are|is|'re) not (?:allowed )?to|(?:should|may) (?:not|never))"
+        rf" (?:not |never |only |always )?(?:{_ACTION}|be {_PARTICIPLE}|be (?:kept|left|{_LIMIT})\b"
+        r"|have (?:an? [^l]|\w+-\w))",
+        rf"\b(?:has to|have to|needs to|need to|cannot|can't) (?:not |never )?be (?:{_PARTICIPLE}|kept|left"
+        rf"|{_LIMIT})\b",
+        r"\b(?:has|needs) to (?:arrive|get here|stay|go|come)\b|\bat the (?:very )?latest\b|\bno later than\b",
+        r"(?:make|be) sure (?:\S+ ){0,4}(?:\w+n't|not|never|nobody|no one)\b|\bnot an option\b",
+        rf"{_OPENS}(?:make sure|ensure) (?:\S+ ){{0,4}}(?:it's|is|are) (?:kept|{_PARTICIPLE})",
+        r"\b(?:i'm|i am|we're|we are) (?:not available|unavailable|not (?:at )?home|only (?:\w+ )?(?:free|home|in"
+        r"|available))\b|\b(?:i|we) (?:can only|(?:will )?only (?:accept|want|take|use))\b"
+        r"|\b(?:me|us|email|text|phone|weekdays|mornings|cash) only\b",
+        rf"^\W*(?:please |absolutely )?no (?:[\w-]+ ){{0,2}}{_PLURAL}"
+        r"(?:[,.!]|$| (?:please|after|before|on|at)\b)",
+        r"\b(?:i|we) (?:don't|dont|do not|never) (?:want (?:any\w*|an?|my|you|to (?:get|receive|be))|consent"
+        r"|authori[sz]e)\b",
+        r"\b(?:i'm|i am|is|are|we're) (?:\w+ly )?(?:allergic|\w+ intolerant|diabetic|deaf|blind|co?eliac)\b",
         r"\b(?:i'm|i am|we're|we are) (?:a )?(?:vegan|vegetarian)\b",
         r"\b(?:have|has) an? (?:\w+ ){1,2}allergy\b|\bi use a wheelchair\b",
-        r"\b(?:i|we) (?:can't|cannot|can not) (?:eat|(?:spend|pay|go) (?:more than|over|above))\b",
-        r"\bmy (?:max\w* )?budget is\b|\b(?:i|we) can only (?:be reached|receive|accept|take|pay)\b",
-        r"(?:(?:^|[^要])不要|不准|不许|不得|勿|禁止|(?:千万|绝对"
-        rf"|一定)不能)(?:[^,;了紧]{_IN}{{0,7}})?{_HANDLING_ZH}",
-        rf"(?:^|[^特分区识级个性告类差辨])别(?:[^,;的人处]{_IN}{{0,7}})?{_HANDLING_ZH}",
-        rf"(?:必须|务必|一定要|一定得){_IN}{{0,12}}(?:送|到货|签收|发|寄|联系|电话|通知|开|写|本人|包装|用)",
-        rf"只(?:能|接受|可以){_IN}{{0,10}}(?:收货|收件|签收|联系|支付|付款|接电话|退款|送)",
-        r"过敏|忌口|(?:^|[^能])不能[吃喝]|[接收]不了(?:电话|货|快递)|不接受"
+        r"\b(?:i|we) (?:can't|cannot|can not|won't) (?:eat|accept|(?:spend|pay|go) (?:more than|over|above))\b",
+        r"\b(?:i|we) (?:can't|cannot|won't) (?:take|do|make|pay|answer|receive|travel|be) (?:\S+ ){0,3}"
+        r"(?:during|before|after|between|more than|on \w+days?)\b",
+        r"\b(?:nobody|no one) (?:\w+ ){0,3}(?:may|should|is (?:to|allowed))\b|\bat all times\b",
+        r"\b(?:my|our) (?:max\w* )?budget is\b",
+        r"(?:^|[^要])不要[^紧了,。!]|不[准许][^时确,。!]|(?:^|[^怪舍记见由恨巴懂晓])不得[^不了已]|勿|禁止|严禁|甭",
+        r"(?:^|[^特分区识级个性告类差辨])别[^,;的人处墅扭客急担提说]|别提[前交]|我只要"
+        r"|(?:千万|绝对?|一定|一律|任何人|谁|你们)[都也]?不[能可]|(?:^|,)少[给跟来]",
+        r"不可以[^吗么?]*$|不方便(?:收|接|取|签)",
+        r"必须|务必|一定[要得]|只(?:能|接受|可以|收|认|允许)|我只有[^,]{0,8}(?:在|有空|方便|能)"
+        r"|最[晚迟][^,]{0,8}[得要前]",
+        r"过敏|忌口|(?:^|[^能])不能(?:[吃喝放]|超过|[低高晚早]于)|我不[吃喝]|[接收]不了(?:电话|货|快递)|不接受"
         rf"|预算{_IN}{{0,4}}(?:超过|以内|最多|上限|只有)",
     ),
     # What a search must satisfy binds that search only.
@@ -213,21 +338,25 @@ USER = {
         r"找(?:一|个|家)|推荐(?:一|个)",
     ),
     "preference": (
-        rf"\b(?:i|we)(?: ?'d| would| do)? {_ADVERBS}(?:much )?(?:prefer|rather)\b",
+        rf"(?:^\W*|\b(?:i|we)(?: ?'d| would| do)? ){_ADVERBS}(?:much )?(?:prefer|rather|sooner)\b",
         rf"\bi (?:do not |don't )?{_ADVERBS}(?:like|love|enjoy|hate|dislike) [a-z]{{3,}}\b",
-        r"\bmy (?:favou?rite|preferred|preference) (?:\w+ ){0,2}(?:is|are)\b",
-        r"\bi(?:'m| am) (?:not )?(?:a (?:big |huge )?fan of|keen on|fond of)\b",
+        r"\bmy (?:favou?rite|preferred|preference|first choice) (?:\w+ ){0,2}(?:is|are|would)\b",
+        r"(?:^\W*|\bi(?:'m| am) )(?:not )?(?:a (?:big |huge )?fan of|keen on|fond of)\b",
         r"\bi(?:'ve| have) gone off\b|\bi no longer (?:like|drink|eat)\b|\bi can't stand\b",
-        r"\bi (?:always|usually|normally|tend to) (?:pay|fly|order|choose|use|book|pick|buy|go for)\b",
-        r"\b(?:works?|is|are) (?:best|better|easier|easiest) for me\b|\bsuits? me (?:best|better)\b",
-        rf"我{_IN}{{0,4}}(?:喜欢|偏好|偏爱|讨厌|习惯|倾向|爱[吃喝用]|更愿意|宁[愿可])[^,。!]",
-        rf"{_OPENS_ZH}(?:最好[^的了]|优先|尽量|(?:比较|更|不太?)喜欢)"
-        rf"|还是{_IN}{{1,10}}(?:比较|更)(?:好|方便)",
-        r"(?:平时|一般|通常|一直)都?是?只?[喝吃用穿选坐]",
+        rf"\b(?:i|we) (?:always|usually|normally|generally|mostly|tend to) (?:{_ACTION}|go (?:for|with)\b)",
+        r"\b(?:works?|is|are) (?:best|better|easier|easiest|more convenient) for (?:me|us)\b|\bsuits? (?:me|us)\b",
+        r"\bwe like to\b|\b(?:happier|more comfortable|better off) (?:with|\w+ing)\b",
+        r"\b(?:ideally|preferably|my thing)\b|\b(?:is|are|would be) (?:preferred|preferable|ideal)\b",
+        r"^\W*an? (?:[\w-]+ ){1,4}would be (?:nice|good|great|better|best|lovely)\b",
+        rf"我{_IN}{{0,4}}(?:喜欢|偏[好爱向]|中意|钟意|讨厌|习惯|倾向|爱[吃喝用]|更愿意|更想)[^,。!]|宁[愿可肯]"
+        r"|的话?(?:最|就?更|就)好",
+        rf"{_OPENS_ZH}(?:最好[^的了]|优先|首选|尽量|(?:比较|更|不太?)(?:喜欢|习惯))"
+        rf"|还是{_IN}{{1,10}}(?:(?:比较|更)(?:好|方便|合适)|(?:好|方便)一?[些点])",
+        r"(?:平[时常]|一般|通常|一直|向来)都?是?只?[喝吃用穿选坐住买走]",
     ),
     # Praise for what the other person just said.
     "reaction": (
-        r"\b(?:like|love|enjoy|hate) (?:that|this|how|your|you|the|those|these|what|them|seeing|hearing)\b",
+        r"\b(?:like|love|enjoy|hate) (?:that|this|how|your|you|these|what|them|seeing|hearing|the (?:way|idea))\b",
         r"\b(?:things?|what|something|people|ones?) (?:that )?i (?:like|love|enjoy)\b",
     ),
     "question": QUESTION,

@@ -20,7 +20,18 @@ _KEYS: dict[Kind, str] = {
 _AGENT = Cues(phrases.AGENT)
 _USER = Cues(phrases.USER)
 _DOUBTS = frozenset({"question", "hypothetical", "unsure", "refusal", "procedure", "aside"})
-_CLAUSE_END = re.compile(r";|,(?!\d{3})| but | so | [-—–] |—")
+# What each of an agent's frames states. The looser the frame, the more it needs one of these other cues beside it.
+_FRAMES: dict[str, tuple[Kind, tuple[str, ...]]] = {
+    "promise": ("promise", ()),
+    "waiver": ("promise", ()),
+    "intention": ("promise", ("deadline", "business", "matter")),
+    "future": ("promise", ("deadline", "business")),
+    "scheduled": ("promise", ("deadline",)),
+    "done": ("completed_step", ()),
+    "past": ("completed_step", ("earlier", "business", "matter")),
+    "happened": ("completed_step", ("earlier", "business")),
+}
+_CLAUSE_END = re.compile(r";|,(?!\d{3})| but | so | and (?=(?:i|we)\b)|并(?=[为给帮]您)| [-—–] |—")
 
 
 def statements(passage: Passage, *, agent: bool) -> Iterator[Proposal]:
@@ -47,7 +58,7 @@ def clauses(sentence: str) -> Iterator[tuple[int, int]]:
 
 def agent_kinds(sentence: str) -> list[Kind]:
     cues = _AGENT(sentence)
-    kinds = _claims(cues)
+    kinds = [] if "chat" in cues and "business" not in cues else _claims(cues)
     if not kinds or cues.isdisjoint(_DOUBTS):
         return kinds
     # A doubt spoils only its own clause: "We cannot repair it, but we will replace it."
@@ -74,28 +85,36 @@ def user_kinds(sentence: str) -> list[Kind]:
     if not cues:
         return []
     kinds: list[Kind] = []
-    if "constraint" in cues:
+    if "chat" in cues and "business" not in cues:
+        cues.discard("command")
+    if "constraint" in cues and "narrative" not in cues:
         kinds.append("intent" if "search" in cues else "constraint")
     if "preference" in cues and "reaction" not in cues and "question" not in cues:
         kinds.append("preference")
-    wanted = "request" in cues and "passing" not in cues and "intent" not in kinds
+    if "passing" in cues or "intent" in kinds or cues.isdisjoint(("request", "command")):
+        return kinds
     # 别给我打电话 holds the words of a request too; one that stands in a clause of its own is real.
-    if wanted and (not kinds or _requests_apart(sentence)):
+    if ("request" in cues and not kinds) or _requests_apart(sentence):
         kinds.append("intent")
     return kinds
 
 
 def _requests_apart(sentence: str) -> bool:
-    return any(
-        "request" in (cues := _USER(sentence[start:end])) and cues.isdisjoint(("constraint", "preference"))
-        for start, end in islice(clauses(sentence), _MAX_CLAUSES)
-    )
+    for start, end in islice(clauses(sentence), _MAX_CLAUSES):
+        cues = _USER(sentence[start:end])
+        asks = "request" in cues or ("command" in cues and "inflected" not in cues)
+        if asks and cues.isdisjoint(("constraint", "preference")):
+            return True
+    return False
 
 
 def _claims(cues: set[str]) -> list[Kind]:
-    if "promise" in cues or "waiver" in cues or ("undertaking" in cues and "deadline" in cues):
-        return ["promise", "completed_step"] if "done" in cues else ["promise"]
-    return ["completed_step"] if "done" in cues else []
+    kinds: list[Kind] = []
+    for cue in cues & _FRAMES.keys():
+        kind, anchors = _FRAMES[cue]
+        if kind not in kinds and (not anchors or not cues.isdisjoint(anchors)):
+            kinds.append(kind)
+    return sorted(kinds, reverse=True)
 
 
 def _pieces(passage: Passage, start: int, end: int) -> Iterator[tuple[int, int]]:
