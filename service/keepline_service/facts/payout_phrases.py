@@ -2,17 +2,33 @@
 
 from keepline_service.facts import phrases
 
+_SUM = r"[$€£¥]?\d[\d,.]{0,15}(?: ?(?:dollars|pounds|euros|yuan))?"
+_SUM_ZH = r"[\d一二两三四五六七八九十百千万.]{1,12} ?[元块]"
+_CHARGE = r"(?:[^ ]{1,20} ){1,3}(?:fees?|charges?|costs?|fares?|postage|shipping|penalty|interest)\b"
+
 # Evidence of one family does not back a claim of another: an approved coupon is no refund.
+# Each is known by its names, and by money that moves towards the customer under no name at all.
 FAMILIES = {
-    "refund": r"refund(?:s|ed|ing)?\b|reimburs\w*|money back|credited\b|credit(?:ed)? back|pay you back"
-    r"|退款|退费|退钱|退还|返还|退差价|退给您|退您|原路退|全额退",
+    "refund": r"refund(?:s|ed|ing)?\b|reimburs\w*|credited\b|credit(?:ed)? back|pa(?:y|id|ying) (?:you )?back"
+    rf"|\brepa(?:y|id|ying)\b|(?:money|deposit|{_SUM})(?: to go| will go| goes)? back\b|\brevers(?:e|ed|ing) {_CHARGE}"
+    rf"|\b(?:return|returned|returning|transfer|transferred|wired?|(?:send|sent|sending) you) (?:the |your )?[$€£¥]"
+    r"|(?:returned|reversed|back|way) (?:to|on|onto|into) your (?:\w{1,20} ){0,2}(?:card|account|payment|bank|pay)"
+    rf"|\b(?:deposit(?:ed)?|add(?:ed)?|put|sen[dt]) {_SUM} (?:in|into|to|on) your (?:account|wallet|balance|card)"
+    r"|退款|退费|退钱|退还|返还|退差价|退给您|退您|原路[退返]|全额退|[钱款元块][^,。]{0,4}退[回到]"
+    rf"|[打转汇][到入回给]您的?[^,。]{{0,4}}(?:卡|账)|退{_SUM_ZH}",
     "compensation": r"compensat\w*|goodwill|vouchers?\b|certificates?\b|coupons?\b|cash ?back|rebates?\b"
-    r"|(?:store|account|travel|\d) credit\b|credit (?:of|you|to)\b"
-    r"|补偿|赔偿|赔付|赔您|赔给|优惠券|代金券|红包|返现",
-    "discount": (
-        r"discount\w*|waiv(?:e|ed|er|ing)\b|(?:%|\d) off\b|折扣|打折|\d ?折"
-        r"|[一二三四五六七八九]折|减免|免单|立减"
-    ),
+    r"|(?:store|account|travel|bill|service|\d) credit\b|credit (?:of|you|to|your)\b|\bpayout\b"
+    r"|\b(?:pay|paying|offer|give|giving) you (?:[$€£¥]|\d{1,9} (?:dollars|pounds|euros|yuan))|\bcheque (?:for|of)\b"
+    r"|\byou(?:'ll| will| should) (?:receive|get) [$€£¥]"
+    rf"|\d gift card|\b(?:bonus|free|extra) (?:miles|points)\b|\b(?:cover|covering|pay for) {_CHARGE}"
+    rf"|补偿|赔偿|赔付|赔您|赔给|优惠券|代金券|红包|返现|理赔[款金]|赔款|报销|补贴|补给您|[送补返]您{_SUM_ZH}"
+    r"|[元块][^,。]{0,4}券|承担[^,。]{0,4}(?:损失|费)",
+    "discount": r"discount\w*|waiv(?:e|ed|er|ing)\b|(?:%|\d) off\b|\b(?:is|are|be|'s) on (?:us|the house)\b"
+    rf"|(?:won't|not) have to pay {_CHARGE}"
+    rf"|\b(?:remov(?:e|ed|ing)|drop(?:ped)?|cancell?ed|wr(?:ite|itten|ote) off) {_CHARGE}|\bbe half price"
+    r"|\bfree months?\b|\bmonths? free\b"
+    r"|折扣|打折|\d ?折|[一二三四五六七八九]折|减免|免单|全免|立减|[费金租][^,。]{0,4}免[了掉除]|免[除收]"
+    r"|[元块][^,。]{0,6}抵扣|您(?:便宜|优惠|减|免[^费])",
 }
 # The same, as they appear in the names of tools and JSON fields.
 FIELD_FAMILIES = {
@@ -30,14 +46,16 @@ DRAFT = {
         r"\b(?:i|we|was|were|is|are) (?:\w+ly |just |now )?"
         r"(?:issued|refunded|credited|applied|added|sent|processed|approved|waived|reimbursed|initiated)\b",
         r"\bon (?:its|the) way\b",
-        "已|成功|到账了",
+        r"(?:refund|voucher|credit|discount|compensation) (?:approved|issued|sent|applied|processed)\b",
+        "已|成功|到账了|[免退掉去]了|全免",
     ),
     "approved": (r"(?:been|was|is) (?:approved|granted|accepted)|已经?(?:审核|审批)?(?:通过|批准|同意)",),
     "promised": (
         r"\bwill\b|'ll\b|\bgoing to\b|\b(?:i|we)(?:'m|'re| am| are) \w+ing\b|\bhere(?:'s| is) (?:a|your)\b",
+        r"\bon (?:us|the house)\b|\b(?:is|are) yours\b|\b(?:happy|glad|pleased) to (?:offer|give)\b",
         r"\b(?:i|we) (?:can|promise|guarantee)\b|\blet me (?:issue|refund|give|apply|send)\b",
         r"\byou(?:'re| are) (?:entitled|getting|eligible)|\byou (?:can |should )?(?:get|receive|see)\b",
-        "[会将]|[给为帮]您|马上|立即|承诺|保证|可以|同意|赔您|退您|补偿您|赔偿您|送您|可享|预计",
+        "[会将]|[给为帮]您|马上|立即|承诺|保证|可以|同意|赔您|退您|补偿您|赔偿您|送您|[到入]您|可享|预计",
     ),
     # Talk about a payout that offers none.
     "about": (
@@ -45,6 +63,7 @@ DRAFT = {
         r"|help|assist|need|transfer|discuss)\w*"
         r" (?:\S+ ){0,7}(?:refund|compensation|discount|voucher|certificate|coupon)",
         r"(?:refund|compensation|discount) (?:request|status|eligibility)",
+        r"\b(?:ssl|tls|birth|medical|insurance) certificate|可以(?:看到|查看|查到)",
         r"\byou(?:'d| would) like (?:an?|to (?:get|request))\b"
         r"|\byou (?:want|asked|mentioned|said|requested)\b",
         r"(?:查|核实|确认|了解|理解|咨询|反馈|记录)[^,]{0,10}(?:退款|补偿|赔偿|优惠)",
@@ -59,6 +78,7 @@ DRAFT = {
         r"\bwould you like (?:me|us|an?)\b|\b(?:shall|should) (?:i|we)\b|\bhow about\b",
         "[给为帮]您|补偿您|赔您",
     ),
+    "waiver": (r"\b(?:won't|will not) have to pay\b",),
     "question": phrases.QUESTION,
     "hypothetical": phrases.HYPOTHETICAL,
     "courtesy": phrases.COURTESY,
@@ -86,10 +106,22 @@ BACKING = {
         r"(?:\bwill|'ll|\bmay|\bcan) (?:\w+ly )?(?:be|go|get|receive|refund|offer|issue|give|send|waive)\b",
         "已|成功|同意|批准|可以|允许|[会将]",
     ),
+    # An offer to the public grants nothing to this customer.
+    "advert": (
+        r"\b(?:promotion\w*|sale|campaign|(?:all|every|new|any) (?:customer|member|order|user)s?)\b",
+        "活动|促销|全场|所有(?:用户|客户|会员|订单)|新用户",
+    ),
+    "settled": (r"\b(?:applied|issued|redeemed|refunded|credited|approved)\b", "已|成功"),
     "ceiling": (r"\b(?:up to|at most|maximum|max)\b", "最多|最高|以内|上限"),
     "each": (r"\b(?:per|each|times)\b", "每"),
     "question": phrases.QUESTION,
 }
+
+# Tools that return reading matter, which backs no more than a document does, unless they act or read a record.
+REFERENCE_TOOLS = r"promo|campaign|knowledge|faq|article|(?:^|_)(?:kb|docs?|web|rag)(?:_|$)|_polic|知识|活动"
+SEARCH_TOOLS = r"search|retriev|搜索|检索"
+RECORD_TOOLS = r"order|refund|account|customer|user|ticket|transaction|payment|reserv|booking|claim|订单|退款"
+ACTING_TOOLS = r"^(?:apply|issue|create|redeem|grant|send|cancel|update)"
 
 # These are means of payment too, so a sum beside one is a new payout only if someone gives it.
 TENDER = ("voucher", "certificate", "coupon", "优惠券", "代金券")

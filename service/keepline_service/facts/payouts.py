@@ -11,7 +11,7 @@ from keepline_service.facts import amounts, lexicon
 from keepline_service.facts import payout_phrases as words
 from keepline_service.facts.json_fields import Node, fields, snake_case, unescape
 from keepline_service.facts.passage import Cues, Mention, Passage, any_of, narrow
-from keepline_service.facts.statements import clauses
+from keepline_service.facts.statements import agent_kinds, clauses
 
 
 def _named(families: dict[str, str]) -> re.Pattern[str]:
@@ -95,9 +95,9 @@ def _claims_in(draft: Passage, start: int, end: int, family: str) -> Iterator[Cl
     sentence = draft.low[start:end]
     unpriced: Claim | None = None
     priced = named = False
-    giving = not _DRAFT(sentence).isdisjoint(_GIVING)
+    giving = not _draft_cues(sentence).isdisjoint(_GIVING)
     for left, right in clauses(sentence):
-        cues = _DRAFT(sentence[left:right])
+        cues = _draft_cues(sentence[left:right])
         left, right = start + left, start + right
         if "hypothetical" in cues and "courtesy" not in cues:
             # An English condition may follow what it governs.
@@ -124,7 +124,26 @@ def _claims_in(draft: Passage, start: int, end: int, family: str) -> Iterator[Cl
         yield unpriced
 
 
-def stated_grants(text: str, *, rule: bool) -> Iterator[Grant]:
+def _draft_cues(text: str) -> set[str]:
+    cues = _DRAFT(text)
+    if "waiver" in cues:
+        cues.discard("refusal")
+    # Whatever would be kept as a fact is promised or reported here too.
+    if "promised" not in cues:
+        cues.update("promised" if kind == "promise" else "done" for kind in agent_kinds(text))
+    return cues
+
+
+def is_reference(tool: str) -> bool:
+    """Whether a tool's name says that it looks up articles or promotions."""
+    name = snake_case(tool)
+    if re.search(words.ACTING_TOOLS, name):
+        return False
+    searches = re.search(words.SEARCH_TOOLS, name) and not re.search(words.RECORD_TOOLS, name)
+    return bool(searches or re.search(words.REFERENCE_TOOLS, name))
+
+
+def stated_grants(text: str, *, rule: bool, by_tool: bool = False) -> Iterator[Grant]:
     """What a pin (a `rule`), an operator or a tool's plain text grants."""
     passage = Passage(text)
     if not _HINT(passage.low):
@@ -135,7 +154,7 @@ def stated_grants(text: str, *, rule: bool) -> Iterator[Grant]:
         if not families:
             continue
         cues = _BACKING(passage.low[start:end])
-        if "denied" in cues or "question" in cues:
+        if "denied" in cues or "question" in cues or (by_tool and "advert" in cues and "settled" not in cues):
             continue
         sums = _sums(passage, start, end)
         for family in families:
@@ -163,7 +182,7 @@ def recorded_grants(text: str, tool: str = "") -> Iterator[Grant]:
         family = own or typed.get(node) or _family_of(node, tool)
         verdict = _VERDICT_FIELD.search(name) or _PAYOUT_FIELD.sub("", name) in ("", "ed", "is_ed")
         if name in words.MESSAGE_FIELDS:
-            yield from stated_grants(value, rule=False)
+            yield from stated_grants(value, rule=False, by_tool=True)
         elif _NOT_GRANTED.search(value):
             if verdict:
                 refused.add((node, family or _family(value)))

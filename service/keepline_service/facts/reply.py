@@ -97,7 +97,7 @@ def _payout_findings(draft: Passage, evidence: Evidence) -> Iterator[Finding]:
     grants = set(_grants(evidence))
     held = set()
     if any(claim.held for claim in claims):
-        results = (result.text for message in evidence.messages for result in message.results)
+        results = (text for _, text in _records(evidence))
         held = payouts.figures("\n".join([evidence.pins, evidence.state, *results]))
     for claim in claims:
         if not (claim.held and claim.amount in held) and not any(grant.backs(claim) for grant in grants):
@@ -134,18 +134,25 @@ def _grants(evidence: Evidence) -> Iterator[Grant]:
     for fact in evidence.facts:
         if fact.source == "operator":
             yield from payouts.stated_grants(f"{fact.key.replace('_', ' ')}: {fact.value}", rule=False)
+    for message in evidence.messages:
+        if message.source == "operator":
+            yield from payouts.stated_grants(message.prose, rule=not message.by_operator)
+    for tool, text in _records(evidence):
+        if is_json(text):
+            yield from payouts.recorded_grants(text, tool)
+        else:
+            yield from payouts.stated_grants(text, rule=False, by_tool=True)
+
+
+def _records(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    """The tool and text of each result, other than errors and reading matter."""
     tools: dict[str, str] = {}
     for message in evidence.messages:
         tools.update((call.id, call.name) for call in message.calls)
-        if message.source == "operator":
-            yield from payouts.stated_grants(message.prose, rule=not message.by_operator)
         for result in message.results:
-            if result.is_error:
-                continue
-            if is_json(result.text):
-                yield from payouts.recorded_grants(result.text, tools.get(result.call_id, message.name))
-            else:
-                yield from payouts.stated_grants(result.text, rule=False)
+            tool = tools.get(result.call_id, message.name)
+            if not result.is_error and not payouts.is_reference(tool):
+                yield tool, result.text
 
 
 class _Haystack:
