@@ -18,7 +18,8 @@ FILE = Path(__file__).parents[2] / "docker-compose.yml"
 
 
 def compose(**variables):
-    assert (program := shutil.which("docker-compose")), "run this through tests/deploy/with-tools.sh"
+    program = shutil.which("docker-compose")
+    assert program, "run this through tests/deploy/with-tools.sh"
     command = [program, "--file", FILE, "--env-file", os.devnull, "config", "--format", "json"]
     return subprocess.run(command, env=stack.environment(**variables), capture_output=True, text=True, timeout=60)
 

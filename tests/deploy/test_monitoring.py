@@ -132,7 +132,8 @@ def test_each_alert_has_both_levels_and_a_case_in_which_it_fires():
 
 
 def promtool(*args):
-    assert (program := shutil.which("promtool")), "run this through tests/deploy/with-tools.sh"
+    program = shutil.which("promtool")
+    assert program, "run this through tests/deploy/with-tools.sh"
     result = subprocess.run([program, *args], capture_output=True, text=True, timeout=100)
     assert result.returncode == 0, result.stdout + result.stderr
 
