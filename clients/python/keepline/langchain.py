@@ -1,0 +1,226 @@
+"""Keepline for LangChain and LangGraph agents. Install `keepline[langchain]`.
+
+agent = create_agent(model, tools, middleware=[KeeplineMiddleware(client, max_input_tokens=4000)])
+agent.invoke({"messages": [text]}, {"configurable": {"thread_id": "ticket-42"}})
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Unpack
+
+from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+from langchain.agents.structured_output import ToolStrategy
+from langchain_core.messages import (
+    AIMessage,
+    AnyMessage,
+    BaseMessage,
+    HumanMessage,
+    RemoveMessage,
+    SystemMessage,
+    ToolMessage,
+    convert_to_messages,
+    convert_to_openai_messages,
+)
+from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.config import get_config
+from langgraph.graph.message import REMOVE_ALL_MESSAGES
+
+from keepline import tools
+from keepline._client import AsyncClient, Client
+from keepline._steps import Link, Steps, adapter_settings, run, run_async, tail
+from keepline._types import Json, SessionSettings
+
+__all__ = ["KeeplineMiddleware"]
+
+_THREADS_REMEMBERED = 4096
+# Up to this many messages, sending them again costs less than asking which the log holds.
+_FEW = 16
+_BATCH = 1000
+
+
+@dataclass(slots=True)
+class _Thread:
+    link: Link
+    # The id of the last message that was stored. It only saves work: the server skips ids that it holds.
+    newest: str | None = None
+
+
+class KeeplineMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
+    """Stores an agent's messages, and gives each model call a context that fits the budget.
+
+    Put it last, so that it counts the prompt and the tools as other middleware leaves them. The session is
+    `session_id`, or else the run's `thread_id`. `settings` are those of `Client.session`, and a run can add
+    its own, such as `user_id`, under the key "keepline" of its `configurable`. `memory_tools` gives the
+    agent the tools of `keepline.tools`. `prune` leaves only the latest turn in the graph's state after a
+    run, so that a checkpointer's work does not grow with the conversation.
+    """
+
+    def __init__(
+        self,
+        client: Client | AsyncClient,
+        session_id: str | None = None,
+        *,
+        memory_tools: bool = False,
+        prune: bool = False,
+        **settings: Unpack[SessionSettings],
+    ) -> None:
+        if settings.get("profile") in ("anthropic", "openai-responses"):
+            raise TypeError("LangChain writes the provider's own form, so `profile` must be a Chat Completions one.")
+        self._transport = client._transport
+        self._session_id = session_id
+        self._prune = prune
+        self._settings = {"profile": "openai"} | adapter_settings(settings)
+        self._thread = lru_cache(_THREADS_REMEMBERED)(lambda session_id: _Thread(Link(session_id)))
+        self.tools = [self._tool(**schema["function"]) for schema in tools.SCHEMAS] if memory_tools else []
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any]:
+        return handler(run(self._transport, self._fitted(request)))
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        return await handler(await run_async(self._transport, self._fitted(request)))
+
+    # A reply is stored here or with the next model call, not as it arrives: a reviewer may yet edit it.
+    def after_agent(self, state: AgentState[Any], runtime: Any) -> Json | None:
+        return run(self._transport, self._finish(state["messages"]))
+
+    async def aafter_agent(self, state: AgentState[Any], runtime: Any) -> Json | None:
+        return await run_async(self._transport, self._finish(state["messages"]))
+
+    def _current(self) -> tuple[_Thread, Json]:
+        configurable = get_config().get("configurable", {})
+        session_id = self._session_id or configurable.get("thread_id")
+        if session_id is None:
+            raise ValueError('Give KeeplineMiddleware a session_id, or the run {"configurable": {"thread_id": ...}}.')
+        return self._thread(str(session_id)), self._settings | adapter_settings(configurable.get("keepline", {}))
+
+    def _fitted(self, request: ModelRequest[Any]) -> Steps[ModelRequest[Any]]:
+        thread, settings = self._current()
+        messages, passing = _sort(request)
+        prompts = [request.system_message, *passing]
+        system = "\n\n".join(message.text for message in prompts if isinstance(message, SystemMessage))
+        documents = [
+            {"id": "note", "text": message.text, "required": True}
+            for message in passing
+            if not isinstance(message, SystemMessage)
+        ]
+        model = getattr(request.model, "model_name", None) or getattr(request.model, "model", None)
+        settings = {"model": model if isinstance(model, str) else None} | settings
+        settings |= {"system": system, "tools": _schemas(request)}
+
+        context = None
+        if len(new := _after(thread.newest, messages)) <= _BATCH:
+            context = yield from thread.link.build(settings, append=_storable(new), documents=documents or None)
+        if context is None:
+            rest = yield from _catch_up(thread, settings, messages)
+            context = yield from thread.link.open_and_build(settings, append=rest, documents=documents or None)
+        thread.newest = _last_id(messages)
+
+        first, *shown = convert_to_messages(context.messages)
+        return request.override(system_message=SystemMessage(first.content), messages=_as_given(shown, messages))
+
+    def _finish(self, messages: Sequence[AnyMessage]) -> Steps[Json | None]:
+        thread, settings = self._current()
+        new = _after(thread.newest, messages)
+        if rest := _storable(new) if len(new) <= _FEW else (yield from _catch_up(thread, settings, messages)):
+            yield from thread.link.append(settings, rest)
+        thread.newest = _last_id(messages)
+        if self._prune and (start := _turn_start(messages)):
+            return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *messages[start:]]}
+        return None
+
+    def _tool(self, name: str, description: str, parameters: Json) -> BaseTool:
+        def steps(arguments: Json) -> Steps[str]:
+            return tools.answer(self._current()[0].link.id, name, arguments)
+
+        def call(**arguments: Any) -> str:
+            return run(self._transport, steps(arguments))
+
+        async def call_async(**arguments: Any) -> str:
+            return await run_async(self._transport, steps(arguments))
+
+        return StructuredTool(
+            name=name, description=description, args_schema=parameters, func=call, coroutine=call_async
+        )
+
+
+def _catch_up(thread: _Thread, settings: Json, messages: Sequence[AnyMessage]) -> Steps[list[Json]]:
+    """Asks the log where it ends, and stores what it lacks except for the last batch, which is returned."""
+    if len(messages) > _FEW and (newest := (yield from tail(thread.link.id, 1))):
+        messages = _after(newest[0].to_dict().get("id"), messages)
+    new = _storable(messages)
+    while len(new) > _BATCH:
+        yield from thread.link.append(settings, new[:_BATCH])
+        del new[:_BATCH]
+    return new
+
+
+def _sort(request: ModelRequest[Any]) -> tuple[list[AnyMessage], list[AnyMessage]]:
+    """The conversation, with any edits by other middleware, and the messages that only this request has."""
+    added = {message.id: message for message in request.messages}
+    messages = [added.pop(message.id, message) for message in request.state["messages"]]
+    # The agent's answer to a malformed call joins the state only after this request.
+    messages += [message for message in added.values() if isinstance(message, ToolMessage)]
+    return messages, [message for message in added.values() if not isinstance(message, ToolMessage)]
+
+
+def _last_id(messages: Sequence[AnyMessage]) -> str | None:
+    return messages[-1].id if messages else None
+
+
+def _after(message_id: str | None, messages: Sequence[AnyMessage]) -> Sequence[AnyMessage]:
+    """All of the messages if none has the id."""
+    for position in reversed(range(len(messages) if message_id else 0)):
+        if messages[position].id == message_id:
+            return messages[position + 1 :]
+    return messages
+
+
+def _turn_start(messages: Sequence[BaseMessage]) -> int:
+    return next((at for at in reversed(range(len(messages))) if isinstance(messages[at], HumanMessage)), 0)
+
+
+def _storable(messages: Sequence[AnyMessage]) -> list[Json]:
+    stored = []
+    for message in messages:
+        converted = [_reply(message)] if isinstance(message, AIMessage) else convert_to_openai_messages([message])
+        for position, item in enumerate(reversed(converted)):
+            item["id"] = f"{message.id}-{position}" if position else message.id
+        stored += converted
+    return stored
+
+
+def _reply(message: AIMessage) -> Json:
+    """Text and calls, which any provider takes. Other blocks, such as reasoning, are kept as metadata."""
+    item: Json = convert_to_openai_messages(message.model_copy(update={"content": str(message.text)}))
+    for call in message.invalid_tool_calls:
+        function = {"name": call["name"] or "unknown", "arguments": call["args"] or ""}
+        item.setdefault("tool_calls", []).append({"id": call["id"] or "", "type": "function", "function": function})
+    if not isinstance(message.content, str):
+        item["metadata"] = {"content": message.content}
+    return item
+
+
+def _as_given(shown: Sequence[BaseMessage], given: Sequence[AnyMessage]) -> list[Any]:
+    """Puts back this turn's own steps where they are unchanged: providers want their signed reasoning with them."""
+
+    def key(message: AIMessage) -> str:
+        return repr([(call["id"], call["name"], call["args"]) for call in message.tool_calls])
+
+    steps = {key(m): m for m in given[_turn_start(given) :] if isinstance(m, AIMessage) and m.tool_calls}
+    start = _turn_start(shown)
+    return [*shown[:start], *(steps.get(key(m), m) if isinstance(m, AIMessage) else m for m in shown[start:])]
+
+
+def _schemas(request: ModelRequest[Any]) -> list[Json]:
+    """The tools, and the schemas of a structured response, which cost tokens in the same way."""
+    schemas = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in request.tools]
+    if request.response_format is not None:
+        for spec in ToolStrategy(request.response_format.schema).schema_specs:
+            schemas.append({"name": spec.name, "description": spec.description, "parameters": spec.json_schema})
+    return schemas

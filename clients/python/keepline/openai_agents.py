@@ -1,0 +1,221 @@
+"""Keepline for the OpenAI Agents SDK. Install `keepline[openai-agents]`.
+
+memory = KeeplineSession(client, "ticket-42", max_input_tokens=4000)
+await Runner.run(agent, text, session=memory, run_config=memory.run_config())
+"""
+
+import asyncio
+import json
+import secrets
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Unpack
+
+import agents
+from agents import Agent, FunctionTool, Handoff, RunConfig, RunContextWrapper, TResponseInputItem
+from agents.memory import await_session_mutation
+from agents.memory.session_settings import resolve_session_limit
+from agents.models import get_default_model
+from agents.models.fake_id import FAKE_RESPONSES_ID
+from agents.models.openai_responses import Converter
+from agents.run_config import CallModelData, ModelInputData
+
+from keepline import _calls as calls
+from keepline import tools
+from keepline._client import AsyncClient, Client
+from keepline._errors import BudgetError, ConflictError, NotFoundError
+from keepline._steps import Link, Steps, adapter_settings, read, run_async, tail
+from keepline._types import Context, Json, SessionSettings
+
+__all__ = ["KeeplineSession"]
+
+
+class KeeplineSession:
+    """The SDK's `Session`, kept in Keepline. It serves one run at a time, and is cheap to make for each.
+
+    Alone it is a lossless log, which the runner reads whole. With `run_config()`, each model call gets a
+    context that fits the budget instead. `settings` are those of `Client.session`.
+    """
+
+    session_settings: agents.SessionSettings | None = None
+
+    def __init__(self, client: Client | AsyncClient, session_id: str, **settings: Unpack[SessionSettings]) -> None:
+        if settings.get("profile") not in (None, "openai-responses"):
+            raise TypeError("The SDK takes Responses items for every provider, so `profile` cannot be chosen.")
+        self.session_id = session_id
+        # What the latest model call was shown, with its report.
+        self.context: Context | None = None
+        self._transport = client._transport
+        self._settings = adapter_settings(settings) | {"profile": "openai-responses"}
+        self._link = Link(session_id)
+        # An input guardrail can make the runner write while a context is being built.
+        self._lock = asyncio.Lock()
+        # A streamed run saves its input only after the first model call's filter. So the filter stores
+        # what is `_unsaved`, which is then `_ahead` of the runner and must not be stored again.
+        self._unsaved: list[Any] = []
+        self._ahead: list[Any] = []
+        # The agent whose step is under way: it has been given a context, and has saved nothing since.
+        self._stepping: Agent[Any] | None = None
+        self._newest: Any = None
+        # Agents that can be handed the run through an input filter, which may leave no trace of that in the log.
+        self._behind_filters: set[str] = set()
+
+    async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        limit = resolve_session_limit(limit, self.session_settings)
+        if limit is not None and limit <= 0:
+            return []
+        return [_restored(stored.to_dict()) for stored in await self._run(tail(self.session_id, limit))]
+
+    async def add_items(self, items: list[TResponseInputItem]) -> None:
+        await await_session_mutation(self._run(self._add(list(items))))
+
+    async def pop_item(self) -> TResponseInputItem | None:
+        popped: TResponseInputItem | None = await await_session_mutation(self._run(self._pop()))
+        return popped
+
+    async def clear_session(self) -> None:
+        """Removes every item and what was learned from them. The session's settings stay."""
+        await await_session_mutation(self._run(self._clear()))
+
+    def run_config(self, base: RunConfig | None = None) -> RunConfig:
+        """`base`, with Keepline building each model call's input. A filter in `base` is applied after that."""
+        base = base or RunConfig()
+        if base.session_input_callback:
+            raise TypeError("Keepline chooses the history, so `session_input_callback` cannot be set.")
+        return replace(
+            base,
+            call_model_input_filter=partial(self._filter, base),
+            session_input_callback=self._begin,
+            # The context comes from the server, so the runner need not read the log.
+            session_settings=agents.SessionSettings(limit=0),
+        )
+
+    def tools(self, *, max_chars: int = tools.DEFAULT_MAX_CHARS) -> list[agents.Tool]:
+        """The tools of `keepline.tools`, bound to this session."""
+
+        def bound(name: str, description: str, parameters: Json) -> FunctionTool:
+            async def invoke(_: Any, arguments: str) -> str:
+                return await run_async(self._transport, tools.answer(self.session_id, name, arguments, max_chars))
+
+            return FunctionTool(name, description, parameters, invoke, strict_json_schema=False)
+
+        return [bound(**schema["function"]) for schema in tools.SCHEMAS]
+
+    async def _run(self, steps: Steps[Any]) -> Any:
+        async with self._lock:
+            return await run_async(self._transport, steps)
+
+    def _begin(self, history: list[TResponseInputItem], new: list[TResponseInputItem]) -> list[TResponseInputItem]:
+        self._unsaved, self._ahead, self._stepping = list(new), [], None
+        return new
+
+    def _add(self, items: list[Any]) -> Steps[None]:
+        while items and self._ahead and _same(items[0], self._ahead[0]):
+            del items[0], self._ahead[0]
+        if items:
+            self._unsaved, self._ahead, self._stepping, self._newest = [], [], None, None
+            yield from self._link.append(self._settings, _storable(items))
+            self._newest = items[-1]
+
+    def _pop(self) -> Steps[Any]:
+        self._ahead, self._stepping, self._newest = [], None, None
+        while True:
+            try:
+                session = yield calls.info(self.session_id)
+                if not session.last_seq:
+                    return None
+                found = yield from read(self.session_id, session.last_seq, session.last_seq)
+                yield calls.rewind(self.session_id, session.last_seq - 1, expected_revision=session.revision)
+            except NotFoundError:
+                return None
+            except ConflictError:
+                continue
+            return _restored(found[0].to_dict())
+
+    def _clear(self) -> Steps[None]:
+        self._ahead, self._stepping, self._newest = [], None, None
+        try:
+            yield calls.rewind(self.session_id, 0)
+        except NotFoundError:
+            return
+
+    async def _filter(self, base: RunConfig, data: CallModelData[Any]) -> ModelInputData:
+        if await self._owns(data):
+            model = base.model or data.agent.model or get_default_model()
+            name = model if isinstance(model, str) else getattr(model, "model", None)
+            settings = {"model": name if isinstance(name, str) else None} | self._settings
+            handoffs = [item if isinstance(item, Handoff) else agents.handoff(item) for item in data.agent.handoffs]
+            settings |= {"system": data.model_data.instructions or "", "tools": await _schemas(data, handoffs)}
+            self.context = context = await await_session_mutation(self._run(self._build(settings)))
+            self._stepping = data.agent
+            self._behind_filters = {h.agent_name for h in handoffs if h.input_filter or base.handoff_input_filter}
+            system, *items = context.messages
+            data = replace(data, model_data=ModelInputData(list(map(_restored, items)), system["content"]))
+        if base.call_model_input_filter is None:
+            return data.model_data
+        filtered = base.call_model_input_filter(data)
+        return filtered if isinstance(filtered, ModelInputData) else await filtered
+
+    async def _owns(self, data: CallModelData[Any]) -> bool:
+        """An agent that is used as a tool inherits the run's config, but its conversation is not the session's."""
+        if self._unsaved:
+            return True
+        if data.agent.name in self._behind_filters:
+            warnings.warn("After a handoff's input filter, Keepline still shows the whole log.", stacklevel=1)
+            return True
+        if self._stepping:
+            return data.agent is self._stepping
+        if not data.model_data.input or (self._newest is not None and _leads_to(self._newest, data)):
+            return True
+        # A paused run may have been resumed in another process, or this may be a resumed inner agent.
+        return any(_leads_to(item, data) for item in await self.get_items(1))
+
+    def _build(self, settings: Json) -> Steps[Context]:
+        new, self._unsaved = self._unsaved, []
+        append = _storable(new)
+        try:
+            context = yield from self._link.build(settings, append=append)
+            context = context or (yield from self._link.open_and_build(settings, append=append))
+        except BudgetError as error:
+            self._ahead += new if error.stored else []
+            raise
+        self._ahead += new
+        return context
+
+
+def _leads_to(newest: Any, data: CallModelData[Any]) -> bool:
+    """Whether a model call continues a log that ends in `newest`."""
+    # Nested handoff history replaces the handoff itself in the input.
+    handed_over = newest.get("output") == json.dumps({"assistant": data.agent.name})
+    return handed_over or any(_same(newest, item) for item in reversed(data.model_data.input))
+
+
+def _same(one: Any, other: Any) -> bool:
+    """The runner adds and strips bookkeeping keys between the items that it saves and those that it sends."""
+    return all(one.get(key) == other.get(key) for key in ("type", "role", "call_id", "content", "output"))
+
+
+async def _schemas(data: CallModelData[Any], handoffs: list[Handoff[Any, Any]]) -> list[Any]:
+    """Everything besides messages that the request spends tokens on. Disabled handoffs are counted too."""
+    agent = data.agent
+    enabled = await agent.get_all_tools(RunContextWrapper(data.context))
+    schemas: list[Any] = list(Converter.convert_tools(enabled, handoffs, allow_opaque_tool_search_surface=True).tools)
+    if (output := agent.output_type) not in (None, str):
+        schema = output if isinstance(output, agents.AgentOutputSchemaBase) else agents.AgentOutputSchema(output)
+        if not schema.is_plain_text():
+            schemas.append({"type": "function", "name": "final_output", "parameters": schema.json_schema()})
+    return schemas
+
+
+def _storable(items: Iterable[Any]) -> list[Any]:
+    """Models other than OpenAI's give every item one placeholder id, and a context drops repeated ids."""
+    return [
+        {**item, "id": FAKE_RESPONSES_ID + secrets.token_hex(8)} if item.get("id") == FAKE_RESPONSES_ID else item
+        for item in items
+    ]
+
+
+def _restored(item: Json) -> Any:
+    return item | {"id": FAKE_RESPONSES_ID} if str(item.get("id")).startswith(FAKE_RESPONSES_ID) else item
