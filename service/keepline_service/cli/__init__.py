@@ -64,4 +64,6 @@ def _options(
 
 
 def main() -> None:
+    # gRPC would log each failed TLS handshake, which the error that follows already describes.
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     app(prog_name="keepline")

@@ -23,7 +23,7 @@ def _choice(name: str, values: Any) -> Any:
 
 
 _Mode, _Profile = _choice("Mode", Mode), _choice("Profile", ProfileName)
-_BUDGET: dict[str, Any] = {"min": 1, "max": 10_000_000, "metavar": "TOKENS"}
+_BUDGET: dict[str, Any] = {"min": 1, "max": 10_000_000, "metavar": "N"}
 
 SessionId = Annotated[str, typer.Argument(metavar="ID", help="The session, as `keepline sessions` lists it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -80,9 +80,7 @@ def context(
     client: Client,
     session_id: SessionId,
     question: Annotated[str, typer.Option("--question", "-q", help="Build as if the user had just said this.")] = "",
-    max_input_tokens: Annotated[
-        int | None, typer.Option("--max-input-tokens", "--budget", help="Try another budget.", **_BUDGET)
-    ] = None,
+    max_input_tokens: Annotated[int | None, typer.Option(help="Try another budget.", **_BUDGET)] = None,
     model: Annotated[str | None, typer.Option(help="Try another model.")] = None,
     mode: Annotated[_Mode | None, typer.Option(help="Try another mode.")] = None,  # type: ignore[valid-type]
     profile: Annotated[_Profile | None, typer.Option(help="Try another provider's rules.")] = None,  # type: ignore[valid-type]
@@ -114,9 +112,7 @@ def import_file(
     ] = None,
     user_id: Annotated[str | None, typer.Option(help="The user whom the sessions belong to.")] = None,
     model: Annotated[str | None, typer.Option(help="The sessions' model, in place of the file's.")] = None,
-    max_input_tokens: Annotated[
-        int | None, typer.Option("--max-input-tokens", "--budget", help="The sessions' budget.", **_BUDGET)
-    ] = None,
+    max_input_tokens: Annotated[int | None, typer.Option(help="The sessions' budget.", **_BUDGET)] = None,
     encoding: Annotated[str, typer.Option(help="The file's encoding, such as utf-16 or gb18030.")] = "utf-8",
     as_json: AsJson = False,
 ) -> None:

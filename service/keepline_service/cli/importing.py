@@ -119,7 +119,7 @@ class _Job:
         )
         if conversation.export:
             replay = Replay(self.session, conversation.export.facts)
-            for seq, step in replay.steps():
+            for seq, step in replay.steps(len(conversation.entries)):
                 self._append(seq, advance)
                 step()
                 self._catch_up()

@@ -57,7 +57,9 @@ def values(document: str, file: str) -> Iterator[Located]:
             last = len(document[: error.pos].rstrip())
             cut_short = "\n" in document[last : error.pos] and "\n" not in document[at:last] and last > at + 1
             found.start = last if cut_short else error.pos
-            raise found.error(f"this is not valid JSON ({error.msg.removesuffix(' at').lower()})") from None
+            near = document[max(found.start - 20, at) : found.start + 20]
+            cause = error.msg.removesuffix(" at").lower()
+            raise found.error(f"this is not valid JSON near “{' '.join(near.split())}”: {cause}") from None
         except (RecursionError, ValueError):
             raise found.error("this JSON nests too deeply, or has a number that is too long") from None
         yield found

@@ -22,25 +22,37 @@ class Replay:
         self._wanted = sorted(facts, key=lambda fact: fact.id)
         self._identities = {fact.id: identity for identity, fact in _identified(self._wanted)}
         self._replaced: defaultdict[int, list[Fact]] = defaultdict(list)
+        self._successors: dict[int, Fact] = {}
+        by_id = {fact.id: fact for fact in self._wanted}
         for fact in self._wanted:
-            if fact.successor_session_id == fact.session_id:
-                self._replaced[fact.successor_id].append(fact)
+            if fact.successor_session_id == fact.session_id and fact.successor_id in by_id:
+                self._successors[fact.id] = by_id[fact.successor_id]
+                if fact.successor_id > fact.id:
+                    self._replaced[fact.successor_id].append(fact)
         self._stored: dict[_Identity, Fact] = {}
         self._read()
+        # Facts that the session had before this import are not the import's to retract.
+        self._earlier = {fact.id for fact in self._stored.values()}
 
-    def steps(self) -> Iterator[tuple[int, Callable[[], None]]]:
-        """What to do, each with the message after which to do it."""
+    def steps(self, last_seq: int) -> Iterator[tuple[int, Callable[[], None]]]:
+        """What to do, each with the message after which to do it.
+
+        Whatever retires a fact comes as late as it can. Otherwise a message that only repeated the fact while it
+        stood would bring it back.
+        """
+        latest = {}
+        for fact in reversed(self._wanted):
+            latest[fact.id] = last_seq = fact.origin_seq - 1 if fact.extractor == "rules" else last_seq
         seq = 0
-        retracted: dict[tuple[str, ...], Fact] = {}
+        undated: dict[_Identity, Fact] = {}
         for fact in self._wanted:
-            # A retraction has no date. It comes as late as it can, or a message that only repeated the fact
-            # while it stood would bring it back.
-            claim = (fact.kind, fact.key, compact(fact.value), compact(fact.about))
-            if earlier := retracted.pop(claim, None):
-                yield max(seq, fact.origin_seq - (fact.extractor == "rules")), partial(self._retract, earlier)
-            if fact.status == "retracted":
-                retracted[claim] = fact
-            seq = max(seq, fact.origin_seq)
+            if earlier := undated.pop(_claim(fact), None):
+                seq = max(seq, latest[fact.id])
+                yield seq, partial(self._retire, earlier)
+            # No new fact marks the moment at which this one was retired.
+            if fact.status != "active" and fact.successor_id < fact.id:
+                undated[_claim(fact)] = fact
+            seq = max(seq, fact.origin_seq, latest[fact.id] if self._replaced[fact.id] else 0)
             if fact.extractor != "rules":
                 yield seq, partial(self._put, fact)
 
@@ -48,21 +60,25 @@ class Replay:
         """Settles what is left once every message is in. Returns a warning for what could not be as it was."""
         self._read()
         for fact in self._wanted:
-            if fact.status == "retracted" and self._copy(fact):
-                self._retract(fact)
-        # The rules may have changed since the export.
-        for fact in self._wanted:
+            # The rules may have changed since the export.
             self._put(fact)
+        for fact in self._wanted:
+            if fact.status != "active" and self._copy(fact):
+                self._retire(fact)
         self._read()
+        # Whatever the cause, such as a successor in another session, what was retired must not be shown as true.
+        retired = {_claim(f) for f in self._wanted} - {_claim(f) for f in self._wanted if f.status == "active"}
+        statuses = {self._identities[fact.id]: fact.status for fact in self._wanted}
+        for identity, copy in list(self._stored.items()):
+            revived = copy.id not in self._earlier and _claim(copy) in retired
+            status = statuses.get(identity, "retracted" if revived else "active")
+            if copy.status == "active" != status:
+                self._stored[identity] = self._session.retract_fact(copy.id)
         differing = []
         for fact in self._wanted:
-            copy = self._copy(fact)
-            if not copy or copy.status != fact.status:
-                # Its successor may be in another session. Whatever the cause, it must not be shown as true.
-                if copy and fact.status != "active" and (copy.status == "active" or fact.status == "retracted"):
-                    copy = self._session.retract_fact(copy.id)
-                if not copy or copy.status != fact.status:
-                    differing.append(f"{fact.id} was {fact.status} and is {copy.status if copy else 'missing'}")
+            now = restored.status if (restored := self._copy(fact)) else "missing"
+            if now != fact.status:
+                differing.append(f"{fact.id} was {fact.status} and is {now}")
         if not differing:
             return []
         return [f"{counted(len(differing), 'fact')} could not be restored exactly: {'; '.join(differing)}"]
@@ -79,9 +95,15 @@ class Replay:
             self._read()
         return self._copy(fact)
 
-    def _retract(self, fact: Fact) -> None:
-        if (copy := self._find(fact)) and copy.status != "retracted":
+    def _retire(self, fact: Fact) -> None:
+        copy = self._find(fact)
+        if copy and fact.status == "retracted" != copy.status:
             self._stored[self._identities[fact.id]] = self._session.retract_fact(copy.id)
+        elif copy and copy.status == "active" and (successor := self._successors.get(fact.id)):
+            # Stating a fact again supersedes in its name, but only while it is active itself.
+            self._read()
+            if (heir := self._copy(successor)) and heir.status == "active":
+                self._send(successor, copy.id)
 
     def _put(self, fact: Fact) -> None:
         if self._copy(fact):
@@ -117,6 +139,11 @@ def _unless_invalid() -> Iterator[None]:
     except KeeplineError as error:
         if error.reason not in ("INVALID_ARGUMENT", "LIMIT_EXCEEDED"):
             raise
+
+
+def _claim(fact: Fact) -> _Identity:
+    """Equal for facts that repeat each other, such as a tool's order_id and a person's order_number."""
+    return (fact.kind, fact.key.partition("_")[0], compact(fact.value), compact(fact.about))
 
 
 def _content(fact: Fact) -> _Identity:

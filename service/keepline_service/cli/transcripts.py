@@ -137,8 +137,12 @@ def _message(place: Located) -> Message:
     body = place.text
     with _blaming(place):
         limits.at_most(len(body.encode()), _MESSAGE_BYTES, "bytes in a message")
-        role = place.value.get("role") if isinstance(place.value, dict) else None
-        message = parse(with_key(body, "role", role.lower()) if isinstance(role, str) and not role.islower() else body)
+        if isinstance(place.value, dict) and isinstance(written := place.value.get("role"), str):
+            role = written.strip().lower()
+            if role in ("system", "developer") and place.value.get("content") is None and "pin" not in place.value:
+                raise InvalidError(f'this {role} message has no "content"; give it some, or remove it')
+            body = body if role == written else with_key(body, "role", role)
+        message = parse(body)
         limits.check_id(message.id, '"id"', required=False)
         limits.at_most(len(message.name), limits.ID_CHARS, 'characters in "name"')
         parts = len(message.parts) + len(message.calls) + len(message.results)
@@ -157,10 +161,10 @@ def _check_understood(place: Located, message: Message) -> None:
 
 
 def _exported(place: Located, messages: Located) -> Conversation:
-    if place.value["keepline_export"] != EXPORT_VERSION:
-        raise place.error("this export is from a later Keepline; upgrade to import it")
+    if place.value["keepline_export"] not in (EXPORT_VERSION, str(EXPORT_VERSION)):
+        raise place.error(f"this Keepline reads exports of version {EXPORT_VERSION} only; upgrade it")
     with _blaming(place):
-        export = msgspec.convert(place.value, Export)
+        export = msgspec.convert(place.value, Export, strict=False)
     places = [] if messages.value == [] else list(_listed(messages, '"messages"'))
     parsed = list(map(_message, places))
     for fact, where in zip(export.facts, place.members()["facts"].items(), strict=True):

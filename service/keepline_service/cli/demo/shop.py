@@ -24,7 +24,7 @@ def order() -> Json:
         "item": PRODUCT,
         "price": PRICE,
         "currency": "CNY",
-        "audit_log": _log("2025-05-18 10:02", 252, step=steps, system=("checkout", "inventory", "ledger")),
+        "audit_log": _log("2025-05-18 10:02", 275, step=steps, system=("checkout", "inventory", "ledger")),
     }
 
 
