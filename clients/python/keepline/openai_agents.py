@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
+from weakref import WeakKeyDictionary
 
 import agents
 from agents import Agent, FunctionTool, Handoff, RunConfig, RunContextWrapper, TResponseInputItem
@@ -51,7 +52,8 @@ class KeeplineSession:
         self._settings = adapter_settings(settings) | {"profile": "openai-responses"}
         self._link = Link(session_id)
         # An input guardrail can make the runner write while a context is being built.
-        self._lock = asyncio.Lock()
+        # An asyncio lock serves one event loop, and threads that each have their own may share a session.
+        self._locks: WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Lock] = WeakKeyDictionary()
         # A streamed run saves its input only after the first model call's filter. So the filter stores
         # what is `_unsaved`, which is then `_ahead` of the runner and must not be stored again.
         self._unsaved: list[Any] = []
@@ -104,7 +106,7 @@ class KeeplineSession:
         return [bound(**schema["function"]) for schema in tools.SCHEMAS]
 
     async def _run(self, steps: Steps[Any]) -> Any:
-        async with self._lock:
+        async with self._locks.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
             return await run_async(self._transport, steps)
 
     def _begin(self, history: list[TResponseInputItem], new: list[TResponseInputItem]) -> list[TResponseInputItem]:

@@ -14,12 +14,13 @@ from keepline._client import AsyncSession, Session
 from keepline._steps import Steps, read, run, run_async
 from keepline._types import Fact, Json, StoredMessage
 
-__all__ = ["DEFAULT_MAX_CHARS", "NAMES", "SCHEMAS", "AsyncMemoryTools", "MemoryTools"]
+__all__ = ["DEFAULT_MAX_CHARS", "MARK", "NAMES", "SCHEMAS", "AsyncMemoryTools", "MemoryTools"]
 
 # Small enough that a page in any script is seldom shortened again in the context.
 DEFAULT_MAX_CHARS = 2000
+# Opens every answer. What follows repeats the log, and is no new evidence from a tool.
+MARK = "[from memory] "
 _MIN_CHARS = 500
-_MARK = "[from memory] "
 _HITS = 8
 # Room for a result's first line, and the least text worth showing of one message.
 _HEAD_CHARS = 200
@@ -105,23 +106,23 @@ def answer(
     session_id: str, name: str, arguments: str | Mapping[str, Any], max_chars: int = DEFAULT_MAX_CHARS
 ) -> Steps[str]:
     if name not in _TOOLS:
-        return f"Error: there is no such tool. The memory tools are {', '.join(_TOOLS)}."
+        return f"{MARK}Error: there is no such tool. The memory tools are {', '.join(_TOOLS)}."
     shape, tool, example = _TOOLS[name]
     try:
         # Not strict, since models often quote their numbers.
         text = arguments if isinstance(arguments, str) else msgspec.json.encode(dict(arguments))
         given: Any = msgspec.json.decode(text, type=shape, strict=False)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        return f"Error: {str(error)[:200]}. Call {name} again with arguments like {example}"
+        return f"{MARK}Error: {str(error)[:200]}. Call {name} again with arguments like {example}"
     return (yield from tool(session_id, given, max_chars - _HEAD_CHARS))
 
 
 def _search_history(session_id: str, given: _Search, room: int) -> Steps[str]:
     hits = yield calls.search(session_id, given.query, limit=3 * _HITS)
     # These tools' own calls and answers repeat the words that were searched for.
-    hits = [hit for hit in hits if hit.name not in NAMES and not hit.text.startswith((_MARK, *NAMES))]
+    hits = [hit for hit in hits if hit.name not in NAMES and not hit.text.startswith((MARK, *NAMES))]
     if not hits:
-        return f"{_MARK}No message matches. Try other words, or an exact name or number."
+        return f"{MARK}No message matches. Try other words, or an exact name or number."
     entries = [
         (
             f"seq {hit.seq}, turn {hit.turn}, {hit.created_at:%Y-%m-%d}, {hit.role}"
@@ -131,7 +132,7 @@ def _search_history(session_id: str, given: _Search, room: int) -> Steps[str]:
         for hit in hits[:_HITS]
     ]
     lines = _fit(entries, room, least=room // 4)
-    return "\n".join([f"{_MARK}Best matches first. fetch_message gives a whole message.", *lines])
+    return "\n".join([f"{MARK}Best matches first. fetch_message gives a whole message.", *lines])
 
 
 def _find_evidence(session_id: str, given: _Search, room: int) -> Steps[str]:
@@ -151,10 +152,10 @@ def _find_evidence(session_id: str, given: _Search, room: int) -> Steps[str]:
         return sum(len(word) for word in words if word in text)
 
     if not (best := max(map(matched, facts), default=0)):
-        return f"{_MARK}No fact matches. Give its key or value as memory shows it, or use search_history."
+        return f"{MARK}No fact matches. Give its key or value as memory shows it, or use search_history."
     found = sorted((f for f in reversed(facts) if matched(f) == best), key=lambda fact: fact.status != "active")
     lines = _fit([(_heading(fact, session_id), fact.quote or fact.value) for fact in found[:50]], room)
-    return "\n".join([f"{_MARK}{len(lines)} of {len(found)} matching facts, each with its source's words.", *lines])
+    return "\n".join([f"{MARK}{len(lines)} of {len(found)} matching facts, each with its source's words.", *lines])
 
 
 def _heading(fact: Fact, session_id: str) -> str:
@@ -169,7 +170,7 @@ def _heading(fact: Fact, session_id: str) -> str:
 def _read_turn(session_id: str, given: _Turn, room: int) -> Steps[str]:
     session = yield calls.info(session_id)
     if given.turn > session.last_turn:
-        return f"Error: there is no turn {given.turn}. The latest is turn {session.last_turn}."
+        return f"{MARK}Error: there is no turn {given.turn}. The latest is turn {session.last_turn}."
     # The log is read by seq, and turns only rise along it.
     low, high = given.turn, session.last_seq
     while low < high:
@@ -182,24 +183,24 @@ def _read_turn(session_id: str, given: _Turn, room: int) -> Steps[str]:
     lines = _fit([(f"seq {message.seq}, {_speaker(message)}", _text(message)) for message in messages], room)
     whole = len(lines) == len(messages) and (len(messages) < len(following) or low + len(lines) > session.last_seq)
     more = "" if whole else f" It may go on at seq {low + len(lines)}."
-    return "\n".join([f"{_MARK}Turn {given.turn}.{more} fetch_message gives a whole message.", *lines])
+    return "\n".join([f"{MARK}Turn {given.turn}.{more} fetch_message gives a whole message.", *lines])
 
 
 def _fetch_message(session_id: str, given: _Fetch, room: int) -> Steps[str]:
     if not (found := (yield from read(session_id, given.seq, given.seq))):
-        return f"Error: there is no seq {given.seq}. The latest is seq {(yield calls.info(session_id)).last_seq}."
+        return f"{MARK}Error: there is no seq {given.seq}. The latest is seq {(yield calls.info(session_id)).last_seq}."
     (message,) = found
     text, start = _text(message), given.offset or 0
     if start and start >= len(text):
-        return f"Error: seq {given.seq} has {len(text)} characters. Give an offset below that."
+        return f"{MARK}Error: seq {given.seq} has {len(text)} characters. Give an offset below that."
     if given.find:
         if (at := text.find(given.find, start)) < 0:
-            return f"{_MARK}That exact text is not in seq {given.seq} from offset {start} on. Try a shorter `find`."
+            return f"{MARK}That exact text is not in seq {given.seq} from offset {start} on. Try a shorter `find`."
         start = max(start, at - room // 8)
     end = min(start + room, len(text))
     onward = f"Continue with offset {end}." if end < len(text) else "This is the end."
     place = f"seq {message.seq}, turn {message.turn}, {_speaker(message)}"
-    return f"{_MARK}{place}: characters {start} to {end} of {len(text)}. {onward}\n{text[start:end]}"
+    return f"{MARK}{place}: characters {start} to {end} of {len(text)}. {onward}\n{text[start:end]}"
 
 
 _TOOLS: dict[str, tuple[type, Callable[[str, Any, int], Steps[str]], str]] = {
