@@ -1,0 +1,218 @@
+import { batch, fromSettings, known, numberOf, plain, revision, toSettings, write } from "./convert.js";
+import * as pb from "./gen/keepline/v1/memory_pb.js";
+import { type CallOptions, type ClientOptions, Transport } from "./transport.js";
+import type * as types from "./types.js";
+
+const rpc = pb.MemoryService.method;
+const PAGE = 1000;
+const MAX_HITS_PER_PAGE = 100;
+
+export interface PageOptions extends CallOptions {
+  pageSize?: number;
+}
+
+export interface SearchOptions extends CallOptions {
+  /** Default 10. */
+  limit?: number;
+}
+
+/** Make one and share it. An idle client does not keep the process alive. */
+export class Client {
+  readonly #transport: Transport;
+
+  constructor(address = "127.0.0.1:50051", options: ClientOptions = {}) {
+    this.#transport = new Transport(address, options);
+  }
+
+  /** Creates the session, or changes the settings that are given. */
+  async session(sessionId: string, options: types.SessionOptions = {}): Promise<Session> {
+    const { userId, unpin, expectedRevision, timeoutMs, signal, ...settings } = options;
+    const request = { sessionId, userId, unpinSeqs: unpin, settings: toSettings(settings) };
+    await this.#transport.call(
+      rpc.openSession,
+      { ...request, ...revision({ expectedRevision }) },
+      { timeoutMs, signal },
+    );
+    return this.getSession(sessionId);
+  }
+
+  /** A handle, with no call to the server. Its calls fail if there is no such session. */
+  getSession(sessionId: string): Session {
+    return new Session(this.#transport, sessionId);
+  }
+
+  /** Iterates over the sessions, newest first. */
+  async *sessions(
+    options: PageOptions & { userId?: string; query?: string } = {},
+  ): AsyncGenerator<types.SessionSummary> {
+    const { userId, query, pageSize } = options;
+    for await (const page of this.#transport.pages(rpc.listSessions, { userId, query, pageSize }, options)) {
+      for (const session of page.sessions) yield plain(pb.SessionSchema, session);
+    }
+  }
+
+  /** The best matches among all of a user's sessions. */
+  searchUser(userId: string, query: string, options: SearchOptions = {}): Promise<types.Hit[]> {
+    return search(this.#transport, { case: "userId", value: userId }, query, options);
+  }
+
+  /** Erases every session of a user. Returns how many there were. */
+  async deleteUser(userId: string, options?: CallOptions): Promise<number> {
+    return (await this.#transport.call(rpc.deleteUser, { userId }, options)).deletedSessions;
+  }
+
+  close(): void {
+    this.#transport.close();
+  }
+}
+
+/** A handle on one session. It holds no state. */
+export class Session {
+  readonly #transport: Transport;
+
+  constructor(
+    transport: Transport,
+    readonly id: string,
+  ) {
+    this.#transport = transport;
+  }
+
+  /** The session's settings, counters and worker state. */
+  async info(options?: CallOptions): Promise<types.SessionInfo> {
+    const { session } = await this.#transport.call(rpc.getSession, { sessionId: this.id }, options);
+    return { ...plain<types.SessionSummary>(pb.SessionSchema, session), settings: fromSettings(session?.settings) };
+  }
+
+  /** Stores messages in Chat Completions, Responses or Anthropic form: all of them or none. */
+  async append(
+    messages: types.Message | readonly types.Message[],
+    options: types.WriteOptions = {},
+  ): Promise<types.Appended> {
+    const request = { sessionId: this.id, append: batch(messages), ...write(options) };
+    return plain(pb.AppendedSchema, (await this.#transport.call(rpc.appendMessages, request, options)).appended);
+  }
+
+  /** Stores `append`, then builds the next prompt. Throws `BudgetError` if what is required cannot fit. */
+  async buildContext(options: types.BuildOptions = {}): Promise<types.Context> {
+    const { append, documents, mode, profile, requestId, expectedRevision, timeoutMs, signal, ...rest } = options;
+    const appends = Array.isArray(append) ? append.length > 0 : append !== undefined;
+    const request = {
+      ...known(pb.BuildContextRequestSchema, rest),
+      ...(appends ? { append: batch(append!), ...write({ requestId }) } : {}),
+      ...revision({ expectedRevision }),
+      sessionId: this.id,
+      documents: documents && { items: documents.map((document) => known(pb.DocumentSchema, document)) },
+      mode: numberOf(pb.ModeSchema, mode),
+      profile: numberOf(pb.ProfileSchema, profile),
+      encoding: pb.Encoding.JSON,
+    };
+    const built = await this.#transport.call(rpc.buildContext, request, { timeoutMs, signal });
+    const body = JSON.parse(built.bodyJson);
+    return {
+      body,
+      messages: body.messages ?? body.input,
+      tools: body.tools,
+      system: body.system,
+      inputTokens: built.inputTokens,
+      report: plain(pb.ReportSchema, built.report),
+      revision: Number(built.revision),
+      appended: built.appended && plain(pb.AppendedSchema, built.appended),
+    };
+  }
+
+  /** Iterates over the log, fetching it a page at a time. */
+  async *messages(options: PageOptions & { afterSeq?: number } = {}): AsyncGenerator<types.StoredMessage> {
+    const { afterSeq, pageSize = PAGE } = options;
+    const request = { sessionId: this.id, afterSeq, pageSize, encoding: pb.Encoding.JSON };
+    for await (const page of this.#transport.pages(rpc.listMessages, request, options)) {
+      for (const stored of page.messages) {
+        const json = stored.body.value as string;
+        yield { ...plain<types.StoredMessage>(pb.StoredMessageSchema, stored), json, message: JSON.parse(json) };
+      }
+    }
+  }
+
+  /** The session's messages that best match the words. */
+  search(query: string, options: SearchOptions = {}): Promise<types.Hit[]> {
+    return search(this.#transport, { case: "sessionId", value: this.id }, query, options);
+  }
+
+  /** The active facts, with those from the user's other sessions. `history` adds the retired ones. */
+  async facts(options: PageOptions & { history?: boolean; ownOnly?: boolean } = {}): Promise<types.Fact[]> {
+    const { history, ownOnly, pageSize = PAGE } = options;
+    const request = { sessionId: this.id, includeHistory: history, ownOnly, pageSize };
+    const facts: types.Fact[] = [];
+    for await (const page of this.#transport.pages(rpc.listFacts, request, options)) {
+      facts.push(...page.facts.map((fact) => plain<types.Fact>(pb.FactSchema, fact)));
+    }
+    return facts;
+  }
+
+  /** Adds a fact on an operator's authority. */
+  async putFact(fact: types.NewFact, options: types.WriteOptions = {}): Promise<types.Fact> {
+    const { kind, scope, supersedes, ...rest } = fact;
+    const request = {
+      ...known(pb.PutFactRequestSchema, rest),
+      ...write(options),
+      sessionId: this.id,
+      kind: numberOf(pb.FactKindSchema, kind),
+      scope: numberOf(pb.FactScopeSchema, scope),
+      supersedesId: supersedes,
+    };
+    return plain(pb.FactSchema, (await this.#transport.call(rpc.putFact, request, options)).fact);
+  }
+
+  /** Withdraws one of this session's facts. It stays in the history. */
+  async retractFact(factId: number, options: types.CheckedOptions = {}): Promise<types.Fact> {
+    const request = { sessionId: this.id, factId, ...revision(options) };
+    return plain(pb.FactSchema, (await this.#transport.call(rpc.retractFact, request, options)).fact);
+  }
+
+  /** Turns every pending message into facts and summaries now. Returns the watermark. */
+  async consolidate({ timeoutMs = 600_000, signal }: CallOptions = {}): Promise<number> {
+    return (await this.#transport.call(rpc.consolidate, { sessionId: this.id }, { timeoutMs, signal })).consolidatedSeq;
+  }
+
+  /** Checks a draft reply, or one sentence of it, before the user sees it. */
+  async checkReply(draft: string, options?: CallOptions): Promise<types.Verdict> {
+    const reply = await this.#transport.call(rpc.checkReply, { sessionId: this.id, draft }, options);
+    const verdict = plain<types.Verdict>(pb.CheckReplyResponseSchema, reply);
+    const points = [...draft];
+    for (const finding of verdict.findings) {
+      finding.start = points.slice(0, finding.start).join("").length;
+      finding.end = points.slice(0, finding.end).join("").length;
+    }
+    return verdict;
+  }
+
+  /** Keeps messages 1 to `seq`, and undoes what the later ones caused. */
+  async rewind(seq: number, options: types.WriteOptions = {}): Promise<{ removed: number; revision: number }> {
+    const reply = await this.#transport.call(
+      rpc.rewindSession,
+      { sessionId: this.id, seq, ...write(options) },
+      options,
+    );
+    return plain(pb.RewindSessionResponseSchema, reply);
+  }
+
+  /** Erases the session. Returns whether there was one. */
+  async delete(options: types.CheckedOptions = {}): Promise<boolean> {
+    return (await this.#transport.call(rpc.deleteSession, { sessionId: this.id, ...revision(options) }, options))
+      .deleted;
+  }
+}
+
+async function search(
+  transport: Transport,
+  scope: pb.SearchMessagesRequest["scope"],
+  query: string,
+  { limit = 10, ...options }: SearchOptions,
+): Promise<types.Hit[]> {
+  const request = { scope, query, pageSize: Math.min(limit, MAX_HITS_PER_PAGE) };
+  const hits: types.Hit[] = [];
+  for await (const page of transport.pages(rpc.searchMessages, request, options)) {
+    hits.push(...page.hits.map((hit) => plain<types.Hit>(pb.HitSchema, hit)));
+    if (hits.length >= limit) break;
+  }
+  return hits.slice(0, limit);
+}

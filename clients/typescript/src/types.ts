@@ -1,0 +1,123 @@
+/** What the calls take and return: the proto's messages, with strings for enums and numbers for int64. */
+
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+
+import type * as pb from "./gen/keepline/v1/memory_pb.js";
+import type { CallOptions } from "./transport.js";
+
+type Name<Enum> = Lowercase<Exclude<keyof Enum & string, "UNSPECIFIED">>;
+type Value<T> = T extends bigint ? number : T extends Timestamp ? Date : T;
+type Plain<Message, Changed = unknown> = Changed & {
+  [Key in Exclude<keyof Message, `$${string}` | keyof Changed>]-?: Value<NonNullable<Message[Key]>>;
+};
+type WithOptional<T, Needed extends keyof T> = Pick<T, Needed> & Partial<T>;
+
+export type Mode = Name<typeof pb.Mode>;
+export type Profile = Exclude<Name<typeof pb.Profile>, "openai_responses"> | "openai-responses";
+export type FactKind = Name<typeof pb.FactKind>;
+export type FactScope = Name<typeof pb.FactScope>;
+export type Action = Name<typeof pb.Action>;
+
+/** A Chat Completions message, a Responses item or an Anthropic message, as a plain object. */
+export type Message = object;
+export type Guard = WithOptional<Plain<pb.Guard>, "pattern">;
+export type FactRule = WithOptional<Plain<pb.FactRule, { kind: FactKind }>, "key">;
+export type Document = WithOptional<Plain<pb.Document>, "text">;
+
+/** The proto's `Settings` documents each. */
+export type Settings = Omit<
+  Plain<
+    pb.Settings,
+    {
+      mode: Mode;
+      /** Follows from the model unless it is set. */
+      profile?: Profile;
+      recall: Name<typeof pb.RecallMode>;
+      shares: Partial<Plain<pb.Shares>>;
+      guards: readonly Guard[];
+      factRules: readonly FactRule[];
+      tools: readonly object[];
+      state: object;
+    }
+  >,
+  "toolsJson" | "stateJson"
+>;
+
+export interface CheckedOptions extends CallOptions {
+  /** Throws `ConflictError` unless the session is at this revision. */
+  expectedRevision?: number;
+}
+
+export interface WriteOptions extends CheckedOptions {
+  /** Made for you unless given. A write that repeats its id is stored once. */
+  requestId?: string;
+}
+
+/** A setting that is left out keeps its value. */
+export interface SessionOptions extends Partial<Settings>, CheckedOptions {
+  userId?: string;
+  /** The seqs of pinned messages to release. */
+  unpin?: number[];
+}
+
+export interface BuildOptions extends WriteOptions {
+  append?: Message | readonly Message[];
+  /** Kept for the rest of this turn. */
+  documents?: readonly Document[];
+  maxInputTokens?: number;
+  model?: string;
+  mode?: Mode;
+  profile?: Profile;
+  /** Stores nothing, not even `append`. */
+  trial?: boolean;
+}
+
+export interface NewFact extends Partial<Pick<Fact, "about" | "quote" | "originSeq" | "scope" | "extractor">> {
+  kind: FactKind;
+  key: string;
+  value: string;
+  /** The id of the fact that this one replaces. */
+  supersedes?: number;
+}
+
+export type Appended = Plain<pb.Appended>;
+export type SessionSummary = Omit<Plain<pb.Session>, "settings">;
+export type SessionInfo = SessionSummary & { settings: Settings };
+export type Hit = Plain<pb.Hit, { role: Name<typeof pb.Role> }>;
+export type Fact = Plain<
+  pb.Fact,
+  { kind: FactKind; source: Name<typeof pb.FactSource>; scope: FactScope; status: Name<typeof pb.FactStatus> }
+>;
+export type Omission = Plain<
+  pb.Omission,
+  { subject: Name<typeof pb.Omission_Subject>; effect: Name<typeof pb.Omission_Effect> }
+>;
+export type Report = Plain<pb.Report, { mode: Mode; profile: Profile; tokens: Plain<pb.Zones>; omissions: Omission[] }>;
+/** `start` and `end` count UTF-16 units, so `draft.slice(start, end)` is `text`. */
+export type Finding = Plain<pb.Finding, { kind: Name<typeof pb.Finding_Kind>; action: Action }>;
+
+export interface Verdict {
+  action: Action;
+  findings: Finding[];
+}
+
+// The provider's JSON is `any`, so that it can be passed to the provider's SDK without a cast.
+export interface Context {
+  /** The provider's request body. Add the model and your own options. */
+  body: any;
+  messages: any[];
+  /** Undefined when there are none, since providers refuse an empty list. */
+  tools?: any[];
+  /** Anthropic's top-level field. In the other profiles the system prompt is the first message. */
+  system?: any;
+  inputTokens: number;
+  report: Report;
+  revision: number;
+  appended?: Appended;
+}
+
+export interface StoredMessage extends Omit<Plain<pb.StoredMessage>, "body"> {
+  /** Exactly as it was sent. */
+  json: string;
+  message: any;
+}
