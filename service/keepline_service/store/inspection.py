@@ -61,16 +61,18 @@ def _unless_blank(name: str, column: sa.ColumnElement[str]) -> sa.ColumnElement[
 
 
 _words = sa.func.lower(sa.func.concat_ws(sql("' '"), f.key, f.value, f.about, f.quote))
-_wanted = _facts.where(
+_wanted = sa.and_(
     _unless_blank("status", f.status),
     _unless_blank("kind", f.kind),
     sa.func.strpos(_words, sa.func.lower(arg("query", sa.Text))) > sql("0"),
 )
 _ids, _seq = arg("ids", sa.ARRAY(sa.Integer)), arg("seq", sa.Integer)
 _among = sa.and_(sa.or_(_ids.is_(None), f.id == sa.any_(_ids)), sa.or_(_seq.is_(None), f.origin_seq == _seq))
-own_facts = Query(_wanted.where(_OWN, _among, f.id < _BEFORE).order_by(f.id.desc()).limit(_LIMIT))
+# The planner takes these mostly blank filters for rare ones, and would sort every fact. CASE hides them.
+_chosen = sa.case((sa.and_(_wanted, _among), sa.true()), else_=sa.false())
+own_facts = Query(_facts.where(_OWN, _chosen, f.id < _BEFORE).order_by(f.id.desc()).limit(_LIMIT))
 shared_facts = Query(
-    _wanted.where(OF_USER, s.pk != _PK, f.scope == sql("'user'"), f.status == sql("'active'"))
+    _facts.where(_wanted, OF_USER, s.pk != _PK, f.scope == sql("'user'"), f.status == sql("'active'"))
     .order_by(f.session_pk.desc(), f.id.desc())
     .limit(_LIMIT)
     .offset(arg("skip", sa.Integer))
