@@ -72,7 +72,9 @@ export interface BuildOptions extends WriteOptions {
   trial?: boolean;
 }
 
-export interface NewFact extends Partial<Pick<Fact, "about" | "quote" | "originSeq" | "scope" | "extractor">> {
+export interface NewFact extends Partial<
+  Pick<Fact, "about" | "quote" | "originSeq" | "originDate" | "scope" | "extractor">
+> {
   kind: FactKind;
   key: string;
   value: string;
