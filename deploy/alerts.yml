@@ -87,7 +87,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A message that is due has waited 30 minutes for the worker.
-          action: &workerLagAction Add workers or raise KEEPLINE_WORKER_CONCURRENCY, unless worker_error gives another cause.
+          action: &workerLagAction >-
+            Add workers or raise KEEPLINE_WORKER_CONCURRENCY, unless worker_error gives another cause.
           query: &workerLagQuery >-
             SELECT tenant, session_id, pending_messages, worker_error, updated_at FROM keepline.session_overview
             WHERE pending_messages > 0
@@ -107,7 +108,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Worker jobs are failing ({{ $labels.cause }}).
-          action: &workerFailuresAction Check the model's server and key. Embedding failures show only in the worker's log.
+          action: &workerFailuresAction >-
+            Check the model's server and key. Embedding failures show only in the worker's log.
           query: &workerFailuresQuery >-
             SELECT tenant, session_id, worker_failures, worker_error FROM keepline.session_overview
             WHERE worker_failures > 0
@@ -150,7 +152,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A call failed on a fault in Keepline.
-          action: &errorsAction Look for "fault" and "database unavailable" in the log. The query lists the sessions in use.
+          action: &errorsAction >-
+            Look for "fault" and "database unavailable" in the log. The query lists the sessions in use.
           query: &errorsQuery >-
             SELECT tenant, session_id, messages, updated_at FROM keepline.session_overview
             WHERE updated_at > now() - interval '1 hour'
@@ -220,7 +223,8 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot reach Postgres."
-          action: &databaseDownAction Keepline reconnects by itself. Afterwards, the query lists the sessions that were interrupted.
+          action: &databaseDownAction >-
+            Keepline reconnects by itself. Afterwards, the query lists the sessions that were interrupted.
           query: &databaseDownQuery >-
             SELECT tenant, session_id, pending_messages, updated_at FROM keepline.session_overview
             WHERE updated_at > now() - interval '1 hour'
