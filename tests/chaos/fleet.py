@@ -1,6 +1,9 @@
 """Servers and workers that come back after they are killed, as they would under a process manager."""
 
+import re
 import signal
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 
@@ -10,6 +13,16 @@ from tests.support import stack
 
 # Short, so that a slow write is often still running when its retry reaches the other replica.
 CALL_SECONDS = 1.5
+# Any traceback but the one that asyncpg logs, with its chained causes, while Postgres is down.
+_TRACEBACK = re.compile(r"(?<!connection floor; retrying\n)(?<!:\n\n)Traceback.{0,3000}", re.DOTALL)
+_HOLD_POSTGRES = """
+import pathlib, sys
+from keepline_service.store.embedded import embedded_postgres
+
+with embedded_postgres(pathlib.Path(sys.argv[1])) as url:
+    print(url, flush=True)
+    sys.stdin.read()
+"""
 
 
 class Supervised:
@@ -53,7 +66,7 @@ class Supervised:
     def faults(self):
         logs = [process.log for process in self._started]
         lines = [line for log in logs for line in log.splitlines() if '"fault"' in line]
-        return self.crashes + lines + [log[log.index("Traceback") :][-3000:] for log in logs if "Traceback" in log]
+        return self.crashes + lines + [found for log in logs for found in _TRACEBACK.findall(log)]
 
     def __enter__(self):
         self._thread.start()
@@ -70,11 +83,24 @@ class Supervised:
 
 
 class Postgres:
-    """The embedded server in `folder`. `embedded_postgres` starts it again after a kill."""
+    """The embedded server in `folder`. `embedded_postgres` starts it again after a kill.
+
+    It is held by a process of its own, because a fork of this one, busy with gRPC calls, can crash.
+    """
 
     def __init__(self, folder):
         self._pid_file = folder / "postgres/data/postmaster.pid"
         self._killed = None
+        self._command = [sys.executable, "-c", _HOLD_POSTGRES, folder]
+
+    def __enter__(self):
+        self._holder = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        self.url = self._holder.stdout.readline().strip()
+        assert self.url, "Postgres did not start"
+        return self
+
+    def __exit__(self, *_):
+        self._holder.communicate(timeout=150)
 
     def _ready(self):
         with suppress(OSError, IndexError):

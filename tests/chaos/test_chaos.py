@@ -13,7 +13,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from keepline_service.store.embedded import embedded_postgres
 from tests.chaos import checks, fleet, traffic, unreliable
 from tests.support import stack
 from tests.support.model import Model
@@ -36,7 +35,8 @@ def test_full(tmp_path):
 def survive(folder, *, kills, appends, sessions):
     script, ledger = unreliable.Unreliable(SEED), traffic.Ledger()
     with ExitStack() as running:
-        url = running.enter_context(embedded_postgres(folder))
+        postgres = running.enter_context(fleet.Postgres(folder))
+        url = postgres.url
         settings = {
             "extractor_model": "unreliable",
             "extractor_base_url": running.enter_context(Model(script)).url,
@@ -45,7 +45,6 @@ def survive(folder, *, kills, appends, sessions):
         }
         replicas = [running.enter_context(fleet.Supervised(url, "--no-worker")) for _ in range(2)]
         workers = [running.enter_context(fleet.Supervised(url, command="worker", **settings)) for _ in range(2)]
-        postgres = fleet.Postgres(folder)
         with stack.eventually(lambda: replicas[0].running, 120).client() as client:
             budgets = traffic.open_sessions(client, sessions, ledger)
 
