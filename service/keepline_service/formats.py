@@ -80,7 +80,7 @@ def parse(body: str) -> Message:
             raise InvalidError('"author" must be "operator" or absent')
         message.by_operator = True
     if created_at := _get(item, "created_at", str, ""):
-        message.created_at = _read_time(created_at)
+        message.created_at = read_time(created_at, '"created_at"')
     return message
 
 
@@ -105,6 +105,8 @@ def _read_message(item: Json, kind: str) -> Message:
         raise InvalidError(f'"role" must be one of {", ".join(get_args(Role))}')
     message = Message(role, name=_get(item, "name", str, ""), id="" if kind else _get(item, "id", str, ""))
     content = item.get("content")
+    if "content" not in item and role != "assistant":
+        raise InvalidError('it has no "content"')
     if role == "tool":
         call_id = "" if stated == "function" else _need(item, "tool_call_id", str)
         message.results = (_read_result(call_id, content),)
@@ -221,13 +223,13 @@ def _read_part(block: Json) -> Part:
     return Opaque(api, {key: value for key, value in block.items() if key != "cache_control"}, reasoning)
 
 
-def _read_time(text: str) -> datetime:
+def read_time(text: str, what: str) -> datetime:
     try:
         time = datetime.fromisoformat(text)
     except ValueError:
-        raise InvalidError('"created_at" must be an ISO 8601 time, such as 2025-05-18T09:30:00+08:00') from None
+        raise InvalidError(f"{what} must be in ISO 8601, such as 2025-05-18 or 2025-05-18T09:30:00+08:00") from None
     if not 1 < time.year < 9999:
-        raise InvalidError('"created_at" must lie between the years 2 and 9998')
+        raise InvalidError(f"{what} must lie between the years 2 and 9998")
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 

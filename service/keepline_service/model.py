@@ -16,6 +16,9 @@ RecallMode = Literal["auto", "off", "lexical", "hyde"]
 Action = Literal["allow", "review", "block"]
 
 EPOCH = datetime.fromtimestamp(0, UTC)
+# The client's memory tools start each answer with this. Such a result only repeats the log, users' claims
+# included, so it is never evidence.
+RECOLLECTION = "[from memory] "
 
 
 class Image(Struct, frozen=True):
@@ -77,6 +80,11 @@ class Message(Struct):
     def prose(self) -> str:
         """What the author wrote, without tool calls and results."""
         return "\n".join([part for part in self.parts if isinstance(part, str)])
+
+    @property
+    def new_results(self) -> list[Result]:
+        """The results that say something new."""
+        return [result for result in self.results if not result.text.startswith(RECOLLECTION)]
 
     @property
     def text(self) -> str:

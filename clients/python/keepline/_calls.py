@@ -117,6 +117,7 @@ def put_fact(
     supersedes: int = 0,
     scope: Literal["session", "user"] | None = None,
     extractor: str = "operator",
+    origin_date: str = "",
     request_id: str | None = None,
     expected_revision: int | None = None,
 ) -> Call[Fact]:
@@ -132,6 +133,7 @@ def put_fact(
         supersedes_id=supersedes,
         scope=_enum(pb.FactScope, scope or "unspecified"),
         extractor=extractor,
+        origin_date=origin_date,
         request_id=request_id or _new_id(),
         expected_revision=expected_revision,
     )

@@ -126,6 +126,7 @@ class Replay:
                 supersedes=supersedes,
                 scope=fact.scope,
                 extractor=fact.extractor,
+                origin_date=fact.origin_date,
             )
             if _content(stored) == _content(fact):
                 self._stored[self._identities[fact.id]] = stored

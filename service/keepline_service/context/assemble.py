@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from keepline_service.context.blocks import write
 from keepline_service.context.layout import Layout
-from keepline_service.context.report import NO_ROOM, Omission, Report, Zones, condense
+from keepline_service.context.report import STEPPED_PAST, Omission, Report, Zones, condense
 from keepline_service.context.shaping import stand_ins
 from keepline_service.context.state import Carry
 from keepline_service.model import Json, Mode
@@ -117,7 +117,7 @@ def _gaps(layout: Layout) -> list[tuple[int, int]]:
 
 def _omissions(layout: Layout) -> list[Omission]:
     plan, window = layout.plan, layout.window
-    reason = f"only the last {plan.raw_turns} turns stay raw" if plan.raw_turns else NO_ROOM
+    reason = f"only the last {plan.raw_turns} turns stay raw" if plan.raw_turns else STEPPED_PAST
     omissions = [Omission("messages", "left_out", reason, a, b, b - a + 1) for a, b in _gaps(layout)]
     for seq, shown in window.altered.items():
         if seq >= layout.start or any(shown is kept for kept in layout.shown):

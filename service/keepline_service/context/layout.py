@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import pairwise
 
 from msgspec.structs import replace
 
@@ -18,6 +19,7 @@ from keepline_service.context.window import Window
 from keepline_service.model import Fact, Rank
 
 _FOR_RECALL = "it made way for recall"
+_FACT_TOKENS = 16
 
 
 class Layout:
@@ -84,64 +86,76 @@ class Layout:
         start = max(self.shown[len(movable)].unit.seq, self.start) if movable else self.start
         return int(free * (bool(share) if self.plan.settings.mode == "auto" else share)), start
 
-    def add_recall(self, recall: Recall, *, shown_before: bool) -> Recall:
-        """Returns the recall with only the lines that found room, which is what later builds must repeat."""
-        frame = self.plan.type.frame
-        needed = self.turn.tokens + frame + self.plan.type.cost(recall.lines)
-        kept_back = self._loop_room()
+    def affordable(self, recall: Recall) -> Recall:
+        """The recall with only the lines that find room while the recent turns stay and a tool loop can begin."""
+        trial = Layout(self.window, self.view)
         if recall.displaces:
-            self._make_way(needed + kept_back, RECENT_TURNS)
-        if shown_before:
-            # It stays for the whole tool loop, at the cost of all but the previous turn.
-            self._make_way(needed, 2)
-        present = self.turn.facts.union(*(line.facts for line in self.memory))
-        kept, dropped = [], 0
-        for line in recall.lines:
-            in_view = line.seq >= self.start if line.zone == "recall" else line.facts[0] in present
-            if in_view or self.turn.add(line, self._room - frame - (0 if shown_before else kept_back)):
-                kept.append(line)
-            else:
-                dropped += 1
-        if dropped:
+            trial._make_way(trial._needed(recall) + self._loop_room(), RECENT_TURNS)
+        return replace(recall, lines=trial._add_lines(recall, self._loop_room()))
+
+    def add_recall(self, recall: Recall) -> None:
+        needed = self._needed(recall)
+        if recall.displaces:
+            self._make_way(needed + self._loop_room(), RECENT_TURNS)
+        # It stays for the whole tool loop, at the cost of all but the previous turn.
+        self._make_way(needed, 2)
+        if dropped := len(recall.lines) - len(self._add_lines(recall, 0)):
             self.omissions.append(Omission("recall", "left_out", NO_ROOM, count=dropped))
-        return recall if shown_before else replace(recall, lines=tuple(kept))
+
+    def _needed(self, recall: Recall) -> int:
+        return self.turn.tokens + self.plan.type.frame + self.plan.type.cost(recall.lines)
+
+    def _add_lines(self, recall: Recall, kept_back: int) -> tuple[Line, ...]:
+        """Returns the lines that were added, or that say what is in view anyway."""
+        present = self.turn.facts.union(*(line.facts for line in self.memory))
+        limit = self._room - self.plan.type.frame - kept_back
+        return tuple(
+            line
+            for line in recall.lines
+            if (line.seq >= self.start if line.zone == "recall" else line.facts[0] in present)
+            or self.turn.add(line, limit)
+        )
 
     def _make_way(self, needed: int, turns_kept: int) -> None:
         """Frees room by leaving out the oldest turns, then summaries and lesser facts."""
-        if self._room >= needed or not self.window.step.compressed:
-            return
-        movable, cut, freed = self._movable(turns_kept), 0, 0
-        moved = self._core_facts(self.shown[movable].unit.seq if movable else 0)
-        needed += min(16 * len(moved), self.plan.room // 10)
-        referred = [(shown.refers_to, shown.unit.seq) for shown in self.window.altered.values() if shown.refers_to]
-        gained = 0
-        for position in range(1, movable + 1):
-            unit, following = self.shown[position - 1].unit, self.shown[position].unit
-            gained += 0 if self._stays(unit) else self.shown[position - 1].tokens
-            whole = following.turn != unit.turn and following.seq >= self.start
-            if whole and not any(target < following.seq <= seq for target, seq in referred):
+        if self._room < needed and self.window.step.compressed:
+            movable = self._movable(turns_kept)
+            moved = self._core_facts(self.shown[movable].unit.seq if movable else 0)
+            needed += min(_FACT_TOKENS * len(moved), self.plan.room // 10)
+            self._drop_turns(movable, needed)
+            self._drop_lesser_lines(needed)
+
+    def _drop_turns(self, movable: int, needed: int) -> None:
+        """The core facts of the turns that leave join this turn's block."""
+        referred = [(shown.refers_to, seq) for seq, shown in self.window.altered.items() if shown.refers_to]
+        cut = freed = gained = reach = 0
+        for position, (shown, following) in enumerate(pairwise(self.shown[: movable + 1]), 1):
+            if not self._stays(shown.unit):
+                gained, reach = gained + shown.tokens, max(reach, shown.unit.last_seq)
+            seq = following.unit.seq
+            # Not inside a turn, nor between a call and its late result, nor between a result and its repeat.
+            parts = following.unit.turn == shown.unit.turn or reach >= seq or any(a < seq <= b for a, b in referred)
+            if seq >= self.start and not parts:
                 cut, freed = position, gained
                 if self._room + freed >= needed:
                     break
         if cut:
-            start = self.shown[cut].unit.seq
+            moved = self._core_facts(start := self.shown[cut].unit.seq)
             self.shown = [shown for shown in self.shown[:cut] if self._stays(shown.unit)] + list(self.shown[cut:])
-            self._room += freed
-            moved = self._core_facts(start)
-            self.start = start
+            self.start, self._room = start, self._room + freed
             self._add_facts(moved, min(self.turn.tokens + self.plan.room // 10, self._room - self.plan.type.frame))
 
-        lines = list(self.memory)
-        before = self.plan.type.cost(lines)
-        short = needed - self._room
+    def _drop_lesser_lines(self, needed: int) -> None:
+        lines, short = [], needed - self._room
         for line in reversed(self.memory):
             if short > 0 and not line.core:
-                lines.remove(line)
                 short -= line.tokens
                 self.omissions.append(Omission(line.zone, "left_out", _FOR_RECALL, line.seq, line.seq))
+            else:
+                lines.append(line)
         if len(lines) < len(self.memory):
-            self.memory = lines
-            self._room += before - self.plan.type.cost(lines)
+            self._room += self.plan.type.cost(self.memory) - self.plan.type.cost(lines)
+            self.memory = lines[::-1]
 
     def _movable(self, turns_kept: int) -> int:
         """How many of the oldest units lie before the turns that are kept."""

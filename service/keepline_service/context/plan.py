@@ -11,6 +11,7 @@ from keepline_service.context.blocks import NOTICE, Line, Typesetter
 from keepline_service.context.profiles import profile_for
 from keepline_service.context.units import is_system_pin
 from keepline_service.errors import BudgetError
+from keepline_service.formats import to_json
 from keepline_service.model import Message, Settings
 from keepline_service.tokens import Meter
 
@@ -31,10 +32,12 @@ class Plan:
         self.pins = [message for message in pins if not is_system_pin(message)]
         self.pinned_seqs = frozenset(message.seq for message in pins)
 
-        prefix = _digest(meter.name, self.system, settings.tools)
+        prefix = _digest(meter.name, self.system, self.tools)
         if (costs := _pin_costs.get(prefix)) is None:
             system = meter.request + meter.overhead + meter.text(self.system)
-            costs = _pin_costs[prefix] = (system, meter.tools(settings.tools))
+            # A profile's own form of the schemas can be the longer one.
+            shaped = meter.text(to_json(self.tools)) if self.tools else 0
+            costs = _pin_costs[prefix] = (system, max(meter.tools(settings.tools), shaped))
         self.system_tokens, self.tool_tokens = costs
         self.room = self.budget - self.system_tokens - self.tool_tokens
 

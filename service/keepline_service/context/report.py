@@ -21,6 +21,7 @@ Subject = Literal[
 Effect = Literal["left_out", "shortened", "stand_in"]
 
 NO_ROOM = "no room in the budget"
+STEPPED_PAST = "no room at the last step, which leaves space for the window to grow"
 
 
 class Omission(Struct, frozen=True):

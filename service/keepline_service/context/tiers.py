@@ -8,7 +8,7 @@ from keepline_service.context.blocks import Block
 from keepline_service.context.digest import Digest, Wanted
 from keepline_service.context.documents import Shelf, turn_claim
 from keepline_service.context.plan import Plan
-from keepline_service.context.report import NO_ROOM, Omission
+from keepline_service.context.report import STEPPED_PAST, Omission
 from keepline_service.context.selection import Selection
 from keepline_service.context.shaping import stand_in_tokens
 from keepline_service.context.state import Archive, Step, View
@@ -94,7 +94,9 @@ class _Tiers:
         self.room -= stand_in_tokens(plan, None, units[-1] if units else None)
         raw.add(u for u in units if u.seq in plan.pinned_seqs or (u.from_user and u.seq == self.view.user_seq))
         latest = [unit] if (unit := latest_step(units, self.view.user_seq)) else []
-        if (short := raw.cost(latest, 0) - self.left) > 0:
+        first = min([*latest, *(shown.unit for shown in raw.chosen.values())], key=lambda u: u.seq, default=None)
+        opening = stand_in_tokens(plan, first, None) - stand_in_tokens(plan, None, None)
+        if (short := raw.cost(latest, 0) + opening - self.left) > 0:
             raise plan.overflow(plan.room + short, REQUIRED)
 
         frame = plan.type.frame + plan.type.compressed
@@ -128,8 +130,8 @@ class _Tiers:
         self.cap = raw.cap_to_fit(recent, max(int(left * _FILL), min(left * 2 // 3, 600)), _LEAST_CAP)
         limit = raw.tokens + left
         current = raw.turns[-1] if raw.turns else []
-        if any(unit.calls for unit in current) and raw.cost(current, self.cap) > left:
-            # A tool loop that cannot fit gives way far, so that it does not cause a step on every call.
+        if any(unit.calls for unit in current) and raw.cost(current, self.cap) > left * 3 // 4:
+            # A tool loop that hardly fits gives way far, so that it does not cause a step on every call.
             limit -= left // 2
         for age in range(RECENT_TURNS + 1):
             raw.take_turn(limit, self.cap, split=age < 2)
@@ -184,12 +186,14 @@ class _Tiers:
         self._pack_lesser(block, min(self.for_core + self.for_identifiers + self.for_lesser, most), hidden)
         omissions = _left_out(block, list(filter(hidden, digest.facts)), more=archive.more_facts)
 
-        limit = min(block.tokens + self.for_summaries, most)
         summaries = [summary for summary in archive.summaries if summary.first_seq < start]
+        # A share too small for any summary is stretched to the latest one.
+        least = plan.type.cost([plan.type.summary(summaries[0])]) if summaries and self.for_summaries else 0
+        limit = min(block.tokens + max(self.for_summaries, min(least, (most - block.tokens) // 3)), most)
         while summaries and block.add(plan.type.summary(summaries[0]), limit):
             del summaries[0]
         if summaries:
-            omissions.append(Omission("summaries", "left_out", NO_ROOM, 1, summaries[0].last_seq, len(summaries)))
+            omissions.append(Omission("summaries", "left_out", STEPPED_PAST, 1, summaries[0].last_seq, len(summaries)))
         return replace(
             self.blank,
             start=start,
@@ -219,7 +223,7 @@ class _Tiers:
 def _left_out(block: Block, wanted: Sequence[Fact], *, more: bool) -> list[Omission]:
     present = block.facts
     seqs = [fact.origin_seq for fact in wanted if fact.ref not in present]
-    reason = f"{NO_ROOM}; older ones were not counted" if more else NO_ROOM
+    reason = f"{STEPPED_PAST}; older ones were not counted" if more else STEPPED_PAST
     return [Omission("facts", "left_out", reason, 1 if more else min(seqs), max(seqs), len(seqs))] if seqs else []
 
 

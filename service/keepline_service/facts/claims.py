@@ -41,7 +41,7 @@ def verify(claims: Sequence[Claim], shown: Mapping[int, Message], known: Sequenc
         if (origin := shown.get(claim.seq)) is None:
             yield "unknown_message"
             continue
-        pieces = [part for part in origin.parts if isinstance(part, str)] + [r.text for r in origin.results]
+        pieces = [part for part in origin.parts if isinstance(part, str)] + [r.text for r in origin.new_results]
         quotes = (find_quote(piece, claim.quote) for piece in pieces if len(claim.quote) <= _MAX_QUOTE)
         if not (quote := next(filter(None, quotes), None)):
             yield "unproven_quote"

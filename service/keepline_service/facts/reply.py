@@ -149,7 +149,7 @@ def _records(evidence: Evidence) -> Iterator[tuple[str, str]]:
     tools: dict[str, str] = {}
     for message in evidence.messages:
         tools.update((call.id, call.name) for call in message.calls)
-        for result in message.results:
+        for result in message.new_results:
             tool = tools.get(result.call_id, message.name)
             if not result.is_error and not payouts.is_reference(tool):
                 yield tool, result.text

@@ -45,7 +45,7 @@ def propose(message: Message, earlier: Sequence[Message], custom: Sequence[FactR
     found: list[Proposal] = []
     if message.parts:
         found += _from_prose(message, earlier, custom)
-    for result in message.results[:_MAX_RESULTS]:
+    for result in message.new_results[:_MAX_RESULTS]:
         if not result.is_error and len(found) < MAX_PROPOSALS:
             found += _from_result(result.text, custom)
     if len(found) < 2:
@@ -153,7 +153,9 @@ def _tie_to_orders(passage: Passage, mentions: list[Mention], earlier: Sequence[
     if not parcels:
         return
     orders = [mention for mention in mentions if mention.key == "order_number"]
-    in_play = {order.value for order in orders} or _orders_in(earlier)
+    # The order that was just asked about outranks those of the exchanges before.
+    asked = max((i for i, message in enumerate(earlier) if message.source == "user"), default=0)
+    in_play = {order.value for order in orders} or _orders_in(earlier[asked:]) or _orders_in(earlier)
     if not orders:
         # An order may be named by its number alone. Any other bare number may be an order that we cannot see.
         orders = [m for m in mentions if m.key == "identifier" and m.value in in_play]
@@ -184,7 +186,7 @@ def _orders_in(messages: Sequence[Message]) -> set[str]:
         found = _apply_corrections(passage.low, identifiers.identifiers(passage, _MAX_CANDIDATES, expected))
         orders -= {mention.corrects for mention in found}
         orders |= {mention.value for mention in found if mention.key == "order_number"}
-        for result in message.results[:_MAX_RESULTS]:
+        for result in message.new_results[:_MAX_RESULTS]:
             facts = _from_result(head(result.text, MAX_PROSE), ())
             orders |= {fact.value.lstrip("#") for fact in facts if canonical(fact.key) == "order_number"}
     return orders

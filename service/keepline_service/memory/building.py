@@ -25,8 +25,6 @@ from keepline_service.model import Document, Ref
 from keepline_service.store import audit
 from keepline_service.store.database import Db
 
-_STEPS_KEPT = 3
-
 
 @dataclass(slots=True)
 class Request:
@@ -47,7 +45,9 @@ class Built:
 
 async def build(memory: Memory, ref: Ref, request: Request) -> Built:
     for document in request.documents or ():
-        limits.at_most(len(document.id), limits.ID_CHARS * 8, "characters in a document's id")
+        limits.at_most(len(document.id), limits.DOCUMENT_ID_CHARS, "characters in a document's id")
+        if "\0" in document.id:
+            raise InvalidError("a document's id must not contain NUL")
         if not math.isfinite(document.score):
             raise InvalidError("a document's score must be a finite number")
     chars = sum([len(document.text) for document in request.documents or ()])
@@ -106,14 +106,16 @@ async def _context(memory: Memory, session: Session, request: Request) -> Contex
         text = sum([len(message.body) for message in archive.messages])
         layout = await offload(text, partial(start_afresh, plan, view, archive))
         step = layout.window.step
-        others = [other for other in carry.steps if other is not stored and other.at_seq >= step.start]
-        carry = replace(carry, steps=(*others[1 - _STEPS_KEPT :], step))
-
+        own = session.plan().fingerprint
+        others = [other for other in carry.steps if other is not stored]
+        # The steps of overrides that are no longer used would hold the floor down.
+        recent = [other for other in others if other.fingerprint != own and other.at_seq >= step.start][-1:]
+        carry = replace(carry, steps=(*(other for other in others if other.fingerprint == own), *recent, step))
     session.window = layout.window
 
     recall, note = await recall_for(memory, session, layout)
     if recall:
-        recall = layout.add_recall(recall, shown_before=recall is carry.recall)
+        layout.add_recall(recall)
     if recall is not carry.recall and (recall or archive):
         carry = replace(carry, recall=recall)
     context = assemble(layout, carry, stepped=bool(archive) and _moved(stored, layout.window.step), recall_note=note)

@@ -9,6 +9,7 @@ from keepline_service import limits
 from keepline_service.errors import InvalidError, NotFoundError
 from keepline_service.facts.evidence import find_quote, supports
 from keepline_service.facts.merge import Merge, make_fact
+from keepline_service.formats import read_time
 from keepline_service.memory.appending import digest_of, earlier_answer
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.draft import Draft
@@ -25,6 +26,7 @@ async def put(
     *,
     extractor: str,
     origin_seq: int,
+    origin_date: str,
     supersedes: int,
     scope: Literal["session", "user"] | None,
     request_id: str,
@@ -38,7 +40,9 @@ async def put(
         if row := await earlier_answer(db, pk, request_id, digest):
             return await _fact(db, pk, row["count"]), row["revision"]
         draft.expect(expected)
-        origin = Message("system", created_at=datetime.now(UTC))
+        origin = Message(
+            "system", created_at=read_time(origin_date, "origin_date") if origin_date else datetime.now(UTC)
+        )
         if origin_seq:
             cited = message_store.read(await message_store.at(db, pk=pk, seqs=[origin_seq]))
             text = cited[0].text if cited else ""

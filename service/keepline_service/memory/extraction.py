@@ -41,7 +41,7 @@ async def extract(
     def text_of(message: Message) -> str:
         if not message.results and not message.calls:
             return message.prose
-        tools = [result.text for result in message.results] + [f"{c.name}({c.arguments})" for c in message.calls]
+        tools = [result.text for result in message.new_results] + [f"{c.name}({c.arguments})" for c in message.calls]
         cut = [shorten(text, _TOOL_TOKENS // len(tools), message.seq, count) for text in tools[:16]]
         return "\n".join(filter(None, [message.prose, *cut]))
 

@@ -52,8 +52,8 @@ def _edit(draft: Draft, user_id: str, changes: Json, unpin: set[int], created: b
         draft.set_pinned([seq for seq in session.pinned if seq not in unpin])
 
     settings = _merged(session.settings, changes)
-    settings_json = to_json(settings)
-    if created or settings_json != session.settings_json:
+    if created or settings != session.settings:
+        settings_json = to_json(settings)
         limits.at_most(len(settings_json), limits.SETTINGS_CHARS, "characters in settings")
         plan = session.plan_for(settings, [pin for pin in session.pins if pin.seq in draft.pinned])
         plan.check_pins()

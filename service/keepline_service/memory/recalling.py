@@ -14,8 +14,8 @@ from keepline_service.memory.indexing import entries_for
 from keepline_service.memory.session import Session
 from keepline_service.model import Message, Rank, RecallMode, Utterance
 from keepline_service.recall.passage import passage
-from keepline_service.recall.query import Query, need_of
-from keepline_service.recall.ranking import best, rank
+from keepline_service.recall.query import Need, Query, need_of
+from keepline_service.recall.ranking import Ranking, best, rank
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store import vectors
@@ -26,7 +26,8 @@ _LINE_TOKENS = 30
 _MAX_LINES = 400
 # Hits below this share of the best score are noise.
 _FLOOR = 0.04
-_MENTIONS = 4
+# What an aside or a reference gets, if there is spare room.
+_FEW = 4
 # A passing question gets recall when this share of its words is found only in messages that are out of view.
 _NOVEL = 0.4
 
@@ -42,13 +43,14 @@ async def recall_for(memory: Memory, session: Session, layout: Layout) -> tuple[
     stored = view.carry.recall
     if stored and (stored.user_seq, stored.fingerprint) == (view.user_seq, plan.fingerprint):
         return stored, stored.note
-    if session.no_recall[0] == view.user_seq:
-        return None, session.no_recall[1] or "not needed: there is no question"
+    case = (view.user_seq, layout.window.step.at_seq, plan.fingerprint)
+    if session.no_recall[0] == case:
+        return None, session.no_recall[1]
 
     asked = [m for m in view.messages[-200:] if m.turn == view.last_turn and m.role == "user"][-3:]
-    recall, note = await _search(memory, session, layout, asked, mode) if asked else (None, "")
+    recall, note = await _search(memory, session, layout, asked, mode) if asked else (None, "not needed: no question")
     if recall is None:
-        session.no_recall = (view.user_seq, note)
+        session.no_recall = (case, note)
     return recall, note
 
 
@@ -61,34 +63,39 @@ async def _search(
     if not query or not (query.terms or query.dates or need == "past"):
         return None, "not needed: the message does not ask about earlier ones"
 
+    urgent = need in ("past", "question")
+    room, in_view = layout.recall_room(displacing=urgent)
+    if room < _LINE_TOKENS:
+        return None, "no room"
     similar: list[tuple[int, float]] = []
     note = "lexical"
-    if need != "mention" and mode != "lexical":
+    if urgent and mode != "lexical":
         guess, similar, note = await by_meaning(memory, session.pk, text, hyde=mode == "hyde")
         query = Query.of(f"{text} {guess}", asked[-1].created_at.date()) if guess else query
-    room, in_view = layout.recall_room(displacing=need != "mention")
     ranking = rank(query, await entries_for(memory, session, query), asked[0].seq - 1, layout.start)
-    if need == "mention" and not ranking.new_identifier and ranking.novelty < _NOVEL:
-        return None, "not needed: what the message touches on is in view, or new"
-
-    if need == "question" and not ranking.novelty and ranking.direct.argmax() >= layout.start:
-        return None, "not needed: the best match is in view"
+    if not _worth_it(need, ranking, layout.start) and not similar:
+        return None, f"{note}: the best matches are in view"
 
     scores = ranking.with_context(similar)[:in_view]
     scores[[seq for seq in (*layout.window.step.keep, *plan.pinned_seqs) if seq < len(scores)]] = 0
-    count, floor = (_MENTIONS, 0.5) if need == "mention" else (min(room // _LINE_TOKENS, _MAX_LINES), _FLOOR)
-    seqs = best(scores, count, floor)
-    if need == "question" and not any(seq < layout.start for seq in seqs):
-        return None, f"{note}: nothing out of view matches"
-
+    seqs = best(scores, min(room // _LINE_TOKENS, _MAX_LINES), _FLOOR) if urgent else best(scores, _FEW, 0.5)
     block = Block(plan.type)
     if need == "past" and plan.settings.mode == "auto":
         await _add_left_out_facts(memory, layout, block, room // 4)
     said = await message_store.readable_at(memory.pool, session.pk, seqs) if seqs else []
     await offload(sum([len(one.text) for one in said]), lambda: _add_messages(layout, block, said, query, room))
     if not block.lines:
-        return None, f"{note}: nothing out of view matches" if room > 0 else "no room"
-    return Recall(view.user_seq, plan.fingerprint, tuple(block.lines), need != "mention", note), note
+        return None, f"{note}: nothing out of view matches"
+    return layout.affordable(Recall(view.user_seq, plan.fingerprint, tuple(block.lines), urgent, note)), note
+
+
+def _worth_it(need: Need, ranking: Ranking, window_start: int) -> bool:
+    """A block of its own costs a turn its place in the provider's cache, so it has to add something."""
+    if need == "past" or ranking.new_identifier:
+        return True
+    if need == "question":
+        return ranking.novelty > 0 or 0 < int(ranking.direct.argmax()) < window_start
+    return need == "aside" and ranking.novelty >= _NOVEL
 
 
 async def by_meaning(

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import asdict
 
-from keepline_service import metrics
+from keepline_service import logs, metrics
 from keepline_service.context.report import Report
 from keepline_service.formats import to_json
 from keepline_service.store import audit, database
@@ -32,7 +32,10 @@ class Recorder:
         async def loop() -> None:
             while True:
                 await asyncio.sleep(_INTERVAL)
-                await self.flush()
+                try:
+                    await self.flush()
+                except Exception as error:  # noqa: BLE001
+                    logs.fault(error, job="record builds")
 
         task = asyncio.create_task(loop())
         try:

@@ -52,8 +52,8 @@ class Session:
     window: Window | None = None
     # The index entries of messages first to last, which the stored index did not reach yet.
     unindexed: tuple[int, int, Entries] | None = None
-    # A user message that was found to need no recall, and why.
-    no_recall: tuple[int, str] = (0, "")
+    # The user message and step that were last found to need no recall, and why.
+    no_recall: tuple[object, str] = (None, "")
     evidence: tuple[int, list[Message], list[Fact]] | None = None
 
     @property

@@ -12,7 +12,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from keepline_service.model import Utterance
+from keepline_service.model import RECOLLECTION, Utterance
 from keepline_service.recall.analysis import date_terms, terms
 
 Entries = NDArray[np.uint32]
@@ -35,6 +35,8 @@ def term_hash(term: str) -> int:
 def entries(messages: Iterable[Utterance]) -> Entries:
     words: list[int] = []
     for message in messages:
+        if message.role == "tool" and message.text.startswith(RECOLLECTION):
+            continue
         found = terms(message.text[:INDEXED_CHARS])
         place = message.seq << 8
         damping = _K1 * (1 - _B + _B * min(len(found) / _TYPICAL_TERMS, 20))

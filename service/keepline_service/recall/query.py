@@ -12,8 +12,8 @@ from keepline_service.recall.postings import BUCKETS, term_hash
 from keepline_service.text import codes, fold
 
 # past: it points back at the conversation. question: it asks for information, and does little else.
-# mention: it touches on something, an identifier or a passing question, that earlier messages may cover.
-Need = Literal["past", "question", "mention", "none"]
+# aside: it asks something in passing. reference: it names an identifier without introducing it.
+Need = Literal["past", "question", "aside", "reference", "none"]
 
 MAX_TERMS = 48
 _READ_CHARS = 1000
@@ -70,7 +70,8 @@ def _need(text: str) -> tuple[Need, str]:
     if any(map(_PAST_TENSE.search, asked)):
         return "question", " ".join(asked) if len(terms(" ".join(asked))) > 1 else folded
     # A short question at the end of a long statement is about that statement.
-    asks = 3 * sum(map(len, asked)) > len(folded)
+    if 3 * sum(map(len, asked)) > len(folded):
+        return "aside", folded
     # "My order number is 123" supplies an identifier. "Check order 123" refers to one.
     refers = any(not _SUPPLIES.search(folded[: folded.index(code)][-80:]) for code in codes(folded))
-    return ("mention", folded) if asks or refers else ("none", "")
+    return ("reference", folded) if refers else ("none", "")

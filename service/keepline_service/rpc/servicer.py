@@ -187,6 +187,7 @@ class Servicer:
             Proposal(enums.KIND.name(request.kind), request.key, request.value, request.quote, request.about),
             extractor=request.extractor or "operator",
             origin_seq=request.origin_seq,
+            origin_date=request.origin_date,
             supersedes=request.supersedes_id,
             scope=enums.SCOPE.name(request.scope, None),
             request_id=_request_id(request.request_id),

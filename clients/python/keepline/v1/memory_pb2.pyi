@@ -1881,6 +1881,7 @@ class PutFactRequest(google.protobuf.message.Message):
     REQUEST_ID_FIELD_NUMBER: builtins.int
     EXPECTED_REVISION_FIELD_NUMBER: builtins.int
     EXTRACTOR_FIELD_NUMBER: builtins.int
+    ORIGIN_DATE_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     kind: global___FactKind.ValueType
     key: builtins.str
@@ -1901,6 +1902,8 @@ class PutFactRequest(google.protobuf.message.Message):
     """To restore an exported fact: its Fact.extractor. It then needs evidence and is treated like any
     extracted fact, with its source taken from the message. Default "operator".
     """
+    origin_date: builtins.str
+    """YYYY-MM-DD, for a fact that cites no message. Default today."""
     def __init__(
         self,
         *,
@@ -1916,9 +1919,10 @@ class PutFactRequest(google.protobuf.message.Message):
         request_id: builtins.str = ...,
         expected_revision: builtins.int | None = ...,
         extractor: builtins.str = ...,
+        origin_date: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "about", b"about", "expected_revision", b"expected_revision", "extractor", b"extractor", "key", b"key", "kind", b"kind", "origin_seq", b"origin_seq", "quote", b"quote", "request_id", b"request_id", "scope", b"scope", "session_id", b"session_id", "supersedes_id", b"supersedes_id", "value", b"value"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "about", b"about", "expected_revision", b"expected_revision", "extractor", b"extractor", "key", b"key", "kind", b"kind", "origin_date", b"origin_date", "origin_seq", b"origin_seq", "quote", b"quote", "request_id", b"request_id", "scope", b"scope", "session_id", b"session_id", "supersedes_id", b"supersedes_id", "value", b"value"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_expected_revision", b"_expected_revision"]) -> typing.Literal["expected_revision"] | None: ...
 
 global___PutFactRequest = PutFactRequest

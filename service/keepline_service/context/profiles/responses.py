@@ -30,8 +30,6 @@ class Responses(Profile):
         seen = set()
         for item in wire:
             if isinstance(item_id := item.get("id"), str):
-                if item_id in seen and item["type"] == "reasoning":
-                    continue
                 if item_id in seen:
                     item = {key: value for key, value in item.items() if key != "id"}
                 seen.add(item_id)
