@@ -129,7 +129,9 @@ def _responses(body, _):
         kind = item.get("type", "message")
         assert not {"pin", "metadata", "created_at", "author", "tool_calls"} & set(item)
         if kind == "reasoning":
-            assert following.get("role") != "user" and not following["type" if "type" in following else "role"].endswith("_output")
+            assert following.get("role") != "user" and not following[
+                "type" if "type" in following else "role"
+            ].endswith("_output")
         elif kind == "function_call":
             assert item["call_id"] not in seen
             seen.add(item["call_id"])

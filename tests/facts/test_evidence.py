@@ -1,0 +1,52 @@
+import random
+
+import pytest
+
+from keepline_service.facts.evidence import find_quote, supports
+
+
+@pytest.mark.parametrize(
+    ("text", "quote", "found"),
+    [
+        ("Send it\n to  Paris.", "it to Paris", "it\n to  Paris"),
+        ("订单号：ＡＢ１２３，谢谢", "订单号: AB123", "订单号：ＡＢ１２３"),
+        ("We owe 15,000.50 now", "owe 15", "owe 15,000.50"),
+        ("We owe 1500 now", "500 now", "1500 now"),
+        ("Send it to Paris.", "send it", None),
+        ("Send it to Paris.", "Send to Paris", None),
+        ("Send it.", "  ", None),
+        ("a\0b", "a\0b", None),
+    ],
+)
+def test_a_quote_may_differ_only_in_space_and_width(text, quote, found):
+    assert find_quote(text, quote) == found
+
+
+def test_what_is_found_is_always_the_messages_own_text():
+    rng = random.Random(0)
+    for _ in range(2000):
+        text = "".join(rng.choices("ab1２ ，\n订ﬁ", k=20))
+        start = rng.randrange(19)
+        quote = " ".join(text[start : rng.randrange(start + 1, 21)].replace("２", "2"))
+        found = find_quote(text, quote)
+        assert (found in text) if quote.strip() else found is None
+
+
+@pytest.mark.parametrize(
+    ("quote", "value", "supported"),
+    [
+        ("refund ¥4,999.00", "4999 yuan", True),
+        ("call 138 0013 8000", "13800138000", True),
+        ("parcel sf-1293", "SF1293", True),
+        ("refund 5000", "refund 500", False),
+        ("refund 49.99", "refund 49", False),
+        ("order AB12345", "order AB1234", False),
+        ("order AB12345", "order XY12345", False),
+        ("赔五百元", "赔五千元", False),
+        ("within five days", "within two days", False),
+        ("write to ada@example.com", "bob@example.com", False),
+        ("reference QWERTY", "reference QWERTZ", False),
+    ],
+)
+def test_a_value_needs_its_numbers_and_identifiers_in_the_quote(quote, value, supported):
+    assert supports(quote, value) == supported

@@ -1,0 +1,78 @@
+"""Past a limit, the refusal names it and stores nothing."""
+
+import grpc
+import pytest
+
+from keepline import KeeplineError
+from keepline.v1 import memory_pb2 as pb
+from keepline.v1.memory_pb2_grpc import MemoryServiceStub
+from tests.support import stack
+from tests.support.model import Model
+from tests.support.stack import eventually
+from tests.support.talk import call, result, user
+
+
+def nested(depth):
+    value = []
+    for _ in range(depth):
+        value = [value]
+    return value
+
+
+@pytest.mark.parametrize(
+    ("act", "named"),
+    [
+        (lambda s: s.append([user("x")] * 10_001), "messages in an append"),
+        (lambda s: s.append([user("x" * 2**26)]), "64 MiB"),
+        (lambda s: s.append([user("x", metadata=nested(250))]), "nests deeper"),
+        (lambda s: s.append([user(["x"] * 2001)]), "parts"),
+        (lambda s: s.append([user("x", id="i" * 257)]), "id"),
+        (lambda s: s.build_context([user("x")], documents=[{"text": "d"}] * 1001), "documents"),
+        (lambda s: s.put_fact("entity", "k", "v" * 2001), "value"),
+        (lambda s: s.search("q" * 10_001), "query"),
+        (lambda s: s.check_reply("d" * 100_001), "draft"),
+    ],
+)
+def test_a_limit_is_named(client, name, act, named):
+    session = client.session(name)
+    with pytest.raises(KeeplineError, match=named) as refusal:
+        act(session)
+    assert refusal.value.reason == "LIMIT_EXCEEDED" and session.info().revision == 0
+
+
+def test_json_too_deep_to_parse_is_refused_or_treated_as_text(server, client, name):
+    deep = "[" * 200_000 + "]" * 200_000
+    session = client.session(name)
+    with grpc.insecure_channel(server.address) as channel, pytest.raises(grpc.RpcError, match="nests deeper"):
+        MemoryServiceStub(channel).AppendMessages(
+            pb.AppendMessagesRequest(session_id=name, append={"messages_json": deep})
+        )
+    context = session.build_context([user("x"), call("c", arguments=deep), result("c", deep)], profile="anthropic")
+    assert context.input_tokens <= 8000
+
+
+def test_ids_are_text(client, name):
+    odd = f"{name}/../'; DROP TABLE 会话 %_\\"
+    assert client.session(odd).info().id == odd and [s.id for s in client.sessions(query=odd)] == [odd]
+    with pytest.raises(KeeplineError, match="control characters"):
+        client.session("a\0b")
+
+
+def test_overload_is_shed_with_a_retryable_status(database):
+    with Model() as model:
+        model.script = model.hang
+        settings = {"max_concurrent_calls": 1, "extractor_model": "m", "extractor_base_url": model.url}
+        with stack.Process(database, "--no-worker", **settings) as server, server.client(timeout=0.3) as client:
+            session = client.session("s")
+            session.append([user("Hi")])
+            with grpc.insecure_channel(server.address) as channel:
+                waiting = MemoryServiceStub(channel).Consolidate.future(pb.ConsolidateRequest(session_id="s"))
+                eventually(lambda: model.requests)
+                with pytest.raises(KeeplineError) as shed:
+                    session.info()
+                assert (shed.value.code, shed.value.reason) == (grpc.StatusCode.UNAVAILABLE, "OVERLOADED")
+                # A shutdown lets the call that has begun finish.
+                server.process.terminate()
+                eventually(lambda: "stopping" in server.log)
+                model.released.set()
+                assert waiting.result().consolidated_seq == 1 and server.process.wait(20) == 0

@@ -1,0 +1,139 @@
+"""Recall and search."""
+
+import pytest
+
+from tests.support import stack
+from tests.support.model import Model, completion
+from tests.support.providers import text_of
+from tests.support.stack import eventually
+from tests.support.talk import TOOLS, assistant, call, chatter, result, user
+
+
+def buried(client, name, *messages, **settings):
+    session = client.session(name, max_input_tokens=1500, **settings)
+    session.append([*chatter(40), *messages, *chatter(80, 40)])
+    session.build_context()
+    return session
+
+
+def ask(session, question):
+    return session.build_context(append=[user(question)])
+
+
+@pytest.mark.parametrize(
+    ("said", "question"),
+    [
+        ("My sister bought a lighthouse.", "Who buys lighthouses?"),
+        ("那家店叫聚宝源，在牛街北口。", "聚宝源在哪里？"),
+        ("犬の名前はポチです。", "犬の名前は何でしたか?"),
+        ("แมวของฉันชื่อมะลิ", "แมวชื่ออะไร?"),
+        ("Parcel SF-1293 sat behind the shed.", "Please chase sf1293 for me."),
+    ],
+)
+def test_the_original_words_come_back_with_turn_speaker_and_date(client, name, said, question):
+    session = buried(client, name, user(said, name="Ada", created_at="2023-05-08T10:00:00Z"), assistant("I see."))
+    context = ask(session, question)
+    block = context.messages[-2]["content"]
+    assert f"2023-05-08:\nturn 41 user Ada: «{said}»" in block and 81 in context.report.recalled_seqs
+
+
+def test_an_answer_comes_with_its_question_and_a_date_is_enough(client, name):
+    dated = {"created_at": "2023-05-08T10:00:00Z"}
+    session = buried(client, name, user("Any good dentist nearby?", **dated), assistant("Try Dr Okafor.", **dated))
+    assert "Okafor" in text_of(ask(session, "Which dentist was it?").body)
+    session.rewind(242)
+    assert "Okafor" in text_of(ask(session, "What did we discuss on 8 May 2023?").body)
+
+
+def test_a_long_message_gives_the_matching_passage(client, name):
+    essay = "The committee met again. " * 200 + "The vault code is kept by Ingrid. " + "Then it adjourned. " * 200
+    session = buried(client, name, user("Read on"), assistant(essay))
+    block = ask(session, "Who keeps the vault code?").messages[-2]["content"]
+    assert "kept by Ingrid" in block and block.count("adjourned") < 40
+
+
+def test_thanks_gets_no_recall_and_recall_does_not_move_the_step(client, name):
+    session = buried(client, name, user("The weather ruined my kite."), assistant("Pity."))
+    before = ask(session, "Thanks!")
+    session.append([assistant("Welcome.")])
+    asked = ask(session, "What did I say about the weather?")
+    session.append([assistant("A kite.")])
+    after = ask(session, "OK, thanks.")
+    assert asked.report.tokens.recall > 700 and not before.report.tokens.recall and not after.report.tokens.recall
+    assert after.messages[: len(before.messages)] == before.messages
+
+
+def test_recall_holds_through_a_tool_loop_on_any_replica(client, replica, name):
+    session = buried(client, name, user("The weather ruined my kite."), assistant("Pity."), tools=TOOLS)
+    first = ask(session, "What did I say about the weather?")
+    for n, handle in enumerate([replica.get_session(name), session, session]):
+        context = handle.build_context(append=[call(f"c{n}"), result(f"c{n}", "weather kite")])
+        assert context.messages[: len(first.messages)] == first.messages
+
+
+def test_a_corrected_message_is_marked(client, name):
+    session = buried(
+        client, name, user("My name is Ada Park."), assistant("Hi."), user("Actually my name is Ada Quill.")
+    )
+    assert "(since superseded): «My name is Ada Park.»" in text_of(ask(session, "What is my name?").body)
+
+
+def test_a_question_about_the_past_gives_facts_more_room(client, name):
+    session = buried(client, name, *(user(f"Order number {10**9 + n}.") for n in range(150)))
+    usual = ask(session, "OK.").report.tokens.facts
+    session.append([assistant("Fine.")])
+    assert ask(session, "我的订单号是多少？").report.tokens.facts > usual
+
+
+def test_search_sees_every_message_whether_or_not_the_worker_has(client, replica, name):
+    session = client.session(name)
+    session.append([user("an axolotl"), *chatter(1100)])
+    session.consolidate()
+    session.append([user("another axolotl")])
+    assert {hit.seq for hit in replica.get_session(name).search("axolotls")} == {1, 2202}
+    session.rewind(2100)
+    session.append([user("a heron")])
+    assert [hit.seq for hit in session.search("axolotl heron")] in ([1, 2101], [2101, 1])
+    assert not session.search("the")
+
+
+def embeddings(request):
+    """Knows that a puppy is a dog. Model b has the axes the other way round."""
+    if "messages" in request:
+        return completion("I have a puppy.")
+    vectors = [[1.0, 0.0] if "dog" in text or "puppy" in text else [0.0, 1.0] for text in request["input"]]
+    vectors = [[*vector[::-1], 0.0] for vector in vectors] if request["model"] == "b" else vectors
+    return {"object": "list", "data": [{"index": i, "embedding": vector} for i, vector in enumerate(vectors)]}
+
+
+def test_semantic_recall_hyde_their_fallback_and_a_change_of_model(database):
+    if not stack.sql(database, "SELECT FROM pg_available_extensions WHERE name = 'vector'"):
+        refused = stack.keepline("worker", url=database, embedding_model="a", embedding_base_url="http://127.0.0.1:1")
+        assert "needs the pgvector extension" in refused.stderr
+        return
+
+    def recalled(question):
+        context = ask(session, question)
+        session.rewind(242)
+        return "Biscuit" in text_of(context.body), context.report.recall
+
+    with Model(embeddings) as model:
+        settings = {"embedding_base_url": model.url, "recall_timeout": 1}
+        with stack.Process(database, embedding_model="a", **settings) as server, server.client() as client:
+            session = buried(client, "s", user("The puppy is Biscuit."), assistant("Sweet."))
+            session.consolidate()
+            assert recalled("What is my dog called?") == (True, "lexical and semantic")
+            model.script = model.hang
+            found, note = recalled("What is my dog called?")
+            assert not found and "fell back" in note
+
+        model.script = embeddings
+        settings |= {"extractor_model": "m", "extractor_base_url": model.url}
+        with stack.Process(database, embedding_model="b", **settings) as server, server.client() as client:
+            session = client.get_session("s")
+            eventually(lambda: len(server.sql("SELECT FROM keepline.vectors WHERE model = 'b'")) == 242)
+            assert recalled("What is my dog called?")[0] and not recalled("What pet is mine?")[0]
+            client.session("s", recall="hyde")
+            assert recalled("What pet is mine?") == (True, "lexical, semantic and HyDE")
+            session.delete()
+            assert not server.sql("SELECT FROM keepline.vectors")
