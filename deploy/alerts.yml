@@ -2,9 +2,6 @@
 groups:
   - name: keepline
     rules:
-      # A worker on its own serves no calls and never checks the database, so its keepline_database_up is 0.
-      - record: keepline:server
-        expr: group by (job, instance) (keepline_call_seconds_count)
       # increase() misses the first event of a series that is born at 1, and some alerts must fire on one event.
       - record: keepline:call_errors:increase10m
         expr: >-
@@ -218,7 +215,7 @@ groups:
           query: *latencyQuery
 
       - alert: KeeplineDatabaseDown
-        expr: keepline_database_up == 0 and on (job, instance) keepline:server
+        expr: keepline_database_up == 0
         for: 1m
         labels: {severity: warning}
         annotations:

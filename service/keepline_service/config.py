@@ -18,7 +18,6 @@ class Config(BaseSettings):
     database_url: SecretStr | None = None
     data_dir: Path = user_data_path("keepline")
     pool_size: int = Field(10, ge=2)
-    pgbouncer: bool = False
 
     extractor_model: str = ""
     extractor_base_url: str = ""

@@ -27,3 +27,13 @@ worker_failures = Counter("keepline_worker_failures", "Failed jobs", ["cause"])
 rules_only = Counter("keepline_rules_only_messages", "Messages that the extractor could not handle")
 extracted = Counter("keepline_extracted_facts", "Facts that the extractor proposed", ["outcome"])
 extractor_tokens = Counter("keepline_extractor_tokens", "Tokens that the extractor billed", ["direction"])
+
+# A series that is missing until its first event would hide that event from an alert on its increase.
+ALERTED_REASONS = ("BUDGET_EXCEEDED", "PINS_EXCEED_BUDGET", "DATABASE_UNAVAILABLE", "OVERLOADED", "INTERNAL")
+for _counter, _values in (
+    (verdicts, ("allow", "review", "block")),
+    (worker_failures, ("bad_reply", "outage", "embedding", "other")),
+    (extracted, ("proven", "malformed", "unknown_message", "unproven_quote", "unsupported_value")),
+):
+    for _value in _values:
+        _counter.labels(_value)

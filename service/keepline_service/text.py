@@ -5,6 +5,7 @@ import unicodedata
 
 # Six or more letters, digits, dashes or underscores, with a digit among them.
 _CODE = re.compile(r"(?<![A-Za-z0-9_-])(?=[A-Za-z_-]{0,63}[0-9])[A-Za-z0-9][\w-]{4,62}[A-Za-z0-9](?![\w-])", re.A)
+_DIGIT = re.compile("[0-9]")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:T\d+)?")
 _SEPARATORS = re.compile(r"[\W_]+")
 
@@ -21,4 +22,6 @@ def compact(text: str) -> str:
 
 def codes(text: str) -> list[str]:
     """The distinct words that look like identifiers, in order of appearance."""
+    if not _DIGIT.search(text):
+        return []
     return [code for code in dict.fromkeys(_CODE.findall(text)) if not _DATE.fullmatch(code)]

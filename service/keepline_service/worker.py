@@ -1,10 +1,11 @@
 """The background worker. Any number of them share the work through Postgres."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
 from typing import Any
+
+import asyncpg
 
 from keepline_service import logs, metrics
 from keepline_service.errors import ConflictError
@@ -26,7 +27,6 @@ class Worker:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._tasks: set[asyncio.Task[None]] = set()
-        self._measured_at = 0.0
 
     async def run(self) -> None:
         """Works until it is cancelled."""
@@ -57,11 +57,6 @@ class Worker:
             if expired:
                 with suppress(ConflictError):
                     await erasure.delete_session(memory, Ref(tenant, session_id), revision)
-        if time.monotonic() - self._measured_at > _MEASURE_SECONDS:
-            self._measured_at = time.monotonic()
-            ((count, lag),) = await jobs.backlog(memory.pool, idle=config.idle_seconds)
-            metrics.worker_backlog.set(count)
-            metrics.worker_lag.set(float(lag))
 
     def _start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(_survive(name, work))
@@ -81,3 +76,17 @@ async def _survive(name: str, work: Awaitable[None]) -> None:
         logs.log.warning("database unavailable", job=name, cause=type(error).__name__)
     except Exception as error:  # noqa: BLE001
         logs.fault(error, job=name)
+
+
+async def measure(memory: Memory) -> None:
+    """Keeps the gauges current. Servers run this too, so that the lag still shows when every worker is dead."""
+    while True:
+        try:
+            ((count, lag),) = await jobs.backlog(memory.pool, idle=memory.config.idle_seconds)
+        except (*TRANSIENT, asyncpg.PostgresError):
+            metrics.database_up.set(0)
+        else:
+            metrics.database_up.set(1)
+            metrics.worker_backlog.set(count)
+            metrics.worker_lag.set(float(lag))
+        await asyncio.sleep(_MEASURE_SECONDS)

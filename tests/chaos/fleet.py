@@ -13,8 +13,7 @@ from tests.support import stack
 
 # Short, so that a slow write is often still running when its retry reaches the other replica.
 CALL_SECONDS = 1.5
-# Any traceback but the one that asyncpg logs, with its chained causes, while Postgres is down.
-_TRACEBACK = re.compile(r"(?<!connection floor; retrying\n)(?<!:\n\n)Traceback.{0,3000}", re.DOTALL)
+_TRACEBACK = re.compile(r"Traceback.{0,3000}", re.DOTALL)
 _HOLD_POSTGRES = """
 import pathlib, sys
 from keepline_service.store.embedded import embedded_postgres

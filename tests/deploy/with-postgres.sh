@@ -92,7 +92,6 @@ max_client_conn = 500
 server_round_robin = 1
 INI
     start "$pgbouncer" pgbouncer.ini
-    export KEEPLINE_PGBOUNCER=true
 fi
 
 KEEPLINE_TEST_DATABASE_URL="postgresql://keepline:$password@127.0.0.1:$port/postgres" "$@"

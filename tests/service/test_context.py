@@ -10,6 +10,7 @@ from keepline import BudgetError
 from keepline.v1 import memory_pb2 as pb
 from tests.support import providers
 from tests.support.providers import text_of
+from tests.support.stack import eventually
 from tests.support.talk import TOOLS, assistant, awkward, call, chatter, picture, result, user
 
 PROFILES = ["openai", "openai-responses", "anthropic", "gemini", "deepseek", "mistral"]
@@ -55,7 +56,7 @@ def test_an_oversized_message_is_stored_and_refused_with_the_numbers(client, nam
     assert build(session, max_input_tokens=refusal.value.required).messages[-1] == user("word " * 500)
 
 
-def test_pins_that_cannot_fit_are_refused_whole(client, name):
+def test_pins_that_cannot_fit_are_refused_whole(client, server, name):
     with pytest.raises(BudgetError):
         client.session(name, system="rule " * 500, max_input_tokens=200)
     assert not list(client.sessions(query=name))
@@ -64,6 +65,8 @@ def test_pins_that_cannot_fit_are_refused_whole(client, name):
         session.build_context(append=[user("Hi"), {"role": "system", "content": "rule " * 500}])
     assert (refusal.value.reason, refusal.value.stored) == ("PINS_EXCEED_BUDGET", False)
     assert not list(session.messages())
+    marked = "SELECT FROM keepline.session_overview WHERE session_id = $1 AND budget_refused_at IS NOT NULL"
+    eventually(lambda: server.sql(marked, name))
 
 
 def test_pinned_messages_stay_once_keep_their_role_and_can_be_released(client, replica, name):

@@ -67,7 +67,7 @@ def database(server_url):
 
 def environment(url=None, **settings):
     """This process's environment, with only the given Keepline settings."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith("KEEPLINE_") or k == "KEEPLINE_PGBOUNCER"}
+    kept = {k: v for k, v in os.environ.items() if not k.startswith("KEEPLINE_")}
     settings |= {"database_url": url} if url else {}
     return kept | {k if k.isupper() else f"KEEPLINE_{k.upper()}": str(v) for k, v in settings.items()}
 

@@ -10,15 +10,14 @@ from keepline_service.config import Config
 from keepline_service.errors import SetupError
 from keepline_service.memory.access import Gate
 from keepline_service.memory.core import Memory
-from keepline_service.store import database
+from keepline_service.store.pool import connect
 from keepline_service.web.server import serving
 
 
 @pytest.fixture
 async def pool(server):
-    pool = await database.connect(server.url, size=2, pooler=True)
-    yield pool
-    await database.close(pool)
+    async with connect(server.url, 2) as pool:
+        yield pool
 
 
 @pytest.fixture

@@ -66,4 +66,6 @@ def _options(
 def main() -> None:
     # gRPC would log each failed TLS handshake, which the error that follows already describes.
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    # Keepline forks only to exec Postgres, and gRPC's fork handlers can crash that child.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     app(prog_name="keepline")

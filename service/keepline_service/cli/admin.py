@@ -138,13 +138,13 @@ def revoke(
 def _with_database(data_dir: Path | None, work: "Callable[[Db], Awaitable[T]]") -> T:
     from keepline_service import config
     from keepline_service.cli import running
-    from keepline_service.store import database
     from keepline_service.store.migrate import migrate
+    from keepline_service.store.pool import connect
 
     settings = config.load(data_dir=data_dir)
 
     async def connected(url: str) -> T:
-        async with await database.connect(url, size=1, pooler=settings.pgbouncer) as pool:
+        async with connect(url, 1) as pool:
             await migrate(url)
             return await work(pool)
 

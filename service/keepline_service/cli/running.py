@@ -21,7 +21,7 @@ from keepline_service.memory.core import Memory, open_memory
 from keepline_service.rpc import server as rpc
 from keepline_service.store.embedded import embedded_postgres
 from keepline_service.web import server as web
-from keepline_service.worker import Worker
+from keepline_service.worker import Worker, measure
 
 T = TypeVar("T")
 
@@ -66,8 +66,8 @@ async def service(config: Config, url: str, listen: Listen) -> AsyncIterator[Lis
         if gate:
             server = rpc.serving(memory, gate, listen.address, shared_port=listen.processes > 1)
             listen = replace(listen, port=await stack.enter_async_context(server))
-        if listen.worker:
-            task = asyncio.create_task(Worker(memory).run())
+        for work in (measure(memory), *([Worker(memory).run()] if listen.worker else [])):
+            task = asyncio.create_task(work)
             stack.push_async_callback(asyncio.wait, [task])
             stack.callback(task.cancel)
         yield listen

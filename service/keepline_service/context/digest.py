@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import count
 
+from msgspec.structs import replace
+
 from keepline_service.context.blocks import Block, Line
 from keepline_service.context.plan import Plan
 from keepline_service.model import Fact, Message, Rank
@@ -47,14 +49,15 @@ class Digest:
         named = {fact.value for fact in identifiers}
         statuses = sorted(by_rank[Rank.STATUS], key=lambda f: f.about.partition(" ")[2] not in named)
         fresh = min(sum(fact.about.partition(" ")[2] in named for fact in statuses) + 2, _FRESH_IDENTIFIERS)
-        self.core = [
+        self.firm = [
             *binding[:_FRESH_BINDING],
             *identifiers[:_FRESH_IDENTIFIERS],
             *intents[: _FRESH_INTENTS + 1],
             *statuses[:fresh],
             *binding[_FRESH_BINDING:],
-            *identifiers[_FRESH_IDENTIFIERS:],
         ]
+        # On a turn that needs recall, older identifiers make way: recall can find any of them again.
+        self.core = self.firm + identifiers[_FRESH_IDENTIFIERS:]
         amounts = [fact for fact in by_rank[Rank.DETAIL] if fact.kind == "entity"]
         self.lesser = by_rank[Rank.PREFERENCE] + [fact for fact in by_rank[Rank.DETAIL] if fact.kind != "entity"]
         self.trivia = intents[_FRESH_INTENTS + 1 :] + amounts + statuses[fresh:]
@@ -66,9 +69,10 @@ class Digest:
         for fact in facts:
             if fact.ref not in present and wanted(fact):
                 if fact.ref not in self._lines:
-                    self._lines[fact.ref] = (fact, self._type.facts([fact], self._session_pk, core=core))
+                    self._lines[fact.ref] = (fact, self._type.facts([fact], self._session_pk, core=False))
+                line = self._lines[fact.ref][1]
                 # One long fact must not keep short ones out, nor a full block cost a look at every fact.
-                misses += not block.add(self._lines[fact.ref][1], limit)
+                misses += not block.add(replace(line, core=True) if core else line, limit)
                 if misses > 3:
                     return
 

@@ -1,6 +1,5 @@
 """Lays one turn over a stored step: its own block, and what has to make way for recall."""
 
-import dataclasses
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -206,7 +205,7 @@ def start_afresh(plan: Plan, view: View, archive: Archive) -> Layout:
     """Takes a new step, and lays the turn over it."""
     step = take_step(plan, view, archive)
     facts = [fact for fact in archive.facts if fact.id >= step.first_fact]
-    layout = follow(plan, step, dataclasses.replace(view, messages=archive.messages, facts=facts))
+    layout = follow(plan, step, replace(view, messages=archive.messages, facts=facts))
     if layout.least_spare < 0:
         raise plan.overflow(plan.room - layout.least_spare, REQUIRED)
     return layout

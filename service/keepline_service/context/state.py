@@ -1,6 +1,6 @@
 """What the assembler is given, and what one build hands on to the next."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from msgspec import Struct
 
@@ -54,8 +54,7 @@ class Carry(Struct, frozen=True, array_like=True):
     reasoning_from: int = 0
 
 
-@dataclass(slots=True)
-class View:
+class View(Struct):
     """The recent end of a session."""
 
     session_pk: int
@@ -68,13 +67,13 @@ class View:
     consolidated_seq: int = 0
     # Every message from `floor` on, and older ones that pins or steps keep.
     floor: int = 1
-    messages: list[Message] = field(default_factory=list)
+    messages: list[Message] = []
     # The active facts from the steps' `first_fact` on.
-    facts: list[Fact] = field(default_factory=list)
+    facts: list[Fact] = []
     # Facts that follow the user from other sessions.
-    shared: list[Fact] = field(default_factory=list)
-    documents: list[Document] = field(default_factory=list)
-    carry: Carry = field(default_factory=Carry)
+    shared: list[Fact] = []
+    documents: list[Document] = []
+    carry: Carry = Carry()
 
 
 @dataclass(slots=True)

@@ -80,7 +80,7 @@ class _Tiers:
 
         block = Block(plan.type)
         limit = left - plan.type.frame if must else plan.room // 4
-        self.digest.pack(block, self.digest.core, limit, self._standing, core=True)
+        self.digest.pack(block, self.digest.core, limit, self._standing)
         self.digest.pack(block, self.digest.lesser + self.digest.trivia, limit, self._standing)
         left -= block.tokens + plan.type.frame if block.lines else 0
         if left < turn_claim(plan, self.shelf) and not must:
@@ -103,8 +103,8 @@ class _Tiers:
         # A large result gives up to a third of the room to the facts that are needed to act on it.
         needed = Block(plan.type)
         if latest:
-            self.digest.pack(needed, self.digest.core, self.left // 3, self._earlier, core=True)
-            self.digest.list_identifiers(needed, self.left // 3, self._earlier, core=True)
+            self.digest.pack(needed, self.digest.core, self.left // 3, self._earlier)
+            self.digest.list_identifiers(needed, self.left // 3, self._earlier)
         raw.add(latest, raw.cap_to_fit(latest, self.left - frame - needed.tokens))
         self.compressed = frame <= self.left
         self.room = self.room - frame if self.compressed else raw.tokens
@@ -114,10 +114,10 @@ class _Tiers:
         plan, trial, left = self.plan, self.trial, self.left
         frame = plan.type.frame if not self.shelf.required_tokens and (plan.state or self.shelf.tokens) else 0
         state = plan.state.tokens + frame if plan.state and plan.state.tokens + frame <= left // 2 else 0
-        self.digest.pack(trial, self.digest.core, left // 2 - state, self._earlier, core=True)
+        self.digest.pack(trial, self.digest.core, left // 2 - state, self._earlier)
         self.for_core = trial.tokens
         limit = min(trial.tokens + max(left // 12, min(left // 2, 400)), left * 2 // 3 - state)
-        self.digest.list_identifiers(trial, limit, self._earlier, core=True)
+        self.digest.list_identifiers(trial, limit, self._earlier)
         self.for_identifiers = trial.tokens - self.for_core
         self.room -= min(state or frame, self.left)
 
@@ -140,7 +140,7 @@ class _Tiers:
         """Tier 4: documents; then what would otherwise be lost; then the others, by share."""
         plan, raw, trial, digest = self.plan, self.raw, self.trial, self.digest
         self.room -= min(self.shelf.claim(), self.left)
-        digest.pack(trial, digest.core, trial.tokens + self.left * 9 // 10, self._earlier, core=True)
+        digest.pack(trial, digest.core, trial.tokens + self.left * 9 // 10, self._earlier)
         self.for_core = trial.tokens - self.for_identifiers
         while self.archive.awaits_model and raw.start > self.view.consolidated_seq + 1:
             if not raw.take_turn(raw.tokens + self.left, self.cap):
@@ -181,7 +181,10 @@ class _Tiers:
             return bool(cut) and not any(fact.value in result for result in shown.results)
 
         block, most = Block(plan.type), self.room - raw.tokens
-        digest.pack(block, digest.core, min(self.for_core + self.for_lesser, most), hidden, core=True)
+        limit = min(self.for_core + self.for_lesser, most)
+        digest.pack(block, digest.firm, limit, hidden, core=True)
+        digest.pack(block, digest.core, min(limit, self.room // 5), hidden, core=True)
+        digest.pack(block, digest.core, limit, hidden)
         digest.list_identifiers(block, min(block.tokens + self.for_identifiers, most), hidden, core=True)
         self._pack_lesser(block, min(self.for_core + self.for_identifiers + self.for_lesser, most), hidden)
         omissions = _left_out(block, list(filter(hidden, digest.facts)), more=archive.more_facts)

@@ -95,7 +95,9 @@ async def stage(db: Db, draft: Draft, missed: bool, batch: Batch, request_id: st
         found = await offload(batch.chars, lambda: _prepare(draft, new))
         if found:
             slots = {f.slot for f, _ in found} | {slot(f.kind, f.key, wrong) for f, wrong in found if wrong}
-            merge = Merge(view.last_fact, fact_store.read(await fact_store.in_slots(db, pk=pk, slots=list(slots))))
+            slots = slots if draft.session.slots is None else slots & draft.session.slots
+            known = await fact_store.in_slots(db, pk=pk, slots=list(slots)) if slots else []
+            merge = Merge(view.last_fact, fact_store.read(known))
             await offload(batch.chars, lambda: [merge.add(fact, corrects=wrong) for fact, wrong in found])
             draft.merge(merge)
     skipped = len(batch.messages) - len(new)

@@ -22,7 +22,6 @@ from keepline_service.memory.draft import Draft, StaleError
 from keepline_service.memory.recalling import recall_for
 from keepline_service.memory.session import Overrides, Session
 from keepline_service.model import Document, Ref
-from keepline_service.store import audit
 from keepline_service.store.database import Db
 
 
@@ -80,7 +79,6 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Built:
         try:
             context = await _context(memory, session, request)
         except BudgetError as error:
-            await audit.note_refusal(memory.pool, pk=session.pk)
             stored = " The appended messages were stored; do not send them again." if appended else ""
             raise error.reworded(f"{error}{stored}", stored=appended is not None, revision=session.revision) from None
         memory.recorder.add(session.pk, session.rewinds, session.view.last_turn, context.report)

@@ -24,7 +24,7 @@ from keepline_service.model import Message, Ref, Summary
 from keepline_service.store import facts as fact_store
 from keepline_service.store import jobs, sessions
 from keepline_service.store import messages as message_store
-from keepline_service.store.database import TRANSIENT, Db, Row, transaction
+from keepline_service.store.database import TRANSIENT, Db, Row
 
 _BATCH_MESSAGES = 1000
 _TURNS_PER_SUMMARY = 10
@@ -127,7 +127,7 @@ class Job:
             return True
 
         if not outcome.proven:
-            async with transaction(memory.pool) as db:
+            async with memory.pool.transaction() as db:
                 return await advance(db)
         with suppress(NotFoundError):
             async with (

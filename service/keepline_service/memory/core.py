@@ -16,9 +16,10 @@ from keepline_service.memory.draft import Draft, StaleError
 from keepline_service.memory.records import Recorder
 from keepline_service.memory.session import Session, load, not_found
 from keepline_service.model import Ref
-from keepline_service.store import database, sessions, vectors
-from keepline_service.store.database import Db, Row, transaction
+from keepline_service.store import sessions, vectors
+from keepline_service.store.database import Db, Row
 from keepline_service.store.migrate import migrate
+from keepline_service.store.pool import Pool, connect
 from keepline_service.tokens import Meter, meter_for
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ Edit = Callable[[Db, Draft, bool], Awaitable[T]]
 
 
 class Memory:
-    def __init__(self, config: Config, pool: "database.Pool") -> None:
+    def __init__(self, config: Config, pool: Pool) -> None:
         self.config = config
         self.pool = pool
         self.extractor: Extractor | None = None
@@ -105,7 +106,7 @@ class Held:
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[Db]:
         """A transaction in which `session` is current and nobody else can write to it."""
-        async with transaction(self._memory.pool) as db:
+        async with self._memory.pool.transaction() as db:
             if not await sessions.lock(db, tenant=self._ref.tenant, id=self._ref.id):
                 raise not_found(self._ref)
             await self.load(db)
@@ -131,8 +132,7 @@ async def offload(chars: int, work: Callable[[], T]) -> T:
 @asynccontextmanager
 async def open_memory(config: Config, url: str) -> AsyncIterator[Memory]:
     async with AsyncExitStack() as stack:
-        pool = await database.connect(url, size=config.pool_size, pooler=config.pgbouncer)
-        stack.push_async_callback(database.close, pool)
+        pool = await stack.enter_async_context(connect(url, config.pool_size))
         await migrate(url)
         memory = Memory(config, pool)
         for model in ("gpt-4o", *config.tokenizers):
@@ -148,7 +148,7 @@ async def open_memory(config: Config, url: str) -> AsyncIterator[Memory]:
 
             memory.embedder = embedder_for(config)
             stack.push_async_callback(memory.embedder.close)
-            async with transaction(pool) as db:
+            async with pool.transaction() as db:
                 await vectors.prepare(db, memory.embedder.name)
         await stack.enter_async_context(memory.recorder.running())
         yield memory

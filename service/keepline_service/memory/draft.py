@@ -1,9 +1,9 @@
 """A change to a session in the making. The cached session changes only once Postgres has the change."""
 
-from dataclasses import replace
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from keepline_service.context.state import Archive, Carry
 from keepline_service.errors import ConflictError
@@ -75,7 +75,7 @@ class Draft:
         # No window is this long, so nobody is building contexts, and the steps would only slow reads.
         too_long = view.last_seq - view.floor > self.session.settings.budget // 4 + 500
         if view.carry.steps and (too_long or self.message_bytes > _MAX_WINDOW_BYTES):
-            self.set_carry(msgspec.structs.replace(view.carry, steps=()))
+            self.set_carry(replace(view.carry, steps=()))
         self._reach_changed |= not view.carry.steps
 
     def set_pinned(self, pinned: list[int]) -> None:
@@ -101,7 +101,7 @@ class Draft:
         if gone:
             self.session.shared_is_stale |= any(pk != view.session_pk for pk, _ in gone)
             steps = tuple(step for step in view.carry.steps if not step.shows(gone))
-            self.set_carry(msgspec.structs.replace(view.carry, steps=steps, recall=None))
+            self.set_carry(replace(view.carry, steps=steps, recall=None))
         self._reach_changed |= not view.carry.steps
 
     def set_carry(self, carry: Carry, archive: Archive | None = None) -> None:
@@ -133,6 +133,9 @@ class Draft:
         session.version += bool(write.columns or write.request)
         session.revision, session.view, session.pinned = self.revision, self.view, self.pinned
         session.message_bytes = self.message_bytes
+        if session.slots is not None and write.added:
+            session.slots.update([fact.slot for fact in write.added])
+            session.slots = session.slots if len(session.slots) <= snapshots.MAX_SLOTS else None
         session.note_progress(row)
         if write.touches_user:
             # If only this write raised the revision, the other sessions' facts are as they were.

@@ -5,11 +5,10 @@ from keepline_service.memory.draft import revision_mismatch
 from keepline_service.model import Ref
 from keepline_service.store import facts as fact_store
 from keepline_service.store import sessions
-from keepline_service.store.database import transaction
 
 
 async def delete_session(memory: Memory, ref: Ref, expected: int | None) -> bool:
-    async with memory.hold(ref) as held, transaction(memory.pool) as db:
+    async with memory.hold(ref) as held, memory.pool.transaction() as db:
         held.forget()
         if (row := await sessions.lock.one(db, tenant=ref.tenant, id=ref.id)) is None:
             return False
@@ -30,7 +29,7 @@ async def delete_session(memory: Memory, ref: Ref, expected: int | None) -> bool
 
 
 async def delete_user(memory: Memory, tenant: str, user_id: str) -> int:
-    async with transaction(memory.pool) as db:
+    async with memory.pool.transaction() as db:
         rows = await sessions.delete_of_user(db, tenant=tenant, user_id=user_id)
         await sessions.delete_user(db, tenant=tenant, user_id=user_id)
     for (session_id,) in rows:

@@ -11,7 +11,7 @@ from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.draft import Draft
 from keepline_service.model import EPOCH, Json, Ref, Settings
 from keepline_service.store import sessions
-from keepline_service.store.database import Row, transaction
+from keepline_service.store.database import Row
 
 # The worker is called when the history past the watermark takes this share of the room.
 _DUE_SHARE = 0.6
@@ -22,7 +22,7 @@ async def open_session(
 ) -> tuple[Row, bool]:
     """`changes` has the fields of `Settings` that the caller gave. Returns the row, and whether it is new."""
     size = len(to_json(changes))
-    async with memory.hold(ref) as held, transaction(memory.pool) as db:
+    async with memory.hold(ref) as held, memory.pool.transaction() as db:
         created = False
         # A refused call leaves no session behind, since creating it is part of the transaction.
         while not await sessions.lock(db, tenant=ref.tenant, id=ref.id):

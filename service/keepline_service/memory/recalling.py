@@ -30,6 +30,7 @@ _FLOOR = 0.04
 _FEW = 4
 # A passing question gets recall when this share of its words is found only in messages that are out of view.
 _NOVEL = 0.4
+_RELEVANT = 0.2
 
 
 async def recall_for(memory: Memory, session: Session, layout: Layout) -> tuple[Recall | None, str]:
@@ -74,7 +75,7 @@ async def _search(
         query = Query.of(f"{text} {guess}", asked[-1].created_at.date()) if guess else query
     ranking = rank(query, await entries_for(memory, session, query), asked[0].seq - 1, layout.start)
     if not _worth_it(need, ranking, layout.start) and not similar:
-        return None, f"{note}: the best matches are in view"
+        return None, f"{note}: nothing out of view is a better match"
 
     scores = ranking.with_context(similar)[:in_view]
     scores[[seq for seq in (*layout.window.step.keep, *plan.pinned_seqs) if seq < len(scores)]] = 0
@@ -93,6 +94,8 @@ def _worth_it(need: Need, ranking: Ranking, window_start: int) -> bool:
     """A block of its own costs a turn its place in the provider's cache, so it has to add something."""
     if need == "past" or ranking.new_identifier:
         return True
+    if ranking.coverage < _RELEVANT:
+        return False
     if need == "question":
         return ranking.novelty > 0 or 0 < int(ranking.direct.argmax()) < window_start
     return need == "aside" and ranking.novelty >= _NOVEL

@@ -11,7 +11,9 @@ from msgspec.structs import asdict
 from keepline_service import logs, metrics
 from keepline_service.context.report import Report
 from keepline_service.formats import to_json
+from keepline_service.model import Ref
 from keepline_service.store import audit, database
+from keepline_service.store.pool import Pool
 
 _INTERVAL = 0.25
 _QUEUE = 10_000
@@ -20,12 +22,17 @@ _QUEUE = 10_000
 class Recorder:
     """Best effort: a crash or an outage loses the last records, never a message."""
 
-    def __init__(self, pool: "database.Pool") -> None:
+    def __init__(self, pool: Pool) -> None:
         self._pool = pool
         self._queue: deque[tuple[int, int, int, Report]] = deque(maxlen=_QUEUE)
+        self._refused: deque[Ref] = deque(maxlen=100)
 
     def add(self, session_pk: int, rewinds: int, turn: int, report: Report) -> None:
         self._queue.append((session_pk, rewinds, turn, report))
+
+    def add_refusal(self, ref: Ref) -> None:
+        """Marks a session that ran out of budget, so that an alert can be traced to it."""
+        self._refused.append(ref)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -45,6 +52,10 @@ class Recorder:
             await self.flush()
 
     async def flush(self) -> None:
+        with suppress(*database.TRANSIENT):
+            while self._refused:
+                ref = self._refused.pop()
+                await audit.note_refusal(self._pool, tenant=ref.tenant, id=ref.id)
         if not self._queue:
             return
         batch = list(self._queue)

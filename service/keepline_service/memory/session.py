@@ -46,6 +46,8 @@ class Session:
     shared_revision: int | None = None
     shared_is_stale: bool = False
     message_bytes: int = 0
+    # Every slot that may hold an active fact, or None when there are too many to keep.
+    slots: set[int] | None = None
 
     # Derived, and kept only to save work.
     plans: dict[Overrides, Plan] = field(default_factory=dict)
@@ -142,6 +144,7 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
         view,
         meters,
         message_bytes=bytes_of(view.messages),
+        slots=None if row["slots"] is None else set(row["slots"]),
     )
     if old:
         view.shared, session.unindexed = old.view.shared, old.unindexed

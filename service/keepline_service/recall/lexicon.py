@@ -40,7 +40,8 @@ DAYS_AGO = {"yesterday": 1, "昨天": 1, "昨晚": 1, "前天": 2}
 
 # The message points back at the conversation itself.
 ABOUT_THE_PAST = (
-    r"\b(?:you|i|we) (?:\w+ )?(?:said|told|mentioned|promised|agreed|discussed|talked|gave|recommended|suggested)\b"
+    r"\b(?:you|i|we) (?:\w+ )?(?:said|told|mentioned|promised|agreed|discussed|talked about|gave"
+    r"|recommended|suggested)\b"
     r"|\b(?:did|didn't|have|haven't) (?:you|i|we) (?:\w+ )?(?:say|said|tell|told|mention|promise|agree|discuss|give"
     r"|talk|ask|recommend|suggest)|\bremind me\b|\b(?:do|can) you (?:still )?(?:remember|recall)\b"
     r"|\bwhat(?:'s| is| was| are| were) my\b|\blast time\b|\bback then\b"
@@ -55,6 +56,8 @@ QUESTION = (
 PAST_TENSE = r"\b(?:did|didn't|was|wasn't|were|again|earlier|before|ago)\b|[过了]|那[个家次天]|再"
 # What comes before an identifier that is being given, or before a list of them.
 SUPPLIES = r"(?:\b(?:is|are|am|it's|i'm)|[是为:])\W{0,3}(?:[\w-]*\d[\w-]*(?:,| and|、|和)\W{0,3})*$"
+# The question is about something that was just said.
+ANAPHOR = r"\b(?:it|its|that|this|they|their|them|there|those|these|you|your)\b|[它这]|[他她]们?家|那[里儿边]"
 # It has the form of a question, but asks for something to be done.
 REQUEST = (
     r"\b(?:can|could|would|will) (?:you|we|i)\b(?! (?:please )?(?:tell|remind))|\bis (?:it|that) possible\b"

@@ -22,6 +22,9 @@ _QUESTION = re.compile(lexicon.QUESTION)
 _REQUEST = re.compile(lexicon.REQUEST)
 _PAST_TENSE = re.compile(lexicon.PAST_TENSE)
 _SUPPLIES = re.compile(lexicon.SUPPLIES)
+_ANAPHOR = re.compile(lexicon.ANAPHOR)
+_SELF_CONTAINED = 4
+_SHORT_CHARS = 160
 _SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\S))+[.!?。]*")
 
 
@@ -62,16 +65,22 @@ def _need(text: str) -> tuple[Need, str]:
     sentences = [sentence.strip() for sentence in _SENTENCE.findall(folded)]
     questions = [sentence for sentence in sentences if _QUESTION.search(sentence)]
     if _ABOUT_THE_PAST.search(folded):
-        return "past", folded
+        # "As you said" in the middle of a long story asks for nothing.
+        pointed = len(folded) < _SHORT_CHARS or any(map(_ABOUT_THE_PAST.search, questions))
+        return "past" if pointed else "aside", folded
+
     asked = [question for question in questions if not _REQUEST.search(question)]
-    # Greetings and thanks have no terms, so they do not count as doing something else.
-    if asked and not terms(" ".join(sentence for sentence in sentences if sentence not in asked)):
-        return "question", folded
-    if any(map(_PAST_TENSE.search, asked)):
-        return "question", " ".join(asked) if len(terms(" ".join(asked))) > 1 else folded
-    # A short question at the end of a long statement is about that statement.
-    if 3 * sum(map(len, asked)) > len(folded):
-        return "aside", folded
+    if asked:
+        question = " ".join(asked)
+        # Greetings and thanks have no terms, so a question with only those around it stands alone.
+        alone = not terms(" ".join([sentence for sentence in sentences if sentence not in asked]))
+        in_the_past = _PAST_TENSE.search(question)
+        leans = _ANAPHOR.search(question) and len(terms(question)) < _SELF_CONTAINED
+        if (alone and in_the_past) or ((alone or in_the_past) and not leans):
+            return "question", question if len(terms(question)) > 1 else folded
+        # A short question at the end of a long statement is about that statement.
+        if 2 * len(question) > len(folded):
+            return "aside", folded
     # "My order number is 123" supplies an identifier. "Check order 123" refers to one.
     refers = any(not _SUPPLIES.search(folded[: folded.index(code)][-80:]) for code in codes(folded))
     return ("reference", folded) if refers else ("none", "")

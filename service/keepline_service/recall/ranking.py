@@ -28,6 +28,8 @@ class Ranking:
     novelty: float
     # The same, for identifiers only.
     new_identifier: bool
+    # The share of the query's weight that the best message has. A question on a new subject scores low.
+    coverage: float
 
     def with_context(self, similar: Sequence[tuple[int, float]] = ()) -> Scores:
         """Adds closeness in meaning, lets hits lend to their neighbours, and favours a named speaker."""
@@ -51,7 +53,7 @@ def rank(query: Query, entries: Entries, last_seq: int, in_view: int = 0) -> Ran
     hashes = np.array(query.hashes, dtype=np.uint32)
     size = last_seq + 1
     if not len(hashes):
-        return Ranking(np.zeros(size), np.ones(size), 0, False)
+        return Ranking(np.zeros(size), np.ones(size), 0, False, 0)
     order = np.argsort(hashes)
     found = np.minimum(np.searchsorted(hashes[order], entries[:, 0]), len(hashes) - 1)
     wanted = (hashes[order][found] == entries[:, 0]) & (entries[:, 1] >> 8 <= last_seq)
@@ -72,7 +74,11 @@ def rank(query: Query, entries: Entries, last_seq: int, in_view: int = 0) -> Ran
     new = (frequency > 0) & (seen == 0)
     total = rarity[frequency > 0].sum()
     identifiers = any(new[i] for i, word in enumerate(query.terms) if word[0] == "#" and len(word) > 6)
-    return Ranking(direct, speakers, float(rarity[new].sum() / total) if total else 0, identifiers)
+    novelty = float(rarity[new].sum() / total) if total else 0
+    # Naming a speaker or a day is asking about the conversation, whatever the other words are.
+    about_it = spoke.any() or frequency[len(query.terms) :].any()
+    coverage = 1 if about_it else float(np.bincount(seq, rarity[term], size).max() / rarity.sum())
+    return Ranking(direct, speakers, novelty, identifiers, coverage)
 
 
 def best(scores: Scores, count: int, floor: float = 0) -> list[int]:

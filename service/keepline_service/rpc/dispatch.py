@@ -10,9 +10,10 @@ from google.protobuf.descriptor import MethodDescriptor
 
 from keepline.v1 import memory_pb2 as pb
 from keepline_service import limits, metrics
-from keepline_service.errors import UnavailableError
+from keepline_service.errors import BudgetError, UnavailableError
 from keepline_service.memory.access import Gate
 from keepline_service.memory.core import Memory
+from keepline_service.model import Ref
 from keepline_service.rpc.errors import explain, to_status
 from keepline_service.rpc.servicer import Servicer
 from keepline_service.rpc.tracing import tracer
@@ -41,6 +42,7 @@ class Dispatcher:
     def __init__(self, memory: Memory, gate: Gate) -> None:
         self._servicer = Servicer(memory)
         self._gate = gate
+        self._recorder = memory.recorder
         self._most_calls = memory.config.max_concurrent_calls
         self._calls = self._bytes = 0
         self._trace = tracer(memory.config.otlp_endpoint)
@@ -53,6 +55,8 @@ class Dispatcher:
         name = method.name
         parse = message_factory.GetMessageClass(method.input_type).FromString
         serve = getattr(self._servicer, name)
+        for reason in metrics.ALERTED_REASONS:
+            metrics.call_errors.labels(name, reason)
         observe = metrics.call_seconds.labels(name).observe
 
         async def handle(data: bytes, context: Context) -> bytes | None:
@@ -64,7 +68,12 @@ class Dispatcher:
                     if self._calls > self._most_calls or self._bytes > _MAX_BYTES_IN_FLIGHT:
                         raise UnavailableError("The server is busy. Retry with backoff.", reason="OVERLOADED")
                     tenant = await self._gate.tenant(api_key(context))
-                    response: bytes = (await serve(parse(data), tenant)).SerializeToString()
+                    request: Any = parse(data)
+                    try:
+                        response: bytes = (await serve(request, tenant)).SerializeToString()
+                    except BudgetError:
+                        self._recorder.add_refusal(Ref(tenant, request.session_id))
+                        raise
                     return response
             except Exception as error:  # noqa: BLE001
                 await refuse(context, error, name)

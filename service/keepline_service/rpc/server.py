@@ -10,7 +10,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
-from keepline_service import limits, metrics
+from keepline_service import limits
 from keepline_service.config import Config
 from keepline_service.errors import SetupError
 from keepline_service.memory.access import Gate
@@ -73,7 +73,6 @@ async def _report_health(memory: Memory, checker: Any) -> None:
             up = bool(await keys.any_key(memory.pool))
     except (*TRANSIENT, asyncpg.PostgresError):
         up = False
-    metrics.database_up.set(up)
     status = health_pb2.HealthCheckResponse.SERVING if up else health_pb2.HealthCheckResponse.NOT_SERVING
     for name in ("", SERVICE.full_name):
         await checker.set(name, status)

@@ -1,5 +1,6 @@
 """Each RPC: read the request, call one operation, write the response."""
 
+import msgspec
 from msgspec.structs import asdict
 
 from keepline.v1 import memory_pb2 as pb
@@ -160,7 +161,7 @@ class Servicer:
             appended=pb.Appended(**asdict(built.appended)) if built.appended else None,
         )
         if request.encoding == pb.ENCODING_JSON or report.profile in ("openai-responses", "anthropic"):
-            response.body_json = to_json(body)
+            response.body_json = msgspec.json.encode(body)  # type: ignore[assignment]
         else:
             response.messages.extend(map(typed, body["messages"]))
             response.tools_json = to_json(body["tools"]) if "tools" in body else ""

@@ -5,6 +5,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from keepline_service.store.database import Query, arg
 from keepline_service.store.schema import builds, sessions, verdicts
+from keepline_service.store.sessions import NAMED
 
 s, b = sessions.c, builds.c
 
@@ -29,7 +30,7 @@ add_builds = Query(
 )
 delete_builds_after = Query(sa.delete(builds).where(b.session_pk == arg("pk"), b.last_seq > arg("seq")))
 
-note_refusal = Query(sa.update(sessions).where(s.pk == arg("pk")).values(refused_at=sa.func.now()))
+note_refusal = Query(sa.update(sessions).where(NAMED).values(refused_at=sa.func.now()))
 
 _verdict = sa.select(
     s.pk,

@@ -1,20 +1,13 @@
-"""The connection pool, and statements that are written in SQLAlchemy Core and compiled once."""
+"""Statements that are written in SQLAlchemy Core and compiled once."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import asyncpg
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql.asyncpg import PGDialect_asyncpg
 from sqlalchemy.sql.compiler import SQLCompiler
-
-from keepline_service.errors import SetupError
-
-if TYPE_CHECKING:
-    Pool = asyncpg.Pool[asyncpg.Record]
 
 Row = asyncpg.Record
 
@@ -96,34 +89,3 @@ def nested(select: sa.Select[Any]) -> sa.ColumnElement[Any]:
 def storable(text: str) -> str:
     """Postgres text cannot hold NUL. This is for readable copies; originals are kept as JSON."""
     return text.replace("\0", "␀")
-
-
-async def connect(url: str, *, size: int, pooler: bool) -> "Pool":
-    async def keep_state(_: object) -> None:
-        """Keepline sets nothing on a connection, so it skips the pool's reset statement."""
-
-    try:
-        return await asyncpg.create_pool(
-            url,
-            min_size=1,
-            max_size=size,
-            reset=keep_state,
-            timeout=5,
-            command_timeout=120,
-            statement_cache_size=0 if pooler else 256,
-            max_cached_statement_lifetime=0,
-        )
-    except (OSError, ValueError, asyncpg.PostgresError) as error:
-        raise SetupError(f"cannot connect to Postgres; check KEEPLINE_DATABASE_URL: {error or 'timed out'}") from None
-
-
-@asynccontextmanager
-async def transaction(pool: "Pool") -> AsyncIterator[Db]:
-    async with pool.acquire() as connection, connection.transaction():
-        yield connection
-
-
-async def close(pool: "Pool") -> None:
-    """A database that has stopped answering must not hold up a shutdown."""
-    with suppress(*TRANSIENT):
-        await asyncio.wait_for(pool.close(), 5)

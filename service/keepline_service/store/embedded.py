@@ -161,17 +161,17 @@ class _Server:
 
     def watch(self, leaving: threading.Event) -> None:
         """Bounds the log, keeps the URL working, and restarts a server that was killed."""
-        delay = _WATCH_SECONDS
+        delay, killed = _WATCH_SECONDS, False
         while not leaving.wait(delay):
             try:
                 with suppress(FileNotFoundError):
                     self._trim_log()
                 self._mend_link()
                 # With the lock free, only a server that was killed has left a pid file.
-                if self.pid_file.exists() and self._all_gone():
+                if killed := killed or (self.pid_file.exists() and self._all_gone()):
                     with self.gate():
                         self.ensure_running()
-                delay = _WATCH_SECONDS
+                delay, killed = _WATCH_SECONDS, False
             except (OSError, SetupError) as error:
                 structlog.get_logger().error("embedded_postgres_down", error=str(error))
                 delay = min(2 * delay, 60)
