@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DATA ?= .cache/data
+SLOW := $(BIN)/pytest -q -m slow
 STUBS := clients/python
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
@@ -8,7 +10,8 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header 
 PROTOC := $(BIN)/uv tool run --quiet --python $(BIN)/python --from grpcio-tools==1.71.0 \
 	--with mypy-protobuf==3.6.0 python -m grpc_tools.protoc
 
-.PHONY: demo serve test lint stubs lock
+.PHONY: demo serve test lint stubs lock bench quality chaos chaos-short \
+	test-clients test-browser test-deploy test-limits test-models test-package test-pgbouncer
 
 demo: .venv/.service  ## Play a long support conversation and show what Keepline makes of it
 	@$(BIN)/keepline demo
@@ -19,6 +22,42 @@ serve: .venv/.service  ## Run the service, on an embedded Postgres unless KEEPLI
 test: .venv/.dev  ## Run the tests, on real Postgres through real gRPC
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
+test-clients: .venv/.dev  ## Long agent runs, and the TypeScript client (needs Node 20)
+	$(SLOW) tests/clients
+
+test-browser: .venv/.dev  ## The inspector in headless Chromium (needs chromium)
+	$(SLOW) tests/web
+
+test-deploy: .venv/.dev  ## The compose file, alerts, dashboard and grpcurl (needs micromamba and apt)
+	tests/deploy/with-tools.sh $(SLOW) tests/deploy tests/test_docs.py
+
+test-limits: .venv/.dev  ## Inputs at each limit and ten times past it, under a cap on memory
+	$(SLOW) tests/service
+
+test-models: .venv/.dev  ## The worker and recall against llama.cpp (needs micromamba)
+	tests/real_models/setup.sh
+	$(SLOW) -s tests/real_models
+
+test-package: .venv/.dev  ## Install from a wheel and from git, and the client alone
+	$(SLOW) tests/test_package.py
+
+test-pgbouncer: .venv/.dev  ## The tests on Debian's Postgres 15, without pgvector, through PgBouncer
+	tests/deploy/with-postgres.sh --pgbouncer $(BIN)/pytest -q -n 2 --dist loadfile
+
+chaos: .venv/.dev  ## Kill servers, workers and Postgres under load; CHAOS_SEED picks the run
+	$(SLOW) -s tests/chaos/test_chaos.py::test_full
+
+chaos-short: .venv/.dev
+	$(SLOW) -s tests/chaos/test_chaos.py::test_short
+
+bench: .venv/.bench  ## Speed beside the peers; DATA is the folder of public data sets
+	$(BIN)/python -m bench.speed --data "$(DATA)"
+	$(BIN)/python -m bench.recall_speed --data "$(DATA)"
+
+quality: .venv/.bench  ## What survives in the context, beside the peers
+	for name in context_quality recall_quality rule_quality token_counts; do \
+		$(BIN)/python -m bench.$$name --data "$(DATA)" || exit; done
+
 lint: .venv/.dev  ## Check style, types, import order and the proto
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -26,9 +65,10 @@ lint: .venv/.dev  ## Check style, types, import order and the proto
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/buf lint proto
 
-stubs: .venv/.dev  ## Generate the Python stubs from the proto
+stubs: .venv/.dev  ## Generate the Python and TypeScript stubs from the proto
 	$(PROTOC) -Iproto --python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) \
 		--mypy_grpc_out=quiet:$(STUBS) proto/keepline/v1/memory.proto
+	cd clients/typescript && npm ci --silent && npm run --silent generate
 
 lock: .venv/.dev  ## Pin the dependencies in pyproject.toml, with hashes and without URLs
 	$(LOCK) pyproject.toml --all-extras --group dev --group bench -o requirements/bench.txt
@@ -39,6 +79,7 @@ lock: .venv/.dev  ## Pin the dependencies in pyproject.toml, with hashes and wit
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Keepline needs Python 3.11+: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
+.PRECIOUS: .venv/.%
 .venv/.%: requirements/%.txt | .venv/pyvenv.cfg
 	@echo "Installing $< into .venv"
 	@$(PIP) --require-hashes --no-deps -r $<

@@ -46,7 +46,9 @@ def trimmed(messages, budget):
         first -= 1
         spent += cost(messages[first])
     kept = [0, *range(first, len(messages))]
-    converted = convert_to_messages([{**messages[i], "content": messages[i]["content"] or "", "id": str(i)} for i in kept])
+    converted = convert_to_messages(
+        [{**messages[i], "content": messages[i]["content"] or "", "id": str(i)} for i in kept]
+    )
     chosen = trim_messages(
         converted,
         max_tokens=budget,

@@ -97,7 +97,10 @@ def agent_runs(client, data):
 
 def key_values(client, data):
     rows = []
-    for name, dialogues in (("MultiWOZ references", datasets.multiwoz(data)), ("CrossWOZ phones", datasets.crosswoz(data))):
+    for name, dialogues in (
+        ("MultiWOZ references", datasets.multiwoz(data)),
+        ("CrossWOZ phones", datasets.crosswoz(data)),
+    ):
         ours, peer = [], []
         for group in datasets.groups(dialogues, 20):
             log = [message for dialogue in group for message in dialogue[0]]

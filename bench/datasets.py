@@ -38,7 +38,12 @@ def locomo(data: Path):
                 caption = f" [photo: {turn['blip_caption']}]" if turn.get("blip_caption") else ""
                 role = "user" if turn["speaker"] == conversation["speaker_a"] else "assistant"
                 messages.append(
-                    {"role": role, "name": turn["speaker"], "content": turn["text"] + caption, "created_at": when.isoformat()}
+                    {
+                        "role": role,
+                        "name": turn["speaker"],
+                        "content": turn["text"] + caption,
+                        "created_at": when.isoformat(),
+                    }
                 )
                 seqs[turn["dia_id"]] = len(messages)
         questions = [

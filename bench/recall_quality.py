@@ -67,7 +67,10 @@ def evidence(client, data):
                 present = [all(flat(log[seq - 1]["content"]) in text for seq in seqs) for text in texts]
                 found["all"].append(present)
                 found[CATEGORIES[category]].append(present)
-        rows += [[f"{budget:,}", name, len(found[name]), *map(share, zip(*found[name], strict=True))] for name in ("all", *CATEGORIES.values())]
+        rows += [
+            [f"{budget:,}", name, len(found[name]), *map(share, zip(*found[name], strict=True))]
+            for name in ("all", *CATEGORIES.values())
+        ]
     table(["LoCoMo budget", "Questions", "Count", "Keepline", "Plain BM25", "trim_messages"], *rows)
 
 

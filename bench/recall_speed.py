@@ -1,0 +1,73 @@
+"""What a build with recall costs, in empty gRPC calls, in a database of a million messages."""
+
+import time
+from itertools import cycle, islice
+from statistics import median
+
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from bench import datasets
+from bench.common import arguments, new_id, service, table
+from bench.speed import settle
+from tests.support import stack
+
+SIZES = (2000, 20_000)
+FILLER = 1_000_000
+
+
+def fill(server, model_id):
+    """Copies one indexed session, rows and all, until the database holds a million messages."""
+    ((pk, size),) = server.sql("SELECT pk, last_seq FROM keepline.sessions WHERE id = $1", model_id)
+    server.sql(
+        "INSERT INTO keepline.sessions (tenant, id, settings) SELECT 'filler', n, '{}' FROM generate_series(1, $1) n",
+        FILLER // size,
+    )
+    for name in ("messages", "postings", "facts"):
+        rest = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 1 ORDER BY attnum"
+        columns = ", ".join(f"t.{column}" for (column,) in server.sql(rest, f"keepline.{name}"))
+        copy = f"SELECT s.pk, {columns} FROM keepline.sessions s, keepline.{name} t"
+        server.sql(f"INSERT INTO keepline.{name} {copy} WHERE s.tenant = 'filler' AND t.session_pk = $1", pk)
+
+
+def milliseconds(work):
+    started = time.perf_counter()
+    outcome = work()
+    return (time.perf_counter() - started) * 1000, outcome
+
+
+def main(args):
+    chats = list(datasets.locomo(args.data))
+    log = [message for messages, _ in chats for message in messages]
+    questions = [question for _, asked in chats for question, _, _ in asked]
+    with service() as server, server.client() as client, grpc.insecure_channel(server.address) as channel:
+        sessions = [client.session(new_id(), max_input_tokens=4000) for _ in SIZES]
+        for session, size in zip(sessions, SIZES, strict=True):
+            for batch in datasets.groups(islice(cycle(log), size), 5000):
+                session.append(batch)
+            session.consolidate()
+        if args.filler:
+            fill(server, sessions[-1].id)
+        settle(server)
+        check, rows = health_pb2_grpc.HealthStub(channel).Check, []
+        with stack.Process(server.url, "--no-worker", cache_mb=0) as other, other.client() as uncached:
+            for session, size in zip(sessions, SIZES, strict=True):
+                empty, warm, cold = [], [], []
+                for number, question in enumerate(questions[:400]):
+                    handle = uncached.get_session(session.id) if number % 4 == 3 else session
+                    asked = [{"role": "user", "content": question}]
+                    empty += [milliseconds(lambda: check(health_pb2.HealthCheckRequest()))[0] for _ in range(3)]
+                    ms, context = milliseconds(lambda: handle.build_context(append=asked))  # noqa: B023
+                    if context.report.recalled_seqs:
+                        (warm if handle is session else cold).append(ms)
+                    session.append([{"role": "assistant", "content": "I believe that came up a while ago."}])
+                unit = median(empty)
+                costs = (f"{median(some):.2f} ms, {median(some) / unit:.1f} calls" for some in (warm, cold))
+                rows.append([f"{size:,}", f"{unit:.2f} ms", *costs])
+    table(["Messages", "Empty call", "Build with recall", "On a cold replica"], *rows)
+
+
+if __name__ == "__main__":
+    parser = arguments(__doc__)
+    parser.add_argument("--no-filler", dest="filler", action="store_false", help="skip the million other messages")
+    main(parser.parse_args())
