@@ -9,7 +9,7 @@ from uuid import uuid4
 
 from tests.support import providers, stack
 
-os.environ |= {"LANGSMITH_TRACING": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+os.environ |= {"LANGSMITH_TRACING": "false", "OPENAI_AGENTS_DISABLE_TRACING": "1", "GRPC_VERBOSITY": "ERROR"}
 tokens = lru_cache(200_000)(providers.tokens)
 
 

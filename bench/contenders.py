@@ -1,8 +1,12 @@
 """One turn in Keepline and in each in-process peer: store the question, get a context, store the reply."""
 
-from contextlib import asynccontextmanager
+import subprocess
+import sys
+from contextlib import asynccontextmanager, contextmanager
+from subprocess import PIPE
 
 import asyncpg
+import grpc
 
 from bench.common import new_id
 from keepline import AsyncClient
@@ -44,6 +48,30 @@ class BlockingKeepline(Keepline):
         context = session.build_context(append=[question])
         session.append([reply])
         return context.messages
+
+
+class Floor:
+    name = "Floor"
+
+    def __init__(self, channel):
+        self.store = channel.unary_unary("/Floor/Store", _registered_method=True)
+
+    async def start(self, history):
+        return history
+
+    async def turn(self, history, question, reply):
+        for message in (question, reply):
+            self.store(message["content"].encode(), timeout=60)
+        return history
+
+
+@contextmanager
+def floor(url):
+    with subprocess.Popen([sys.executable, "-m", "bench.floor"], stdin=PIPE, stdout=PIPE, text=True) as process:
+        print(url, file=process.stdin, flush=True)
+        with grpc.insecure_channel(f"127.0.0.1:{int(process.stdout.readline())}") as channel:
+            yield Floor(channel)
+        process.stdin.close()
 
 
 class AgentsSdk:
@@ -139,7 +167,7 @@ async def everyone(server):
     pool = AsyncConnectionPool(server.url, min_size=POOL, open=False, kwargs={"autocommit": True})
     async with pool, AsyncClient(server.address) as client:
         await (checkpointer := AsyncPostgresSaver(pool)).setup()
-        with server.client() as blocking:
-            ours = [BlockingKeepline(client, blocking), Keepline(client)]
+        with server.client() as blocking, floor(server.url) as least:
+            ours = [BlockingKeepline(client, blocking), Keepline(client), least]
             yield ours, [AgentsSdk(engine), LlamaIndex(engine), LangGraph(checkpointer)]
     await engine.dispose()

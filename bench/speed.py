@@ -63,8 +63,8 @@ async def latency(server, contenders, turns):
 
     names = [contender.name for contender in contenders]
     rows = [[name, *("{:.2f} / {:.1f}".format(*results[size][name]) for size in SIZES)] for name in names]
-    for name in names[:2]:
-        best = [min(results[size][peer] for peer in names[2:]) for size in SIZES]
+    for name in names[:3]:
+        best = [min(results[size][peer] for peer in names[3:]) for size in SIZES]
         ratios = [
             (p50 / results[size][name][0], p99 / results[size][name][1])
             for size, (p50, p99) in zip(SIZES, best, strict=True)

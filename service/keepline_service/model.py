@@ -75,6 +75,8 @@ class Message(Struct):
     # Its cost in a prompt, and the name of the meter that took it.
     tokens: int = 0
     meter: str = ""
+    # Shortened forms of its tool text, kept because making one reads all of that text.
+    cuts: dict[object, str] | None = None
 
     @property
     def prose(self) -> str:

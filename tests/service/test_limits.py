@@ -1,6 +1,10 @@
 """Past a limit, the refusal names it and stores nothing."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
+
 import grpc
+import psutil
 import pytest
 
 from keepline import KeeplineError
@@ -9,7 +13,7 @@ from keepline.v1.memory_pb2_grpc import MemoryServiceStub
 from tests.support import stack
 from tests.support.model import Model
 from tests.support.stack import eventually
-from tests.support.talk import call, result, user
+from tests.support.talk import call, picture, result, user
 
 
 def nested(depth):
@@ -76,3 +80,45 @@ def test_overload_is_shed_with_a_retryable_status(database):
                 eventually(lambda: "stopping" in server.log)
                 model.released.set()
                 assert waiting.result().consolidated_seq == 1 and server.process.wait(20) == 0
+
+
+def rows(count):
+    return json.dumps([{"sku": f"SK{n:06}", "note": "in stock"} for n in range(count)])
+
+
+# Each takes a session and a multiple of its limit.
+EXTREMES = {
+    "an inline image": lambda s, n: s.build_context([user([picture(15_000_000 * n)])]),
+    "a tool result": lambda s, n: s.build_context([user("x"), call("c"), result("c", rows(1_300_000) * n)]),
+    "white space": lambda s, n: s.build_context([user("x"), call("c"), result("c", " " * 60_000_000 * n)]),
+    "messages": lambda s, n: s.build_context([user(f"Order number {10**9 + i}.") for i in range(10_000 * n)]),
+    "parallel calls": lambda s, n: s.build_context(
+        [user("x"), call(*(ids := [f"c{i}" for i in range(2000 * n)])), *(result(i, rows(5)) for i in ids[:2000])],
+        max_input_tokens=128_000,
+    ),
+    "depth": lambda s, n: s.build_context([user("x", metadata=nested(198 * n))]),
+    "documents": lambda s, n: s.build_context(
+        [user("x")], documents=[{"id": str(i), "text": f"{i} " + "policy " * 230} for i in range(1000 * n)]
+    ),
+    "a query": lambda s, n: s.search("订单 a1-" * 1600 * n),
+    "a draft": lambda s, n: s.check_reply("Refunded $5 for order AB12345. " * 3200 * n),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("extreme", EXTREMES)
+def test_the_limit_is_served_and_ten_times_it_is_refused(database, extreme):
+    """Under a cap of 2 GB on the server's data, the client's 60 s deadline, and 2 s for a bystander's calls."""
+    with stack.Process(database) as server, server.client() as client, server.client(timeout=2) as bystander:
+        psutil.Process(server.process.pid).rlimit(psutil.RLIMIT_DATA, (2 * 2**30,) * 2)
+        session, other = client.session("s"), bystander.session("other")
+        served = ThreadPoolExecutor(1).submit(EXTREMES[extreme], session, 1)
+        while not served.done():
+            other.build_context([user("Still there?")])
+        served.result()
+        before = session.info().revision
+        with pytest.raises(KeeplineError) as refusal:
+            EXTREMES[extreme](session, 10)
+        assert session.info().revision == before
+        assert refusal.value.reason == "LIMIT_EXCEEDED" or extreme == "depth"
+        assert session.consolidate() == session.info().last_seq

@@ -79,10 +79,10 @@ def test_a_corrected_message_is_marked(client, name):
 
 
 def test_a_question_about_the_past_gives_facts_more_room(client, name):
-    session = buried(client, name, *(user(f"Order number {10**9 + n}.") for n in range(150)))
+    session = buried(client, name, *(assistant(f"I have refunded ${n}.") for n in range(100, 150)))
     usual = ask(session, "OK.").report.tokens.facts
     session.append([assistant("Fine.")])
-    assert ask(session, "我的订单号是多少？").report.tokens.facts > usual
+    assert ask(session, "你之前答应过什么？").report.tokens.facts > usual + 100
 
 
 def test_search_sees_every_message_whether_or_not_the_worker_has(client, replica, name):

@@ -36,7 +36,7 @@ class Selection:
 
     def cap_to_fit(self, units: Sequence[Unit], room: int, least: int = 0) -> int | None:
         """A cap on tool text under which the units fit, as high as a few tries find, or else `least`."""
-        if self.cost(units) <= room:
+        if self._fits(units, room):
             return None
         spare = room - self.cost(units, least)
         sizes = sorted(
@@ -53,6 +53,8 @@ class Selection:
             if size >= cap:
                 break
             spare -= max(size - least, 0)
+        # Rounded down to three leading bits, so that the next step can reuse what this one cut.
+        cap = max(cap >> (shift := max(cap.bit_length() - 3, 0)) << shift, least)
         while cap > least and self.cost(units, cap) > room:
             cap = max(cap * 3 // 4, least)
         return cap
@@ -80,6 +82,12 @@ class Selection:
             # Below the floor there are only the few messages that a step kept, with gaps between them.
             self.start, self.closed = self._floor, True
         return not self.closed
+
+    def _fits(self, units: Sequence[Unit], room: int) -> bool:
+        for unit in reversed(units):
+            if (room := room - self.cost([unit])) < 0:
+                return False
+        return True
 
     def _shape(self, unit: Unit, cap: int | None) -> Shown:
         key = (unit.seq, cap if unit.calls else None)

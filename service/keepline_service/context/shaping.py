@@ -1,7 +1,7 @@
 """Turns one unit into what a provider accepts, cutting tool text to a cap, and costs the outcome."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from keepline_service.model import Call, Image, Json, Message, Opaque, Part, Res
 
 UNANSWERED = "[no result was recorded: the outcome is unknown; do not repeat this call]"
 _WORTH_A_REFERENCE = 200  # characters
+_CUTS_KEPT = 6
 _NOT_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 
 
@@ -52,7 +53,7 @@ class Shaper:
                 calls = []
                 for call in message.calls:
                     answer = unit.answers.get(len(results))
-                    calls.append(self._call(call, len(results), original.seq, cap if answer else None, shown))
+                    calls.append(self._call(call, len(results), original, cap if answer else None, shown))
                     results.append(self._result(calls[-1], answer, cap, shown))
                 same = [(c.name, c.arguments) for c in calls] == [(c.name, c.arguments) for c in message.calls]
                 plan.tokens(message)
@@ -108,8 +109,8 @@ class Shaper:
             tokens += meter.text(str(message.extras.get("reasoning_content", "")))
         return tokens
 
-    def _call(self, call: Call, position: int, seq: int, cap: int | None, shown: Shown) -> Call:
-        profile = self._plan.profile
+    def _call(self, call: Call, position: int, source: Message, cap: int | None, shown: Shown) -> Call:
+        profile, seq = self._plan.profile, source.seq
         owner, call_id, attempt = (shown.unit.seq, position), call.id, 0
         while not profile.call_id.fullmatch(call_id) or self._call_ids.setdefault(call_id, owner) != owner:
             call_id = f"k{(seq * 4099 + position + attempt * 7919) % 16**8:08x}"
@@ -121,7 +122,7 @@ class Shaper:
             return replace(call, id=call_id)
         if not ("custom" in extras and profile.name == "openai") and not _is_object(arguments):
             arguments = to_json({"input": arguments} if arguments.strip() else {})
-        if cap is not None and (short := self._shorten(arguments, cap, seq)) is not arguments:
+        if cap is not None and (short := self._shorten(source, arguments, cap)) != arguments:
             shown.omissions.append(_note("tool_call", "shortened", NO_ROOM, seq))
             arguments = short
         return replace(call, id=call_id, name=_name(call.name) or "tool", arguments=arguments)
@@ -137,12 +138,12 @@ class Shaper:
             message = Message("tool", results=(replace(result, call_id=call.id),), name=name, seq=source.seq)
             if source.results == (result,) and not source.parts and name == source.name:
                 message.tokens, message.meter = plan.tokens(source), source.meter
-            message = self._cut(message, call.name, cap, shown)
+            message = self._cut(message, source, call.name, cap, shown)
         shown.tokens += plan.tokens(message)
         shown.results.append(message.results[0].text)
         return message
 
-    def _cut(self, message: Message, tool: str, cap: int | None, shown: Shown) -> Message:
+    def _cut(self, message: Message, source: Message, tool: str, cap: int | None, shown: Shown) -> Message:
         plan, seq = self._plan, message.seq
         (result,) = message.results
         text, media = result.text, result.media
@@ -152,11 +153,11 @@ class Shaper:
         def note(reason: str) -> None:
             shown.omissions.append(_note("tool_result", "shortened", reason, seq))
 
-        if (expression := plan.settings.projections.get(tool)) and (
-            projected := project(text, expression, seq)
-        ) != text:
-            text = projected
-            note("the tool has a projection")
+        if expression := plan.settings.projections.get(tool):
+            projected = _remembered(source, (text, expression), lambda: project(result.text, expression, seq))
+            if projected != text:
+                text = projected
+                note("the tool has a projection")
         if media:
             images = plan.profile.images_in_results
             media = tuple(p for p in self._parts(media, seq, images, shown) if not isinstance(p, str))
@@ -171,7 +172,7 @@ class Shaper:
             shown.refers_to = min(shown.refers_to or earlier[0], earlier[0])
             text = to_json({"same_as_result_of": earlier[2], "chars": len(text), "seq": earlier[1]})
             note("it repeats an earlier result")
-        elif over and (short := self._shorten(text, limit, seq)) is not text:
+        elif over and (short := self._shorten(source, text, limit)) != text:
             text = short
             note(NO_ROOM if limit < plan.result_cap else "it passes the cap on tool results")
         elif len(text) >= _WORTH_A_REFERENCE:
@@ -182,16 +183,26 @@ class Shaper:
             return message
         return replace(message, results=(replace(result, text=text, media=media),), meter="")
 
-    def _shorten(self, text: str, limit: int, seq: int) -> str:
+    def _shorten(self, source: Message, text: str, limit: int) -> str:
         """The same object when cutting would gain nothing."""
-        count = self._plan.meter.text
-        if len(text) < 400 + 8 * limit and (tokens := count(text)) <= limit + 100:
-            if tokens <= limit:
-                return text
-            short = shorten(text, limit, seq, count)
-            return short if count(short) < tokens else text
-        short = shorten(text, limit, seq, count)
-        return text if short == text else short
+        meter = self._plan.meter
+
+        def cut() -> str:
+            short = shorten(text, limit, source.seq, meter.text)
+            # At a very low limit, the mark can be longer than what it replaces.
+            return text if len(text) < 400 and meter.text(short) >= meter.text(text) else short
+
+        return _remembered(source, (text, limit, meter.name), cut)
+
+
+def _remembered(source: Message, key: object, make: Callable[[], str]) -> str:
+    if source.cuts is None:
+        source.cuts = {}
+    # Putting it back makes it the newest, so the forms that steps keep asking for stay.
+    cut = source.cuts[key] = source.cuts.pop(key, "") or make()
+    if len(source.cuts) > _CUTS_KEPT * (len(source.results) + len(source.calls)):
+        del source.cuts[next(iter(source.cuts))]
+    return cut
 
 
 def _note(subject: Subject, effect: Effect, reason: str, seq: int) -> Omission:

@@ -91,7 +91,7 @@ class Held:
     async def change(self, edit: Edit[T]) -> T:
         """Tries the cached session, then a fresh read, then a lock. The first two are one write each."""
         pool = self._memory.pool
-        session = self._session or await self.load(pool)
+        session = self._session if self._session and not self._session.contended else await self.load(pool)
         try:
             return await _attempt(pool, session, edit, missed=False)
         except (StaleError, ServiceError):

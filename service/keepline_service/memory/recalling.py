@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Sequence
 
+import numpy as np
+
 from keepline_service import metrics
 from keepline_service.context.blocks import Block, Line
 from keepline_service.context.digest import Digest
@@ -97,7 +99,8 @@ def _worth_it(need: Need, ranking: Ranking, window_start: int) -> bool:
     if ranking.coverage < _RELEVANT:
         return False
     if need == "question":
-        return ranking.novelty > 0 or 0 < int(ranking.direct.argmax()) < window_start
+        old, recent = (float(part.max(initial=0)) for part in np.split(ranking.direct, [window_start]))
+        return ranking.coverage == 1 or (old > recent and ranking.novelty >= _NOVEL / 2) or old > 2 * recent
     return need == "aside" and ranking.novelty >= _NOVEL
 
 
@@ -137,7 +140,7 @@ def _add_messages(layout: Layout, block: Block, said: Sequence[Utterance], query
 async def _add_left_out_facts(memory: Memory, layout: Layout, block: Block, room: int) -> None:
     step, pk = layout.window.step, layout.view.session_pk
     if any(omission.subject == "facts" for omission in step.omissions):
-        shown = {fact for line in step.lines if line.core for fact in line.facts}
+        shown = {fact for line in step.lines for fact in line.facts}
         most = len(shown) + room // 12
         ranks = dict.fromkeys(Rank.STATED, most) | dict.fromkeys((Rank.PREFERENCE, Rank.DETAIL), room // 40)
         facts, _, _ = await fact_store.ranked(memory.pool, pk, ranks)

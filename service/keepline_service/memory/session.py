@@ -46,6 +46,8 @@ class Session:
     shared_revision: int | None = None
     shared_is_stale: bool = False
     message_bytes: int = 0
+    # The last read found that another replica had written, so the next call reads before it tries to write.
+    contended: bool = False
     # Every slot that may hold an active fact, or None when there are too many to keep.
     slots: set[int] | None = None
 
@@ -147,6 +149,7 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
         slots=None if row["slots"] is None else set(row["slots"]),
     )
     if old:
+        session.contended = session.revision != old.revision
         view.shared, session.unindexed = old.view.shared, old.unindexed
         session.shared_revision, session.shared_is_stale = old.shared_revision, old.shared_is_stale
         if settings is old.settings and session.pinned == old.pinned:

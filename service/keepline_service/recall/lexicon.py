@@ -53,7 +53,7 @@ QUESTION = (
     r"[?]|^(?:what|when|where|which|who|whose|why|how|tell me|list|name|describe)\b"
     r"|吗|什么|多少|哪|谁|几[个点号天次]|怎么|如何|是否|啥|告诉我"
 )
-PAST_TENSE = r"\b(?:did|didn't|was|wasn't|were|again|earlier|before|ago)\b|[过了]|那[个家次天]|再"
+PAST_TENSE = r"\b(?:did|didn't|was|wasn't|were|again|earlier|before|ago)\b|[说提讲问去买给]过|那[个家次天]|再[说告发]|昨天|上[周个]|去年"
 # What comes before an identifier that is being given, or before a list of them.
 SUPPLIES = r"(?:\b(?:is|are|am|it's|i'm)|[是为:])\W{0,3}(?:[\w-]*\d[\w-]*(?:,| and|、|和)\W{0,3})*$"
 # The question is about something that was just said.
@@ -61,5 +61,6 @@ ANAPHOR = r"\b(?:it|its|that|this|they|their|them|there|those|these|you|your)\b|
 # It has the form of a question, but asks for something to be done.
 REQUEST = (
     r"\b(?:can|could|would|will) (?:you|we|i)\b(?! (?:please )?(?:tell|remind))|\bis (?:it|that) possible\b"
-    r"|\b(?:is|are) there\b|帮我|麻烦|给我推荐|能不能|可不可以"
+    r"|\b(?:is|are) there\b|\b(?:how|what) about\b|\bdo you have\b"
+    r"|帮我|麻烦|推荐[一个给]|给我?推荐|能不能|可不可以|有没有|有.{0,12}吗|哪[里儿家个].{0,4}有|还有"
 )

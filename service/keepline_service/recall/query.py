@@ -23,9 +23,10 @@ _REQUEST = re.compile(lexicon.REQUEST)
 _PAST_TENSE = re.compile(lexicon.PAST_TENSE)
 _SUPPLIES = re.compile(lexicon.SUPPLIES)
 _ANAPHOR = re.compile(lexicon.ANAPHOR)
-_SELF_CONTAINED = 4
+_SELF_CONTAINED = 5
 _SHORT_CHARS = 160
-_SENTENCE = re.compile(r"(?:[^.!?。\n]|\.(?=\S))+[.!?。]*")
+# Chinese joins whole sentences with commas.
+_SENTENCE = re.compile(r"(?:[^.!?。,\n]|\.(?=\S)|,(?![\u4e00-\u9fff]))+[.!?。]*")
 
 
 @dataclass(slots=True)
@@ -75,12 +76,17 @@ def _need(text: str) -> tuple[Need, str]:
         # Greetings and thanks have no terms, so a question with only those around it stands alone.
         alone = not terms(" ".join([sentence for sentence in sentences if sentence not in asked]))
         in_the_past = _PAST_TENSE.search(question)
-        leans = _ANAPHOR.search(question) and len(terms(question)) < _SELF_CONTAINED
+        leans = _ANAPHOR.search(question) and _words(question) < _SELF_CONTAINED
         if (alone and in_the_past) or ((alone or in_the_past) and not leans):
-            return "question", question if len(terms(question)) > 1 else folded
+            return "question", question if _words(question) > 2 else folded
         # A short question at the end of a long statement is about that statement.
-        if 2 * len(question) > len(folded):
+        if 2 * len(question) > len(folded) or len(folded) < _SHORT_CHARS // 4:
             return "aside", folded
     # "My order number is 123" supplies an identifier. "Check order 123" refers to one.
     refers = any(not _SUPPLIES.search(folded[: folded.index(code)][-80:]) for code in codes(folded))
     return ("reference", folded) if refers else ("none", "")
+
+
+def _words(text: str) -> float:
+    """Roughly how many content words. A Chinese word of two characters gives about five terms."""
+    return sum([1 if term.isascii() else 0.2 for term in terms(text)])
