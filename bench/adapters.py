@@ -1,4 +1,4 @@
-"""Times a turn through each adapter and client: python -m tests.clients.timing
+"""Times a turn through each adapter and client: python -m bench.adapters
 
 The cases take their turns in rotation, so that a busy machine slows them all alike. The model is in process and
 answers at once. The TypeScript client must have been built.

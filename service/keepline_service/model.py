@@ -185,8 +185,9 @@ class Rank:
     LISTED = 6
     # A status is core only while it is that of something which people have named.
     STATUS = 7
+    AMOUNT = 8
 
-    ALL = range(8)
+    ALL = range(9)
     STATED = (BINDING, USER_IDENTIFIER, IDENTIFIER)
 
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a command with promtool and docker-compose on its PATH. Those that are missing go into .cache/tools.
+# Runs a command with promtool, grpcurl and docker-compose on its PATH. Those that are missing go into .cache/tools.
 set -euo pipefail
 home="$(cd "$(dirname "$0")/../.." && pwd)/.cache/tools"
 export PATH=$PATH:$home/bin
@@ -8,6 +8,11 @@ if ! command -v docker-compose >/dev/null; then
     micromamba create --yes --quiet --prefix "$home/compose" --channel conda-forge docker-compose
     mkdir -p "$home/bin"
     ln -sf "$(find "$home/compose" -name docker-compose -type f -perm -u+x -print -quit)" "$home/bin/"
+fi
+if ! command -v grpcurl >/dev/null; then
+    micromamba create --yes --quiet --prefix "$home/grpcurl" --channel conda-forge grpcurl
+    mkdir -p "$home/bin"
+    ln -sf "$home/grpcurl/bin/grpcurl" "$home/bin/"
 fi
 if ! command -v promtool >/dev/null; then
     # Unpacked, because installing Debian's package would start a Prometheus.

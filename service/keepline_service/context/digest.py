@@ -58,9 +58,8 @@ class Digest:
         ]
         # On a turn that needs recall, older identifiers make way: recall can find any of them again.
         self.core = self.firm + identifiers[_FRESH_IDENTIFIERS:]
-        amounts = [fact for fact in by_rank[Rank.DETAIL] if fact.kind == "entity"]
-        self.lesser = by_rank[Rank.PREFERENCE] + [fact for fact in by_rank[Rank.DETAIL] if fact.kind != "entity"]
-        self.trivia = intents[_FRESH_INTENTS + 1 :] + amounts + statuses[fresh:]
+        self.lesser = by_rank[Rank.PREFERENCE] + by_rank[Rank.DETAIL]
+        self.trivia = intents[_FRESH_INTENTS + 1 :] + by_rank[Rank.AMOUNT] + statuses[fresh:]
         self._listed = by_rank[Rank.LISTED]
 
     def pack(self, block: Block, facts: Iterable[Fact], limit: int, wanted: Wanted, *, core: bool = False) -> None:

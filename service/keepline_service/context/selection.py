@@ -1,7 +1,7 @@
 """Chooses the raw units of a step, newest first, shrinking tool text before anything leaves."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from keepline_service.context.plan import Plan
 from keepline_service.context.shaping import Shaper, Shown
@@ -84,10 +84,8 @@ class Selection:
         return not self.closed
 
     def _fits(self, units: Sequence[Unit], room: int) -> bool:
-        for unit in reversed(units):
-            if (room := room - self.cost([unit])) < 0:
-                return False
-        return True
+        """Stops at the first unit too many, so that the older ones need not be shaped."""
+        return all(total <= room for total in accumulate(self.cost([unit]) for unit in reversed(units)))
 
     def _shape(self, unit: Unit, cap: int | None) -> Shown:
         key = (unit.seq, cap if unit.calls else None)

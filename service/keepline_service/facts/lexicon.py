@@ -124,7 +124,7 @@ NOT_IN_NAMES_ZH = "的了吗呢吧啊们人员户是在"
 
 STREETS = "street st avenue ave road rd lane ln drive dr boulevard blvd way court ct place terrace square close"
 ADDRESS_LABELS = r"address(?: is|:| to| should be)|(?:ship|deliver|send)(?: it| them)? to|i live at"
-ADDRESS_LABELS_ZH = r"地址(?:是在|是|为|在|改成|改为|改到|:)?|寄到|送到|寄往|我住在?"
+ADDRESS_LABELS_ZH = r"地址(?:是在|是|为|在|有|改成|改为|改到|:)?|寄到|送到|寄往|我住在?"
 ADDRESS_PARTS_ZH = "省市区县镇乡村路街道巷弄号栋幢楼室"
 
 # The last word of a JSON field that holds an identifier, and fields that only look so.

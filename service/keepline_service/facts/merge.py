@@ -124,7 +124,7 @@ class Merge:
 def _rank(kind: Kind, key: str, source: Source) -> int:
     if kind == "entity":
         if key == "amount" or _is_status(key):
-            return Rank.DETAIL if key == "amount" else Rank.STATUS
+            return Rank.AMOUNT if key == "amount" else Rank.STATUS
         if source == "tool" or (source == "assistant" and key == _UNLABELLED):
             return Rank.LISTED
         return Rank.IDENTIFIER if source == "assistant" else Rank.USER_IDENTIFIER

@@ -156,6 +156,7 @@ AGENT = {
         r"\b(?:won't|will not|will never) (?:be )?(?:charge|bill|pay|have to pay|lose)",
         r"\b(?:won't|will not) (?:\S+ ){1,4}again\b|\bthere(?: will|'ll) be no (?:\w+ )?(?:charge|fee)",
         r"\b(?:i|we)(?: will|'ll) never (?:\S+ ){1,6}your?\b",
+        r"\b(?:i|we) (?:promise|guarantee)\b",
         r"不会?再?向?您?(?:收[取您]|扣[费款您])|不会(?:再|让您)",
     ),
     "deadline": (_WHEN, _WHEN_ZH),
@@ -164,6 +165,7 @@ AGENT = {
         rf"{_WILL}{_ADVERBS}(?:need|have to|require|look (?:up|at|for|it)|search|try|be happy|be glad|pull|leave you"
         r"|leave it)\b",
         r"\b(?:take|have|taken|took) an? (?:\w+ )?(?:look|moment|second)\b|\bgive (?:\w+ ){1,2}a (?:try|go|shot)\b",
+        r"\b(?:that's|that is|duly) noted\b",
         r"\bin mind\b|\bdo (?:my|our) best\b|\bget (?:right on|started)\b|\bpulled up\b|\bhope\b|\badvice\b",
         r"\b(?:keep|keeps) (?:on |it up|\w+ing\b)",
         rf"(?:{_FOR_YOU_ZH}|我们?)(?:先|来|再|这就|马上)?(?:查|看|核实|核对|确认一下|找|推荐|介绍)|建议|^请",
@@ -253,7 +255,8 @@ USER = {
         rf"\b(?:please|pls|plz|kindly) {_ADVERBS}{_ASKED}|(?:^\W*|\byou )mind \w+ing\b",
         rf"{_OPENS}(?:help me|looking for|(?:call|text|ring) \+?\d+|(?:give|get) (?:me|us|this|my|someone))\b",
         rf"^\W*(?:need|want|wanna|would like) \w|\bi(?: have to|'ve got to| gotta) {_ACTION} (?:my|our)\b",
-        rf"\btrying to {_PLAIN_COMMAND}\b|\b(?:can|could) (?:you|u) (?:please )?(?:tell me|explain) (?:why|when"
+        rf"\btrying to (?:{_PLAIN_COMMAND}|get (?:my|our))\b",
+        r"\b(?:can|could) (?:you|u) (?:please )?(?:tell me|explain) (?:why|when"
         r"|where)\b",
         r"\b(?:any|a) (?:way|chance) of\b|^\W*any (?:update|news) on\b|\blet me (?:speak|talk|have)\b",
         rf"^\W*(?:can|could) (?:it|this|that|(?:the|my|our) \w+) be {_PARTICIPLE}",
@@ -276,6 +279,7 @@ USER = {
     # The words of a constraint in a story, a figure of speech or the speaker's own plan.
     "narrative": (
         r"\b(?:never|always) (?:\w+(?:[^e]ed|ing|[^s]s)|heard|seen|felt|thought|knew)\b|\bonly imagine\b",
+        r"\bstop (?:apologi[sz]ing|saying|telling me|wasting)\b",
         r"\bif (?:\w+ ){1,3}(?:can't|cannot|can only)\b|\bthat needs? to be\b|\bi (?:heard|was told)\b",
         r"\b(?:i|it|that) must (?:say|admit|add|visit|feel|take)\b",
         "(?:必须|一定[要得]|只能)得?(?:去|这样|说|等)",
@@ -288,6 +292,7 @@ USER = {
         r"\b(?:want|like|need) to (?:thank|say|think)\b|\b(?:if|when|whenever|time) (?:i|we) need\b",
         r"\bwant (?:them|him|her|people|everyone) to\b|\bsee if i can\b",
         r"\b(?:help|assist) (?:me )?(?:out )?with (?:that|this|it)\W*$|\byou (?:please )?help(?: me)?\W*$",
+        r"\byou (?:please )?(?:find|pick|select|choose|check|try) (?:one|it|that|again)(?: for me)?(?:,? please)?\W*$",
         r"\b(?:need|like) (?:some |your |a little )?(?:help|assistance|information)\W*$",
         r"\b(?:me|need|like|get|want|have|provide) (?:the|their|its|a|that) (?:\w+ )?(?:number|address|post ?code)\b",
         r"\bcheck (?:it |this |them |that )?out\b|\btake (?:a look|your time|it (?:easy|slow))\b|\bwe all\b",
@@ -341,6 +346,7 @@ USER = {
         rf"(?:^\W*|\b(?:i|we)(?: ?'d| would| do)? ){_ADVERBS}(?:much )?(?:prefer|rather|sooner)\b",
         rf"\bi (?:do not |don't )?{_ADVERBS}(?:like|love|enjoy|hate|dislike) [a-z]{{3,}}\b",
         r"\bmy (?:favou?rite|preferred|preference|first choice) (?:\w+ ){0,2}(?:is|are|would)\b",
+        r"\b(?:is|are) my (?:favou?rite|preference|first choice)\b",
         r"(?:^\W*|\bi(?:'m| am) )(?:not )?(?:a (?:big |huge )?fan of|keen on|fond of)\b",
         r"\bi(?:'ve| have) gone off\b|\bi no longer (?:like|drink|eat)\b|\bi can't stand\b",
         rf"\b(?:i|we) (?:always|usually|normally|generally|mostly|tend to) (?:{_ACTION}|go (?:for|with)\b)",

@@ -43,7 +43,7 @@ async def read_archive(memory: Memory, session: Session, plan: Plan, *, forward:
 
     archive = Archive(floor, [messages[seq] for seq in sorted(messages)], [], False, [], memory.extractor is not None)
     if plan.remembers and (view.last_fact or view.consolidated_seq):
-        most, some = max(plan.room // 14, 20), max(plan.room // 80, 10)
+        most, some = max(plan.room // 14, 20), max(plan.room // 80, 15)
         ranks = dict.fromkeys(Rank.ALL, some) | dict.fromkeys((*Rank.STATED, Rank.LISTED), most)
         ranks[Rank.STATUS] *= 2
         archive.facts, archive.more_facts, archive.summaries = await fact_store.ranked(

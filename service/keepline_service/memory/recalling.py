@@ -142,12 +142,12 @@ async def _add_left_out_facts(memory: Memory, layout: Layout, block: Block, room
     if any(omission.subject == "facts" for omission in step.omissions):
         shown = {fact for line in step.lines for fact in line.facts}
         most = len(shown) + room // 12
-        ranks = dict.fromkeys(Rank.STATED, most) | dict.fromkeys((Rank.PREFERENCE, Rank.DETAIL), room // 40)
+        ranks = dict.fromkeys((*Rank.STATED, Rank.PREFERENCE, Rank.DETAIL), most)
         facts, _, _ = await fact_store.ranked(memory.pool, pk, ranks)
         digest = Digest(layout.plan, pk, facts, [])
         digest.pack(
             block,
-            digest.core + digest.lesser + digest.trivia,
+            digest.core + digest.lesser,
             room,
             lambda f: f.origin_seq < step.start and (pk, f.id) not in shown,
         )

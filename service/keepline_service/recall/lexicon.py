@@ -53,9 +53,10 @@ QUESTION = (
     r"[?]|^(?:what|when|where|which|who|whose|why|how|tell me|list|name|describe)\b"
     r"|吗|什么|多少|哪|谁|几[个点号天次]|怎么|如何|是否|啥|告诉我"
 )
-PAST_TENSE = r"\b(?:did|didn't|was|wasn't|were|again|earlier|before|ago)\b|[说提讲问去买给]过|那[个家次天]|再[说告发]|昨天|上[周个]|去年"
-# What comes before an identifier that is being given, or before a list of them.
-SUPPLIES = r"(?:\b(?:is|are|am|it's|i'm)|[是为:])\W{0,3}(?:[\w-]*\d[\w-]*(?:,| and|、|和)\W{0,3})*$"
+PAST_TENSE = (
+    r"\b(?:did|didn't|was|wasn't|were|again|earlier|before|ago)\b"
+    r"|[说提讲问去买给]过|那[个家次天]|再[说告发]|昨天|上[周个]|去年"
+)
 # The question is about something that was just said.
 ANAPHOR = r"\b(?:it|its|that|this|they|their|them|there|those|these|you|your)\b|[它这]|[他她]们?家|那[里儿边]"
 # It has the form of a question, but asks for something to be done.

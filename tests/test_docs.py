@@ -1,0 +1,67 @@
+"""The snippets in the README and the docs run, in order within each page, and their links lead somewhere."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from keepline_service.config import Config
+from tests.support.model import Model
+from tests.support.responses import reply
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def snippets(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def having(language):
+    return pytest.mark.parametrize("page", [p for p in PAGES if snippets(p, language)], ids=lambda page: page.name)
+
+
+@having("python")
+def test_python(page, server, client, monkeypatch):
+    before = {session.id for session in client.sessions()}
+    with Model(lambda request: reply(request, "It arrived today.")) as model:
+        for name, value in {"BASE_URL": model.url, "API_KEY": "none", "AGENTS_DISABLE_TRACING": "1"}.items():
+            monkeypatch.setenv(f"OPENAI_{name}", value)
+        names = {}
+        for code in snippets(page, "python"):
+            exec(code.replace("127.0.0.1:50051", server.address), names)
+    made = {session.id for session in client.sessions()} - before
+    assert made and all(client.get_session(name).delete() for name in made)
+
+
+@having("sql")
+def test_sql(page, server, client):
+    client.session("demo").append([{"role": "user", "content": "My order number is 20240518001."}])
+    first, *_ = [server.sql(query) for query in snippets(page, "sql")]
+    assert [row["value"] for row in first] == ["20240518001"]
+    client.get_session("demo").delete()
+
+
+@pytest.mark.slow
+def test_grpcurl(server):
+    assert shutil.which("grpcurl"), "this needs grpcurl on PATH"
+    (script,) = (code for code in snippets(ROOT / "docs/api.md", "sh") if "grpcurl" in code)
+    script = script.replace("127.0.0.1:50051", server.address)
+    output = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, check=True).stdout
+    assert "Be brief." in output.partition("bodyJson")[2] and "20240518001" in output.partition("bodyJson")[2]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_setting_is_documented():
+    documented = set(re.findall(r"KEEPLINE_(\w+)", (ROOT / "docs/settings.md").read_text()))
+    assert documented == {name.upper() for name in Config.model_fields}
