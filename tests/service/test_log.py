@@ -167,3 +167,13 @@ async def test_the_async_client_has_the_same_shape(server, name):
         assert await client.delete_user(name) == 1
         with pytest.raises(NotFoundError):
             await session.info()
+
+
+def test_a_step_that_a_crash_undid_does_not_leave_a_cache_believing_itself(client, replica, server, name):
+    session = client.session(name)
+    session.append([user("one")])
+    ((version,),) = server.sql("SELECT version FROM keepline.sessions WHERE id = $1", name)
+    session.build_context()
+    server.sql("UPDATE keepline.sessions SET version = $2, carry = '' WHERE id = $1", name, version)
+    replica.get_session(name).append([assistant("two")])
+    assert session.build_context().report.last_seq == 2

@@ -1,5 +1,6 @@
 """A change to a session in the making. The cached session changes only once Postgres has the change."""
 
+import random
 from typing import Any
 
 import msgspec
@@ -123,6 +124,8 @@ class Draft:
         if self._reach_changed:
             self._trim()
         if write.columns or write.request:
+            # Not the next number: a crash can undo a step's write, and another write would then reuse it.
+            write.columns["version"] = random.getrandbits(62)
             row = await snapshots.commit(db, session.pk, session.version, write)
         else:
             row = await snapshots.check.one(db, pk=session.pk, known_version=session.version)
@@ -130,7 +133,7 @@ class Draft:
             raise StaleError
         if self.pinned != session.pinned:
             session.plans = {}
-        session.version += bool(write.columns or write.request)
+        session.version = write.columns.get("version", session.version)
         session.revision, session.view, session.pinned = self.revision, self.view, self.pinned
         session.message_bytes = self.message_bytes
         if session.slots is not None and write.added:

@@ -65,3 +65,5 @@ REQUEST = (
     r"|\b(?:is|are) there\b|\b(?:how|what) about\b|\bdo you have\b"
     r"|帮我|麻烦|推荐[一个给]|给我?推荐|能不能|可不可以|有没有|有.{0,12}吗|哪[里儿家个].{0,4}有|还有"
 )
+# What comes before an identifier that is being given, or before a list of them.
+SUPPLIES = r"(?:\b(?:is|are|am|it's|i'm)|[是为:])\W{0,3}(?:[\w-]*\d[\w-]*(?:,| and|、|和)\W{0,3})*$"

@@ -34,7 +34,7 @@ sessions = sa.Table(
     _column("tenant", sa.Text),
     _column("id", sa.Text),
     _column("user_id", sa.Text, "''"),
-    # `revision` counts callers' writes. `version` counts every change that a cache must notice.
+    # `revision` counts callers' writes. `version` differs after every change that a cache must notice.
     _column("revision", sa.BigInteger, "0"),
     _column("version", sa.BigInteger, "0"),
     _column("rewinds", sa.Integer, "0"),

@@ -35,7 +35,6 @@ find = Query(sa.select(*_DESCRIBED, s.settings).where(NAMED))
 lock = Query(sa.select(s.pk, s.revision, s.user_id).where(NAMED).with_for_update(key_share=True))
 delete = Query(sa.delete(sessions).where(s.pk == arg("pk")))
 pks_of_user = Query(sa.select(s.pk).where(OF_USER).order_by(s.pk))
-lock_by_pk = Query(sa.select(s.tenant, s.id).where(s.pk == arg("pk")).with_for_update(key_share=True))
 delete_of_user = Query(
     sa.delete(sessions)
     .where(s.pk.in_(sa.select(s.pk).where(OF_USER).order_by(s.pk).with_for_update().correlate(None)))

@@ -95,7 +95,7 @@ def _statement(
     has_request: bool,
     touches_user: bool,
 ) -> Query:
-    values: dict[str, Any] = {name: arg(f"new_{name}") for name in columns} | {"version": s.version + sql("1")}
+    values: dict[str, Any] = {name: arg(f"new_{name}") for name in columns}
     update = sa.update(sessions).where(_UNCHANGED)
     outputs: list[Any] = []
     if "revision" in columns:
