@@ -49,6 +49,11 @@ def main(args):
         if args.filler:
             fill(server, sessions[-1].id)
         settle(server)
+        (size,) = server.sql(
+            "SELECT sum(pg_total_relation_size(oid))::float / (SELECT count(*) FROM keepline.messages) FROM pg_class "
+            "WHERE relnamespace = 'keepline'::regnamespace AND relkind = 'r'"
+        )
+        table(["Disk, with indexes", "Bytes a message"], ["Messages, facts and the search index", f"{size[0]:,.0f}"])
         check, rows = health_pb2_grpc.HealthStub(channel).Check, []
         with stack.Process(server.url, "--no-worker", cache_mb=0) as other, other.client() as uncached:
             for session, size in zip(sessions, SIZES, strict=True):

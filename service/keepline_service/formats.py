@@ -75,6 +75,8 @@ def parse(body: str) -> Message:
     message.pin = _get(item, "pin", bool, message.role in ("system", "developer"))
     if message.pin and (message.calls or message.results or not message.parts):
         raise InvalidError("only a message with content, and without tool calls or results, can be pinned")
+    if message.pin and message.role in ("system", "developer") and not all(isinstance(p, str) for p in message.parts):
+        raise InvalidError('the system prompt holds only text; send this as a user message, or with "pin": false')
     if author := _get(item, "author", str, ""):
         if author != "operator":
             raise InvalidError('"author" must be "operator" or absent')
@@ -152,8 +154,9 @@ def _read_item(item: Json, kind: str) -> Message:
         return Message("tool", results=(_read_result(_need(item, "call_id", str), item.get("output")),))
     if call_id and kind.endswith("_output"):
         output = item.get("output")
-        if isinstance(output, str):
-            return Message("tool", results=(Result(call_id, output, item=item),))
+        # A shell's output is a list of plain records, which can be cut like any other JSON.
+        if isinstance(output, str) or kind == "shell_call_output":
+            return Message("tool", results=(Result(call_id, _as_text(output), item=item),))
         whole = Opaque("responses", item, standalone=True)
         return Message("tool", results=(Result(call_id, "", media=(whole,), item=item),))
     if kind == "function_call":

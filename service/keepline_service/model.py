@@ -188,6 +188,8 @@ class Rank:
     AMOUNT = 8
 
     ALL = range(9)
+    # So many of the newest facts of each rank follow a user into another session.
+    SHARED = 200
     STATED = (BINDING, USER_IDENTIFIER, IDENTIFIER)
 
 

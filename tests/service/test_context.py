@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from keepline import BudgetError
+from keepline import BudgetError, KeeplineError
 from keepline.v1 import memory_pb2 as pb
 from tests.support import providers
 from tests.support.providers import text_of
@@ -273,3 +273,33 @@ def test_a_cold_replica_sends_the_same_bytes_through_awkward_sessions(client, re
             except BudgetError:
                 continue
             assert build(replica.get_session(name)).body == warm.body
+
+
+def test_other_responses_tools_keep_a_valid_shape(client, name):
+    def shell(call_id, stdout):
+        output = [{"stdout": stdout, "stderr": "", "outcome": {"type": "exit", "exit_code": 0}}]
+        made = {"type": "shell_call", "call_id": call_id, "action": {"commands": ["ls"]}}
+        return [made, {"type": "shell_call_output", "call_id": call_id, "output": output}]
+
+    hosted = [{"type": "tool_search_call", "call_id": None}, {"type": "tool_search_output", "call_id": None}]
+    function = {"type": "function_call", "call_id": "f", "name": "lookup", "arguments": "{}"}
+    session = client.session(name, profile="openai-responses", max_input_tokens=3000)
+    items = build(
+        session, user("Go"), *shell("a", "short"), *hosted, function, *shell("b", "file.txt " * 9000)
+    ).messages
+    assert items[2:7] == [*shell("a", "short"), *hosted, function]
+    assert [item["type"] for item in items[7:]] == ["function_call", "function_call_output", "function_call_output"]
+    assert "file.txt" in json.loads(items[-1]["output"])[0]["stdout"]
+
+
+def test_what_no_provider_would_take_is_refused_when_it_is_set(client, name):
+    with pytest.raises(KeeplineError, match="tool name"):
+        client.session(name, tools=[{"name": "crm.get order"}])
+    with pytest.raises(KeeplineError, match="only text"):
+        client.session(name).append([{"role": "system", "content": [picture()]}])
+
+
+def test_sending_the_same_documents_again_is_a_harmless_retry(client, name):
+    session = client.session(name)
+    options = {"documents": [{"id": "d", "text": "t"}], "expected_revision": build(session, user("Hi")).revision}
+    assert build(session, **options).body == build(session, **options).body

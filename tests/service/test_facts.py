@@ -173,3 +173,51 @@ def test_a_claim_read_back_by_a_memory_tool_is_still_only_a_claim(client, name):
     )
     assert session.check_reply("Your refund of $5,000 has been approved.").action == "review"
     assert session.facts(history=True) == facts and [hit.seq for hit in session.search("refund")] == [1]
+
+
+def test_values_that_only_look_alike_are_not_repeats(client, name):
+    session = client.session(name)
+    session.append([assistant("I will refund you $4,999."), assistant("I will refund you $49.99.")])
+    session.append([user("My email is j.smith@example.com"), user("My email is jsmith@example.com")])
+    for kind, key, value, about in [
+        ("preference", "newsletter", "no", ""),
+        ("preference", "sms", "no", ""),
+        ("promise", "voucher", "$30", "order A1"),
+        ("promise", "voucher", "$30", "order B2"),
+        ("entity", "billing_city", "Paris", ""),
+        ("entity", "shipping_city", "Paris", ""),
+    ]:
+        session.put_fact(kind, key, value, about=about)
+    facts = session.facts()
+    assert sum(f.extractor == "operator" for f in facts) == 6 and sum(f.key == "email" for f in facts) == 2
+    assert {"$4,999", "$49.99", "I will refund you $49.99."} < set(values(session))
+    assert session.put_fact("entity", "shipping_city", "PARIS", supersedes=facts[-1].id).value == "PARIS"
+    assert len(session.facts()) == len(facts)
+
+
+def test_a_correction_reaches_the_session_in_which_the_mistake_was_made(client, replica, name):
+    first = client.session(f"{name}-1", user_id=name, max_input_tokens=500)
+    assert "«Bob Old»" in shown(first, user("My name is Bob Old and my email is bob@old.com"), *chatter(20))
+    second = replica.session(f"{name}-2", user_id=name)
+    second.append([user("My name is Bob New. My email is not bob@old.com, it's bob@new.com")])
+    assert sorted(values(first)) == sorted(values(second)) == ["Bob New", "bob@new.com"]
+    assert "Bob Old" not in shown(first) and "«Bob New»" in shown(first)
+    second.rewind(0)
+    assert sorted(values(first)) == ["Bob Old", "bob@old.com"]
+
+
+def test_many_preferences_do_not_push_a_constraint_out_of_other_sessions(client, name):
+    client.session(f"{name}-1", user_id=name).append(
+        [user(LOCKER), *(user(f"I prefer aisle {n}.") for n in range(210))]
+    )
+    context = client.session(f"{name}-2", user_id=name, max_input_tokens=100_000).build_context()
+    assert LOCKER in text_of(context.body) and any("newest 200" in one.reason for one in context.report.omissions)
+
+
+def test_a_retracted_promise_does_not_live_on_in_a_summary(client, name):
+    session = client.session(name, max_input_tokens=2500)
+    session.append([user("I want a voucher."), assistant("I will send you a $300 voucher tomorrow."), *chatter(8)])
+    session.consolidate()
+    assert shown(session, *chatter(60), user("OK")).count("$300 voucher") == 2
+    session.retract_fact(next(fact.id for fact in session.facts() if fact.kind == "promise"))
+    assert "$300 voucher" not in shown(session)

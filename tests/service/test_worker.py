@@ -173,6 +173,13 @@ def test_a_change_of_mind_reaches_the_users_earlier_session(rig, model, session)
     assert "«coffee»" not in text_of(later.build_context().body)
 
 
+def test_an_old_backlog_is_not_shown_the_users_later_facts(rig, model, session):
+    session.append([user("I prefer tea.", created_at="2025-01-01")])
+    imported = rig[2].session(f"{session.id}-2", user_id=session.id)
+    learn(model, imported, user("Mmm, coffee.", created_at="2024-01-01"))
+    assert prompt(model.requests[-1])["known_facts"] == []
+
+
 def test_the_model_repeats_no_rule_and_a_user_cannot_retire_a_promise(model, session):
     promise = "I will refund $30 tomorrow for order number 11110001."
     repeats = [
@@ -231,6 +238,8 @@ def test_a_separate_worker_takes_overflow_honours_retry_after_and_falls_back_to_
             sessions[1].append([user(BEES), *chatter(10)])
             eventually(lambda: by_model(sessions[1]))
         assert [session.info().consolidated_seq for session in sessions] == [0, 21, 0]
+        with pytest.raises(KeeplineError, match="asked to wait"):
+            sessions[0].consolidate()
         assert server.sql("SELECT FROM keepline.sessions WHERE retry_at > now() + interval '9 minutes'")
 
 

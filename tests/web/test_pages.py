@@ -60,7 +60,7 @@ def test_a_failing_worker_and_a_refused_build_are_shown(server, page, client, na
     server.sql(f"UPDATE keepline.sessions SET {failing} WHERE id = $1", name)
     text = page("/session", id=name).text
     assert "3 failures in a row: the model answered 429" in text
-    assert "was refused" in text
+    eventually(lambda: "was refused" in page("/session", id=name).text)
     assert "failing" in page("/", q=name).text
 
 

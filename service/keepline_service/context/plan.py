@@ -27,6 +27,7 @@ class Plan:
         self.profile = profile_for(settings)
         self.type = Typesetter.of(meter)
         self.tools = [self.profile.tool(schema) for schema in settings.tools]
+        self.tool_names = {schema["function"]["name"] for schema in settings.tools if "function" in schema}
         self.system = "\n\n".join([*pinned_texts(settings, pins), NOTICE])
         # Pinned user and assistant messages keep their role and their place among the others.
         self.pins = [message for message in pins if not is_system_pin(message)]

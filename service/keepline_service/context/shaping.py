@@ -119,13 +119,14 @@ class Shaper:
         arguments = call.arguments
         extras = call.extras or {}
         if profile.api == "responses" and extras.get("responses", {}).get("type", "function_call") != "function_call":
-            return replace(call, id=call_id)
+            cap = None
         if not ("custom" in extras and profile.name == "openai") and not _is_object(arguments):
             arguments = to_json({"input": arguments} if arguments.strip() else {})
         if cap is not None and (short := self._shorten(source, arguments, cap)) != arguments:
             shown.omissions.append(_note("tool_call", "shortened", NO_ROOM, seq))
             arguments = short
-        return replace(call, id=call_id, name=_name(call.name) or "tool", arguments=arguments)
+        name = call.name if call.name in self._plan.tool_names else _name(call.name) or "tool"
+        return replace(call, id=call_id, name=name, arguments=arguments)
 
     def _result(self, call: Call, answer: tuple[Message, Result] | None, cap: int | None, shown: Shown) -> Message:
         plan = self._plan

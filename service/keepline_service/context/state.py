@@ -30,6 +30,10 @@ class Step(Struct, frozen=True, array_like=True):
     # The facts from the user's other sessions that it chose among.
     knew: frozenset[tuple[int, int]] = frozenset()
 
+    def summarises(self, seq: int) -> bool:
+        """Whether a summary in the block may cover that message."""
+        return any(line.zone == "summaries" and line.seq <= seq <= self.at_seq for line in self.lines)
+
     def shows(self, facts: set[tuple[int, int]]) -> bool:
         return any(fact in facts for line in self.lines for fact in line.facts)
 

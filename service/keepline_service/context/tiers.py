@@ -1,5 +1,6 @@
 """Takes a step: decides, tier by tier, what the window and the memory block hold until the next one."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -23,6 +24,9 @@ REQUIRED = "the latest message, tool step and required documents"
 _FILL = 0.25
 # Tool text that has to shrink to stay in the window keeps at least this many tokens.
 _LEAST_CAP = 48
+_OLDER_SHARED = Omission(
+    "facts", "left_out", f"only the newest {Rank.SHARED} of a kind come from other sessions", count=0
+)
 
 
 def take_step(plan: Plan, view: View, archive: Archive) -> Step:
@@ -54,6 +58,7 @@ class _Tiers:
             view.last_fact,
             first_fact=view.last_fact + 1,
             knew=frozenset(fact.ref for fact in view.shared),
+            omissions=(_OLDER_SHARED,) * (Rank.SHARED in Counter(fact.rank for fact in shared).values()),
         )
         # What the window and the block's lines may take together.
         self.room = plan.room - (self.shelf.required_tokens + plan.type.frame if self.shelf.required_tokens else 0)
@@ -86,7 +91,7 @@ class _Tiers:
         if left < turn_claim(plan, self.shelf) and not must:
             return None
         omissions = _left_out(block, list(filter(self._standing, self.digest.facts)), more=False)
-        return replace(self.blank, lines=tuple(block.lines), omissions=tuple(omissions))
+        return replace(self.blank, lines=tuple(block.lines), omissions=(*self.blank.omissions, *omissions))
 
     def required(self) -> None:
         """Tiers 0 and 1: pinned messages, the latest user message and the latest tool step."""
@@ -204,7 +209,7 @@ class _Tiers:
             caps=raw.caps,
             lines=tuple(block.lines),
             compressed=self.compressed and not whole,
-            omissions=tuple(omissions),
+            omissions=(*self.blank.omissions, *omissions),
             first_fact=min([self.blank.first_fact, *(fact.id for fact in archive.facts if fact.origin_seq >= start)]),
         )
 

@@ -1,6 +1,7 @@
 """The raw window of one step. It grows a message at a time, so a turn shapes only what is new."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from keepline_service.context.blocks import write
 from keepline_service.context.plan import Plan
@@ -56,6 +57,9 @@ class Window:
             changed = {unit.seq: unit for unit in self._grouper.units}
         for seq in sorted(changed):
             self._show(changed[seq])
+
+    def unseen_chars(self, messages: Sequence[Message]) -> int:
+        return sum([len(m.body) for m in takewhile(lambda m: m.seq > self._last_seq, reversed(messages))])
 
     def holds(self, seq: int) -> bool:
         return seq >= self.step.start or seq in self.step.keep

@@ -16,14 +16,15 @@ _SPELLED = re.compile(
     rf"[零一二两三四五六七八九十百千万亿]{{2,}}|(?i:\b(?:{_NUMBER_WORDS})\b)"
     r"|(?<![A-Za-z])[A-Z]{6,}(?![A-Za-z])|[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9.-]{1,255}[A-Za-z]"
 )
-_JOINABLE = 6
-_DIGITS_AFTER = re.compile(r"(?:[.,]?\d+)*")
+_GROUPED = re.compile(r"(?<![0-9])[0-9]{1,12}(?:[ -][0-9]{2,12})+")
+_JOINABLE, _LONG_NUMBER = 6, 7
+_REST_OF_FIGURE = re.compile(r"(?:[A-Za-z]|[.,]?\d)*")
 
 
 def find_quote(text: str, quote: str) -> str | None:
     """The message's own words for `quote`, which may differ in white space and width only.
 
-    A quote that stops inside a number is widened to the whole number, so that 500 cannot be cut from 5000.
+    A quote that stops inside a number or a code is widened to the whole of it, so that 500 cannot be cut from 5000.
     """
     quote = quote.strip()
     if not quote or "\0" in quote:
@@ -37,9 +38,9 @@ def find_quote(text: str, quote: str) -> str | None:
         if found < 0 or not wanted:
             return None
         start, end = plain[found][0], plain[found + len(wanted) - 1][0] + 1
-    if text[start].isdigit() and (before := _DIGITS_AFTER.match(text[max(start - 64, 0) : start][::-1])):
+    if text[start].isdigit() and (before := _REST_OF_FIGURE.match(text[max(start - 64, 0) : start][::-1])):
         start -= before.end()
-    if text[end - 1].isdigit() and (after := _DIGITS_AFTER.match(text, end, end + 64)):
+    if text[end - 1].isdigit() and (after := _REST_OF_FIGURE.match(text, end, end + 64)):
         end = after.end()
     return text[start:end]
 
@@ -50,8 +51,12 @@ def supports(source: str, claim: str) -> bool:
     if any(compact(spelled) not in words for spelled in _SPELLED.findall(claim)):
         return False
     figures = _figures(source)
+    known = set(figures)
     # People group the digits of one number, and a model may join them.
-    known = {"".join(figures[i : i + n]) for i in range(len(figures)) for n in range(1, _JOINABLE + 1)}
+    for grouped in _GROUPED.findall(fold(source)):
+        groups = re.split("[ -]", grouped)
+        joined = ("".join(groups[i : i + n]) for i in range(len(groups)) for n in range(2, _JOINABLE + 1))
+        known.update(number for number in joined if len(number) >= _LONG_NUMBER)
     known |= {digits for figure in figures for digits in re.findall(r"[0-9]+(?:\.[0-9]+)?", figure)}
     return all(
         figure in known or (len(figure) >= 6 and not figure[0].isdigit() and _has_word(words, figure))

@@ -1,16 +1,19 @@
 """Merges proposed facts into the known ones: a repeat changes nothing, a correction supersedes."""
 
+import re
 from collections.abc import Iterable
+from datetime import date
 from hashlib import blake2b
 
 from msgspec.structs import replace
 
 from keepline_service.model import Fact, Kind, Message, Proposal, Rank, Source
-from keepline_service.text import compact
+from keepline_service.text import compact, fold
 
 _PROFILE_KEYS = frozenset({"name", "phone", "phone_last_digits", "email", "address"})
 _FOLLOW_THE_USER = frozenset({"preference", "constraint", "promise", "pending_issue"})
 _UNLABELLED = "identifier"
+_VARIES = re.compile(r"(?!(?<=\d)(?:\.\d|,\d\d?(?!\d)))(?:[^\w%$€£¥]|_)")
 
 
 def make_fact(proposal: Proposal, origin: Message, session_pk: int, extractor: str) -> Fact:
@@ -43,8 +46,13 @@ def make_fact(proposal: Proposal, origin: Message, session_pk: int, extractor: s
 
 def slot(kind: Kind, key: str, value: str, about: str = "") -> int:
     """Facts can repeat or displace each other only within a slot, so a merge reads only those slots."""
-    identity = f"{key}\0{compact(about)}" if _single_valued(kind, key) else f"{kind}\0\0{compact(value) or value}"
+    identity = f"{key}\0{compact(about)}" if _single_valued(kind, key) else f"{kind}\0\0{_essence(value)}"
     return int.from_bytes(blake2b(identity.encode(), digest_size=8).digest(), signed=True)
+
+
+def _essence(value: str) -> str:
+    """The value less what people vary as they type it. $49.99 and $4,999 stay apart, and so do two emails."""
+    return fold(value) if "@" in value else _VARIES.sub("", fold(value)) or value
 
 
 class Merge:
@@ -89,7 +97,7 @@ class Merge:
         if repeated and (_improves(new, repeated) or (outdated and repeated.origin_seq != new.origin_seq)):
             key = repeated.key if new.key == _UNLABELLED else new.key
             new = replace(new, key=key, about=new.about or repeated.about)
-            outdated += [repeated] if repeated.extractor != "operator" else []
+            outdated += [repeated] if repeated.extractor != "operator" or new.extractor == "operator" else []
             repeated = None
         if repeated is None:
             self.last_id += 1
@@ -104,6 +112,9 @@ class Merge:
                     successor_id=repeated.id,
                 )
             )
+            # Messages come in order, so its own cannot come again, and a long run of updates stays linear.
+            if old.origin_seq < new.origin_seq and old.ref in self._slots[old.slot]:
+                self._slots[old.slot].remove(old.ref)
         return repeated
 
     def retire(self, fact: Fact) -> None:
@@ -138,12 +149,24 @@ def _is_status(key: str) -> bool:
     return key == "status" or key.endswith("_status")
 
 
+def corrected(shared: Iterable[Fact], new: Fact, corrects: str) -> list[Fact]:
+    """The facts from the user's other sessions that a rule's fact shows to be out of date."""
+    wrong = {slot(new.kind, new.key, corrects)} if corrects else set()
+    wrong |= {new.slot} if _single_valued(new.kind, new.key) and new.scope == "user" else set()
+    return [old for old in shared if old.slot in wrong and _essence(old.value) != _essence(new.value)] if wrong else []
+
+
 def _single_valued(kind: Kind, key: str) -> bool:
     return kind == "entity" and (key == "name" or _is_status(key))
 
 
+def is_later(old: Fact, session_pk: int, message_seq: int, day: date) -> bool:
+    """Whether a fact was stated after a message. A backlog must not undo what came after it."""
+    return old.origin_seq > message_seq if old.session_pk == session_pk else old.origin_date > day
+
+
 def _is_later(old: Fact, new: Fact) -> bool:
-    return new.extractor != "operator" and old.session_pk == new.session_pk and old.origin_seq > new.origin_seq
+    return new.extractor != "operator" and is_later(old, new.session_pk, new.origin_seq, new.origin_date)
 
 
 def _may_retire(new: Fact, old: Fact, *, named: bool) -> bool:
@@ -159,11 +182,18 @@ def _may_retire(new: Fact, old: Fact, *, named: bool) -> bool:
 
 def _same_key(old: Fact, new: Fact) -> bool:
     """Whether two keys can name one thing. A ticket and an order stay apart, even with the same digits."""
+    # Only an identifier is unusual enough for a second key to be another name for it.
+    if old.key == new.key or new.extractor == "operator" or not _is_identifier(new.value):
+        return old.key == new.key
     if _UNLABELLED in (old.key, new.key) or old.key.split("_")[0] == new.key.split("_")[0]:
         return True
     named_by_people = old.extractor == new.extractor == "rules" and "tool" not in (old.source, new.source)
     same_message = old.origin_seq == new.origin_seq and old.extractor != new.extractor
     return same_message or not (named_by_people or new.value.isdigit())
+
+
+def _is_identifier(value: str) -> bool:
+    return len(value) >= 5 and ("@" in value or value.isupper() or any(map(str.isdigit, value)))
 
 
 def _same_words(old: Fact, new: Fact) -> bool:
@@ -181,16 +211,22 @@ def _repeats(new: Fact, old: Fact) -> bool:
         return False
     if old.status != "active" and (old.origin_seq != new.origin_seq or new.extractor == "operator"):
         return False
-    if new.kind != "entity":
-        return (old.source == "user") == (new.source == "user") or new.extractor == "operator"
-    same_owner = not new.about or not old.about or compact(new.about)[-6:] == compact(old.about)[-6:]
-    return compact(old.value) == compact(new.value) and _same_key(old, new) and same_owner
+    # "order 123" and "order_number 123" name one owner.
+    owners = [_essence(fact.about.rpartition(" ")[2]) for fact in (old, new)]
+    if owners[0] != owners[1] and (all(owners) or new.extractor == "operator"):
+        return False
+    if new.kind == "entity":
+        return _essence(old.value) == _essence(new.value) and _same_key(old, new)
+    same_party = (old.source == "user") == (new.source == "user") or new.extractor == "operator"
+    # A quoted sentence says it all. A short value, such as "no", means nothing without its key.
+    return same_party and (old.key == new.key or old.value == old.quote)
 
 
 def _improves(new: Fact, old: Fact) -> bool:
     """A repeat that says more: a person confirms a tool's value, or a label or an owner appears."""
     if old.extractor == "operator" or new.extractor == "operator":
-        return old.extractor != "operator"
+        said = [(fact.extractor, fact.value, fact.quote, fact.scope) for fact in (old, new)]
+        return new.extractor == "operator" and said[0] != said[1]
     if new.kind != "entity" or new.extractor != "rules" or _single_valued(new.kind, new.key):
         return False
     if (old.source == "tool") != (new.source == "tool"):

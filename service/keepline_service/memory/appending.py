@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from keepline_service import limits
 from keepline_service.errors import ConflictError, InvalidError
-from keepline_service.facts.merge import Merge, make_fact, slot
+from keepline_service.facts.merge import Merge, corrected, make_fact, slot
 from keepline_service.facts.rules import propose
 from keepline_service.formats import parse
 from keepline_service.memory.core import Memory, offload
@@ -97,7 +97,12 @@ async def stage(db: Db, draft: Draft, missed: bool, batch: Batch, request_id: st
             slots = {f.slot for f, _ in found} | {slot(f.kind, f.key, wrong) for f, wrong in found if wrong}
             slots = slots if draft.session.slots is None else slots & draft.session.slots
             known = await fact_store.in_slots(db, pk=pk, slots=list(slots)) if slots else []
-            merge = Merge(view.last_fact, fact_store.read(known))
+            await draft.session.read_shared(db)
+            view.shared = draft.session.view.shared
+            others = (
+                [old for fact, wrong in found for old in corrected(view.shared, fact, wrong)] if view.shared else []
+            )
+            merge = Merge(view.last_fact, fact_store.read(known) + others)
             await offload(batch.chars, lambda: [merge.add(fact, corrects=wrong) for fact, wrong in found])
             draft.merge(merge)
     skipped = len(batch.messages) - len(new)

@@ -88,6 +88,8 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Built:
 async def _context(memory: Memory, session: Session, request: Request) -> Context:
     await session.read_shared(memory.pool)
     plan, view = session.plan(request.overrides), session.view
+    if unmeasured := sum([len(document.text) for document in view.documents if document.meter != plan.meter.name]):
+        view.documents = await offload(unmeasured, partial(measure, view.documents, plan))
     carry = view.carry
     stored = step = next((step for step in carry.steps if step.fingerprint == plan.fingerprint), None)
     if step and step.knew and step.shows(set(step.knew) - {fact.ref for fact in view.shared}):
@@ -95,8 +97,9 @@ async def _context(memory: Memory, session: Session, request: Request) -> Contex
 
     layout = archive = None
     if step:
-        unshaped = request.batch.chars if request.batch and session.window else session.message_bytes // 12
-        layout = await offload(unshaped, partial(follow, plan, step, view, session.window))
+        window = session.window if session.window and session.window.plan is plan else None
+        unshaped = window.unseen_chars(view.messages) if window else session.message_bytes // 12
+        layout = await offload(unshaped, partial(follow, plan, step, view, window))
     if layout is None or layout.stale:
         # A window that is merely full only moves forward, so it has all the messages that it needs.
         forward = layout is not None and not layout.window.orphans and not plan.raw_turns

@@ -22,7 +22,7 @@ from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.draft import Draft
 from keepline_service.model import Message, Ref, Summary
 from keepline_service.store import facts as fact_store
-from keepline_service.store import jobs, sessions
+from keepline_service.store import jobs
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import TRANSIENT, Db, Row
 
@@ -30,6 +30,7 @@ _BATCH_MESSAGES = 1000
 _TURNS_PER_SUMMARY = 10
 _STRIKES = 3
 _MAX_BACKOFF = 300
+_CONSOLIDATE_SECONDS = 590
 
 
 @dataclass(slots=True)
@@ -153,8 +154,6 @@ class Job:
             merge.add(fact, replaces=current.get(old.ref) if old else None)
         draft.merge(merge)
         await draft.commit(db)
-        if others := {fact.session_pk for fact in merge.retired} - {pk}:
-            await sessions.forget_steps(db, pks=list(others))
 
     async def _fail(self, error: Exception) -> None:
         cause = (
@@ -179,6 +178,17 @@ class Job:
 
 async def consolidate(memory: Memory, ref: Ref) -> int:
     """Does now what the worker would do later, up to the messages that are there at the start."""
+    try:
+        async with asyncio.timeout(_CONSOLIDATE_SECONDS) as deadline:
+            return await _consolidate(memory, ref)
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+        message = f"The backlog takes more than {_CONSOLIDATE_SECONDS} s. What was done is kept; call again to go on."
+        raise UnavailableError(message, reason="EXTRACTOR_FAILED") from None
+
+
+async def _consolidate(memory: Memory, ref: Ref) -> int:
     row = await memory.find(ref)
     pk, goal, bad_replies = row["pk"], row["last_seq"], 0
     done: int = row["consolidated_seq"]
@@ -191,6 +201,8 @@ async def consolidate(memory: Memory, ref: Ref) -> int:
                     bad_replies += 1
                     if bad_replies > extraction.MAX_MESSAGES.bit_length() + _STRIKES:
                         raise
+            elif (wait := row["leased_for"]) > jobs.LEASE_SECONDS:
+                raise OutageError(f"its server asked to wait, and {wait:.0f} s of that are left")
             else:
                 await asyncio.sleep(0.05)
             row = await memory.find(ref)

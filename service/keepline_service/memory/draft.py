@@ -87,7 +87,8 @@ class Draft:
     def set_documents(self, documents: list[Document]) -> None:
         if documents != self.view.documents:
             self.view.documents = documents
-            self.set(documents=to_json(documents), documents_turn=self.view.last_turn)
+            # This leaves the revision alone, so that sending the same documents again is a harmless retry.
+            self.write.columns |= {"documents": to_json(documents), "documents_turn": self.view.last_turn}
 
     def merge(self, merge: Merge) -> None:
         view, added, retired = self.view, merge.added, merge.retired
@@ -101,7 +102,8 @@ class Draft:
         view.facts = view.facts + [fact for fact in added if fact.status == "active"]
         if gone:
             self.session.shared_is_stale |= any(pk != view.session_pk for pk, _ in gone)
-            steps = tuple(step for step in view.carry.steps if not step.shows(gone))
+            said = [fact.origin_seq for fact in retired if fact.source != "tool"]
+            steps = tuple(s for s in view.carry.steps if not s.shows(gone) and not any(map(s.summarises, said)))
             self.set_carry(replace(view.carry, steps=steps, recall=None))
         self._reach_changed |= not view.carry.steps
 

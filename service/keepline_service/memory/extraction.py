@@ -6,6 +6,7 @@ from keepline_service import metrics
 from keepline_service.context.shorten import shorten
 from keepline_service.context.units import is_system_pin
 from keepline_service.facts.claims import Proven, proven_summary, verify
+from keepline_service.facts.merge import is_later
 from keepline_service.formats import to_json
 from keepline_service.llm.prompts import fact_entry
 from keepline_service.memory.core import Memory, offload
@@ -60,7 +61,7 @@ async def extract(
     proven, summaries = [], []
     for some in rounds:
         known, room = [], budget // 3
-        for fact in _by_relevance(candidates, pk, messages[-1].seq, " ".join(text for _, text in some)):
+        for fact in _by_relevance(candidates, pk, messages[-1], " ".join(text for _, text in some)):
             room -= count(to_json(fact_entry(0, fact)))
             if room < 0:
                 break
@@ -80,7 +81,7 @@ def _shown_tokens(message: Message) -> int:
     return min(message.tokens, prose + _TOOL_TOKENS) if message.results or message.calls else prose
 
 
-def _by_relevance(facts: Sequence[Fact], pk: int, last_seq: int, text: str) -> list[Fact]:
+def _by_relevance(facts: Sequence[Fact], pk: int, last: Message, text: str) -> list[Fact]:
     """First what the new messages may be correcting or closing. Facts from later messages are withheld."""
     words = set(terms(text))
 
@@ -89,4 +90,6 @@ def _by_relevance(facts: Sequence[Fact], pk: int, last_seq: int, text: str) -> l
         changeable = fact.rank in (Rank.BINDING, Rank.PREFERENCE, Rank.INTENT)
         return len(own & words) / (len(own) + 1) + 0.25 * changeable
 
-    return sorted((f for f in facts if f.session_pk != pk or f.origin_seq <= last_seq), key=relevance, reverse=True)
+    return sorted(
+        (f for f in facts if not is_later(f, pk, last.seq, last.created_at.date())), key=relevance, reverse=True
+    )

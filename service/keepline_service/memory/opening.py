@@ -1,8 +1,11 @@
 """OpenSession: creates a session, or changes its settings."""
 
+import re
+
 import msgspec
 
 from keepline_service import limits
+from keepline_service.context.profiles import profile_for
 from keepline_service.context.shorten import validate_projection
 from keepline_service.errors import InvalidError
 from keepline_service.facts.patterns import validate
@@ -15,6 +18,8 @@ from keepline_service.store.database import Row
 
 # The worker is called when the history past the watermark takes this share of the room.
 _DUE_SHARE = 0.6
+_TOOL_NAME = re.compile("[A-Za-z0-9_-]{1,128}")
+_GEMINI_TOOL_NAME = re.compile("[A-Za-z0-9_.:-]{1,128}")
 
 
 async def open_session(
@@ -82,4 +87,9 @@ def _merged(old: Settings, changes: Json) -> Settings:
     validate(settings.fact_rules, settings.guards)
     for expression in filter(None, changes.get("projections", {}).values()):
         validate_projection(expression)
-    return msgspec.structs.replace(settings, tools=list(map(read_tool, settings.tools)))
+    tools = list(map(read_tool, settings.tools))
+    valid = _GEMINI_TOOL_NAME if profile_for(settings).name == "gemini" else _TOOL_NAME
+    for name in (tool["function"]["name"] for tool in tools if "function" in tool):
+        if not valid.fullmatch(name):
+            raise InvalidError(f"The provider would refuse the tool name {name!r}. It must match {valid.pattern}")
+    return msgspec.structs.replace(settings, tools=tools)

@@ -14,9 +14,18 @@ from keepline_service.store.sessions import OF_USER
 
 f, s = facts.c, sessions.c
 ACTIVE = f.status == sql("'active'")
+_next = facts.alias("next")
+# A successor with the same value only confirms the fact.
+_confirmed = sa.exists().where(
+    _next.c.session_pk == f.successor_session_pk,
+    _next.c.id == f.successor_id,
+    _next.c.slot == f.slot,
+    sa.func.lower(_next.c.value) == sa.func.lower(f.value),
+    _next.c.status == sql("'active'"),
+)
+OUTDATED = sa.and_(f.status != sql("'active'"), ~_confirmed)
 _OWN = f.session_pk == arg("pk")
 _SHARED = sa.and_(ACTIVE, f.scope == sql("'user'"))
-_SHARED_LIMIT = 200
 
 
 def read(rows: Iterable[Any]) -> list[Fact]:
@@ -52,13 +61,15 @@ _reread = Query(
 )
 any_shared = Query(sa.select(sa.exists().where(_OWN, f.scope == sql("'user'"))))
 
-_shared_rank = sa.case((f.rank == sql(str(Rank.BINDING)), sql("1")), else_=sql("0"))
+_place = sa.func.row_number().over(
+    partition_by=f.rank, order_by=[f.origin_date.desc(), f.session_pk.desc(), f.id.desc()]
+)
+_of_user = sa.select(facts, _place.label("place")).join(sessions, s.pk == f.session_pk)
+_placed = _of_user.where(OF_USER, s.pk != arg("pk"), _SHARED).subquery()
 _shared = Query(
-    sa.select(facts)
-    .join(sessions, s.pk == f.session_pk)
-    .where(OF_USER, s.pk != arg("pk"), _SHARED)
-    .order_by(_shared_rank, f.origin_date.desc(), f.session_pk.desc(), f.id.desc())
-    .limit(sql(str(_SHARED_LIMIT)))
+    sa.select(*list(_placed.c)[:-1])
+    .where(_placed.c.place <= sql(str(Rank.SHARED)))
+    .order_by(_placed.c.place, _placed.c.rank)
 )
 
 
@@ -68,7 +79,14 @@ def _newest(rank: int) -> sa.Select[Any]:
 
 
 _SUMMARY = [summaries.c[name] for name in Summary.__struct_fields__]
-_own_summaries = sa.select(*_SUMMARY).where(summaries.c.session_pk == arg("pk"), summaries.c.text != sql("''"))
+u = summaries.c
+# A summary may repeat what was later corrected or retracted, so it is then not shown.
+_misleads = sa.select(sa.true()).where(
+    f.session_pk == u.session_pk, f.origin_seq.between(u.first_seq, u.last_seq), f.source != sql("'tool'"), OUTDATED
+)
+_own_summaries = sa.select(*_SUMMARY).where(
+    u.session_pk == arg("pk"), u.text != sql("''"), _misleads.limit(sql("1")).scalar_subquery().is_(None)
+)
 _ranked = Query(
     sa.select(
         nested(_own_summaries.order_by(summaries.c.first_seq.desc()).limit(arg("summaries"))),

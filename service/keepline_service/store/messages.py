@@ -10,6 +10,7 @@ from keepline_service.formats import parse
 from keepline_service.model import EPOCH, Json, Message, Utterance
 from keepline_service.recall.postings import INDEXED_CHARS
 from keepline_service.store.database import Db, Query, arg, each, sql, storable
+from keepline_service.store.facts import OUTDATED
 from keepline_service.store.schema import facts, messages, rewinds
 
 m = messages.c
@@ -66,21 +67,7 @@ _readable_span = _bounded(_READABLE, m.text)
 at = Query(sa.select(*COLUMNS).where(_OWN, m.seq == sa.any_(arg("seqs", sa.ARRAY(sa.Integer)))).order_by(m.seq))
 known_ids = Query(each("ids", sa.Text, lambda wanted: sa.select(m.message_id).where(_OWN, m.message_id == wanted)))
 
-_fact, _heir = facts.alias("fact"), facts.alias("heir")
-# A successor with the same value only confirms the fact.
-_confirmed = sa.exists().where(
-    _heir.c.session_pk == _fact.c.successor_session_pk,
-    _heir.c.id == _fact.c.successor_id,
-    _heir.c.slot == _fact.c.slot,
-    sa.func.lower(_heir.c.value) == sa.func.lower(_fact.c.value),
-    _heir.c.status == sql("'active'"),
-)
-_outdated = sa.select(sa.true()).where(
-    _fact.c.session_pk == m.session_pk,
-    _fact.c.origin_seq == m.seq,
-    _fact.c.status != sql("'active'"),
-    ~_confirmed,
-)
+_outdated = sa.select(sa.true()).where(facts.c.session_pk == m.session_pk, facts.c.origin_seq == m.seq, OUTDATED)
 _readable_at = Query(
     sa.select(*_READABLE, _outdated.limit(sql("1")).scalar_subquery().is_not(None)).where(
         _OWN, m.seq == sa.any_(arg("seqs", sa.ARRAY(sa.Integer)))

@@ -31,7 +31,8 @@ create = Query(
     .on_conflict_do_nothing()
     .returning(s.pk)
 )
-find = Query(sa.select(*_DESCRIBED, s.settings).where(NAMED))
+_leased_for = sa.extract("epoch", s.leased_until - sa.func.now()).label("leased_for")
+find = Query(sa.select(*_DESCRIBED, s.settings, _leased_for).where(NAMED))
 lock = Query(sa.select(s.pk, s.revision, s.user_id).where(NAMED).with_for_update(key_share=True))
 delete = Query(sa.delete(sessions).where(s.pk == arg("pk")))
 pks_of_user = Query(sa.select(s.pk).where(OF_USER).order_by(s.pk))
@@ -42,11 +43,8 @@ delete_of_user = Query(
 )
 
 # Their stored blocks may quote a fact that has changed or gone.
-forget_steps = Query(
-    sa.update(sessions)
-    .where(s.pk == sa.any_(arg("pks", ARRAY(sa.BigInteger))))
-    .values(carry=sql("''::bytea"), version=s.version + sql("1"))
-)
+FORGET_STEPS = sa.update(sessions).values(carry=sql("''::bytea"), version=s.version + sql("1"))
+forget_steps = Query(FORGET_STEPS.where(s.pk == sa.any_(arg("pks", ARRAY(sa.BigInteger)))))
 _THE_USER = sa.and_(users.c.tenant == arg("tenant"), users.c.user_id == arg("user_id"))
 touch_user = Query(sa.update(users).where(_THE_USER).values(revision=users.c.revision + sql("1")))
 delete_user = Query(sa.delete(users).where(_THE_USER))

@@ -14,7 +14,7 @@ from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db, Query, Row, arg, nested, records, sql
 from keepline_service.store.schema import facts, messages, requests, rewinds, sessions, users
-from keepline_service.store.sessions import FIRST_USER_REVISION, NAMED, SHARED_REVISION
+from keepline_service.store.sessions import FIRST_USER_REVISION, FORGET_STEPS, NAMED, SHARED_REVISION
 
 s, m, f, r = sessions.c, messages.c, facts.c, requests.c
 
@@ -115,6 +115,8 @@ def _statement(
             writes.append(insert(table).from_select(list(table.c), sa.select(records(table, name)).where(happens)))
     if changes:
         writes.append(fact_store.restate("changed").where(happens))
+        others = sa.select(records(facts, "changed").c.session_pk)
+        writes.append(FORGET_STEPS.where(s.pk.in_(others), s.pk != arg("pk"), happens))
     if has_request:
         row = sa.select(won.c.pk, *(arg(column.name, column.type) for column in list(requests.c)[1:]))
         writes.append(insert(requests).from_select(list(requests.c), row))

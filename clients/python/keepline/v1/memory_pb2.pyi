@@ -670,7 +670,7 @@ class Session(google.protobuf.message.Message):
     id: builtins.str
     user_id: builtins.str
     revision: builtins.int
-    """Rises with each write by a caller. Builds and the worker leave it alone."""
+    """Rises when a caller changes the log, the settings or a fact. Builds and the worker leave it alone."""
     last_seq: builtins.int
     last_turn: builtins.int
     history_tokens: builtins.int

@@ -212,7 +212,7 @@ class MemoryServiceServicer(object):
 
     def Consolidate(self, request, context):
         """Turns every pending message into facts and summaries now, and waits. The worker does this by itself
-        in the background. Progress made before a deadline or a failure is kept.
+        in the background. It gives up after ten minutes. Progress made before a deadline or a failure is kept.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

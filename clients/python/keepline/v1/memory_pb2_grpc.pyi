@@ -98,7 +98,7 @@ class MemoryServiceStub:
         keepline.v1.memory_pb2.ConsolidateResponse,
     ]
     """Turns every pending message into facts and summaries now, and waits. The worker does this by itself
-    in the background. Progress made before a deadline or a failure is kept.
+    in the background. It gives up after ten minutes. Progress made before a deadline or a failure is kept.
     """
 
     ListFacts: grpc.UnaryUnaryMultiCallable[
@@ -211,7 +211,7 @@ class MemoryServiceAsyncStub:
         keepline.v1.memory_pb2.ConsolidateResponse,
     ]
     """Turns every pending message into facts and summaries now, and waits. The worker does this by itself
-    in the background. Progress made before a deadline or a failure is kept.
+    in the background. It gives up after ten minutes. Progress made before a deadline or a failure is kept.
     """
 
     ListFacts: grpc.aio.UnaryUnaryMultiCallable[
@@ -344,7 +344,7 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[keepline.v1.memory_pb2.ConsolidateResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.ConsolidateResponse]]:
         """Turns every pending message into facts and summaries now, and waits. The worker does this by itself
-        in the background. Progress made before a deadline or a failure is kept.
+        in the background. It gives up after ten minutes. Progress made before a deadline or a failure is kept.
         """
 
     @abc.abstractmethod

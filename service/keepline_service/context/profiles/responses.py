@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from keepline_service.context.profiles.base import Profile
-from keepline_service.formats import OWN_KEYS
-from keepline_service.model import Call, Image, Json, Message, Opaque, Part
+from keepline_service.formats import OWN_KEYS, to_json
+from keepline_service.model import Call, Image, Json, Message, Opaque, Part, Result
 
 
 class Responses(Profile):
@@ -13,11 +13,16 @@ class Responses(Profile):
     images_in_results = True
 
     def unit(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
-        items = [item for message in messages for item in _items(message)]
+        items, outputs, answers = [], [], iter(results)
+        for message in messages:
+            items += _items(message)
+            for call in message.calls:
+                made, output = _exchange(call, next(answers).results[0])
+                items.append(made)
+                outputs.append(output)
         while items and items[-1].get("type") == "reasoning":
             items.pop()
-        calls = [item for item in items if "call_id" in item]
-        return items + [_output(message, call) for message, call in zip(results, calls, strict=False)]
+        return items + outputs
 
     def tool(self, schema: Json) -> Json:
         if "function" not in schema:
@@ -27,12 +32,13 @@ class Responses(Profile):
 
     def body(self, system: str, memory: str, wire: list[Json], tools: list[Json]) -> Json:
         items = [{"role": "system", "content": system}] + ([self.user_text(memory)] if memory else [])
-        seen = set()
+        seen: dict[str, Json] = {}
         for item in wire:
             if isinstance(item_id := item.get("id"), str):
-                if item_id in seen:
+                if item["type"] == "reasoning" and seen.get(item_id) == item:
+                    continue
+                if seen.setdefault(item_id, item) is not item:
                     item = {key: value for key, value in item.items() if key != "id"}
-                seen.add(item_id)
             items.append(item)
         return {"input": items, "tools": tools} if tools else {"input": items}
 
@@ -50,21 +56,22 @@ def _items(message: Message) -> list[Json]:
             items.append({"role": "user", "content": message.parts[0]})
         else:
             items.append({"role": "user", "content": [_part(part) for part in message.parts]})
-    return items + [_call(call) for call in message.calls]
+    return items
 
 
-def _call(call: Call) -> Json:
-    item = _own((call.extras or {}).get("responses") or {"type": "function_call"}) | {"call_id": call.id}
-    return item | {"name": call.name, "arguments": call.arguments} if item["type"] == "function_call" else item
-
-
-def _output(message: Message, call: Json) -> Json:
-    (result,) = message.results
-    item = _own(result.item or {"type": f"{call['type']}_output"}) | {"call_id": result.call_id}
-    if result.item and result.media:
-        return item
-    parts = [_part(part) for part in (result.text, *result.media) if part]
-    return item | {"output": parts if result.media else result.text}
+def _exchange(call: Call, result: Result) -> tuple[Json, Json]:
+    made = _own((call.extras or {}).get("responses") or {"type": "function_call"}) | {"call_id": call.id}
+    if made["type"] != "function_call":
+        if result.item and isinstance(output := result.item.get("output"), str):
+            return made, _own(result.item) | {"call_id": call.id, "output": result.text}
+        if result.item and (result.media or result.text == to_json(output)):
+            return made, _own(result.item) | {"call_id": call.id}
+        # Each other tool's output has a shape of its own, with no place for a cut or a stand-in.
+        made = {"type": "function_call", "call_id": call.id}
+    media = [part for part in result.media if isinstance(part, Image) or not part.standalone]
+    text = [_part(part) for part in (result.text, *media) if part] if media else result.text or "[see the log]"
+    answer = {"type": "function_call_output", "call_id": call.id, "output": text}
+    return made | {"name": call.name, "arguments": call.arguments}, answer
 
 
 def _part(part: Part) -> Json:

@@ -335,7 +335,7 @@ export type Session = Message$1<"keepline.v1.Session"> & {
   settings?: Settings | undefined;
 
   /**
-   * Rises with each write by a caller. Builds and the worker leave it alone.
+   * Rises when a caller changes the log, the settings or a fact. Builds and the worker leave it alone.
    *
    * @generated from field: int64 revision = 4;
    */
@@ -2906,7 +2906,7 @@ export const MemoryService: GenService<{
   },
   /**
    * Turns every pending message into facts and summaries now, and waits. The worker does this by itself
-   * in the background. Progress made before a deadline or a failure is kept.
+   * in the background. It gives up after ten minutes. Progress made before a deadline or a failure is kept.
    *
    * @generated from rpc keepline.v1.MemoryService.Consolidate
    */
