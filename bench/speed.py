@@ -102,16 +102,16 @@ async def flatness(server, keepline, turns):
     """Without recall. A cold build goes to a second server whose cache is switched off."""
     sizes, rows = (200, 100_000), []
     with stack.Process(server.url, "--no-worker", cache_mb=0) as other, other.client() as uncached:
-        sessions = [await keepline.start(history(turns, size)) for size in sizes]
+        # The long history has to repeat itself, so it is made of other text than the timed turns.
+        past = cycle(list(islice(turns, 4000)))
+        sessions = [await keepline.start(history(past, size)) for size in sizes]
         for session in sessions:
             keepline.blocking.session(session.id, recall="off").build_context()
         settle(server)
         samples = [([], [], []) for _ in sizes]
-        for question, reply in islice(turns, 300):
+        for question, reply in islice(turns, 400):
             for session, (turn, _, _) in zip(sessions, samples, strict=True):
                 turn.append(await timed(keepline.turn(session, question, reply)))
-                if session is sessions[0] and len(turn) % 50 == 0:
-                    session.rewind(sizes[0])
         for number, (question, reply) in enumerate(islice(turns, 400)):
             for session, (_, warm, cold) in zip(sessions, samples, strict=True):
                 handle = uncached.get_session(session.id) if number % 2 else session

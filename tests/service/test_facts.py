@@ -221,3 +221,13 @@ def test_a_retracted_promise_does_not_live_on_in_a_summary(client, name):
     assert shown(session, *chatter(60), user("OK")).count("$300 voucher") == 2
     session.retract_fact(next(fact.id for fact in session.facts() if fact.kind == "promise"))
     assert "$300 voucher" not in shown(session)
+
+
+def test_repeats_are_still_noticed_in_a_session_with_many_facts(client, replica, name):
+    orders = [user(f"Order number {10**9 + n}.") for n in range(620)]
+    client.session(name)
+    replica.get_session(name).append(orders[:600])
+    session = client.get_session(name)
+    for order in orders[590:] + orders[605:]:
+        session.append([order])
+    assert len(session.facts(history=True)) == 620

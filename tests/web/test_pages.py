@@ -4,6 +4,7 @@ from html import unescape
 import pytest
 
 from keepline import BudgetError
+from tests.support.stack import eventually
 from tests.web import story
 from tests.web.reading import SESSION_PAGES, Page
 from tests.web.story import assistant, user

@@ -16,7 +16,6 @@ from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.draft import EARLIER, Draft
 from keepline_service.model import EPOCH, Fact, Message, Ref
 from keepline_service.recall.postings import MAX_SEQ
-from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store import snapshots
 from keepline_service.store.database import Db, Row
@@ -95,14 +94,13 @@ async def stage(db: Db, draft: Draft, missed: bool, batch: Batch, request_id: st
         found = await offload(batch.chars, lambda: _prepare(draft, new))
         if found:
             slots = {f.slot for f, _ in found} | {slot(f.kind, f.key, wrong) for f, wrong in found if wrong}
-            slots = slots if draft.session.slots is None else slots & draft.session.slots
-            known = await fact_store.in_slots(db, pk=pk, slots=list(slots)) if slots else []
+            known = await draft.session.facts_in(db, slots)
             await draft.session.read_shared(db)
             view.shared = draft.session.view.shared
             others = (
                 [old for fact, wrong in found for old in corrected(view.shared, fact, wrong)] if view.shared else []
             )
-            merge = Merge(view.last_fact, fact_store.read(known) + others)
+            merge = Merge(view.last_fact, known + others)
             await offload(batch.chars, lambda: [merge.add(fact, corrects=wrong) for fact, wrong in found])
             draft.merge(merge)
     skipped = len(batch.messages) - len(new)

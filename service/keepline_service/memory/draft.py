@@ -140,7 +140,6 @@ class Draft:
         session.message_bytes = self.message_bytes
         if session.slots is not None and write.added:
             session.slots.update([fact.slot for fact in write.added])
-            session.slots = session.slots if len(session.slots) <= snapshots.MAX_SLOTS else None
         session.note_progress(row)
         if write.touches_user:
             # If only this write raised the revision, the other sessions' facts are as they were.

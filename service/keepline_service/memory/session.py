@@ -27,6 +27,8 @@ _read_documents = msgspec.json.Decoder(list[Document]).decode
 _read_carry = msgspec.msgpack.Decoder(Carry).decode
 # Rough sizes in memory, beyond the text: a message with its shaped form, and a session's fixed part.
 _MESSAGE_BYTES, _SESSION_BYTES = 1500, 8000
+# A session with many facts has its slots read once it has shown that it stays in this cache.
+_BLIND_READS, _MAX_SLOTS = 8, 50_000
 
 
 @dataclass(slots=True, eq=False)
@@ -48,8 +50,9 @@ class Session:
     message_bytes: int = 0
     # The last read found that another replica had written, so the next call reads before it tries to write.
     contended: bool = False
-    # Every slot that may hold an active fact, or None when there are too many to keep.
+    # Every slot that may hold an active fact, or None while there are too many to have been worth reading.
     slots: set[int] | None = None
+    blind_reads: int = 0
 
     # Derived, and kept only to save work.
     plans: dict[Overrides, Plan] = field(default_factory=dict)
@@ -68,6 +71,7 @@ class Session:
     def size(self) -> int:
         view = self.view
         size = _SESSION_BYTES + self.message_bytes + 6 * len(self.settings_json) + 600 * len(view.facts + view.shared)
+        size += 80 * len(self.slots or ())
         size += sum([400 * len(step.lines) for step in view.carry.steps])
         size += 400 * len(view.carry.recall.lines) if view.carry.recall else 0
         size += sum([2 * len(document.text) for document in view.documents])
@@ -94,6 +98,15 @@ class Session:
         self.view.consolidated_seq, self.indexed_seq = row["consolidated_seq"], row["indexed_seq"]
         if row["shared_revision"] != self.shared_revision:
             self.shared_revision, self.shared_is_stale = row["shared_revision"], True
+
+    async def facts_in(self, db: Db, slots: set[int]) -> list[Fact]:
+        """The active facts in those slots. Knowing which slots are taken saves most appends this read."""
+        if self.slots is None:
+            self.blind_reads += 1
+            if self.blind_reads == _BLIND_READS and self.view.last_fact <= _MAX_SLOTS:
+                self.slots = {slot for (slot,) in await fact_store.slots(db, pk=self.pk)}
+        slots = slots if self.slots is None else slots & self.slots
+        return fact_store.read(await fact_store.in_slots(db, pk=self.pk, slots=list(slots))) if slots else []
 
     async def read_shared(self, db: Db) -> None:
         """Brings the facts from the user's other sessions up to date."""

@@ -42,6 +42,7 @@ def restate(name: str) -> sa.Update:
 
 
 in_slots = Query(each("slots", sa.BigInteger, lambda slot: sa.select(facts).where(_OWN, ACTIVE, f.slot == slot)))
+slots = Query(sa.select(f.slot).where(_OWN, ACTIVE))
 from_messages = Query(sa.select(facts).where(_OWN, f.origin_seq.between(arg("first"), arg("last"))).order_by(f.id))
 by_id = Query(sa.select(facts).where(_OWN, f.id == arg("id")))
 delete_after = Query(sa.delete(facts).where(_OWN, f.origin_seq > arg("seq")).returning(facts))

@@ -25,8 +25,7 @@ _has_cached = sa.and_(s.pk == arg("known_pk"), s.rewinds == arg("known_rewinds")
 _read_from = sa.case((_has_cached, sa.func.greatest(s.floor, arg("known_seq", sa.Integer) + sql("1"))), else_=s.floor)
 _own_messages = sa.select(*message_store.COLUMNS).where(m.session_pk == s.pk).order_by(m.seq).correlate(sessions)
 _own_facts = sa.select(facts).where(f.session_pk == s.pk, fact_store.ACTIVE).order_by(f.id).correlate(sessions)
-# Knowing these saves most appends the read of the facts that a new one could repeat.
-MAX_SLOTS = 2000
+_FEW_FACTS = 500
 _slots = sa.select(f.slot).where(f.session_pk == s.pk, fact_store.ACTIVE).correlate(sessions)
 load = Query(
     sa.select(
@@ -34,7 +33,7 @@ load = Query(
         *(s.last_seq, s.last_turn, s.user_seq, s.last_fact, s.history_tokens, s.floor, *_PROGRESS),
         sa.case((s.documents_turn == s.last_turn, s.documents), else_=sql("'[]'")).label("documents"),
         _read_from.label("read_from"),
-        sa.case((s.last_fact <= sql(str(MAX_SLOTS)), sa.func.array(_slots.scalar_subquery()))).label("slots"),
+        sa.case((s.last_fact <= sql(str(_FEW_FACTS)), sa.func.array(_slots.scalar_subquery()))).label("slots"),
         nested(_own_messages.where(m.seq == sa.any_(s.held))).label("held"),
         nested(_own_messages.where(m.seq >= _read_from, m.seq <= s.last_seq)).label("messages"),
         nested(_own_facts.where(f.id >= s.first_fact, f.id <= s.last_fact)).label("facts"),
