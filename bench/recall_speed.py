@@ -1,6 +1,7 @@
 """What a build with recall costs, in empty gRPC calls, in a database of a million messages."""
 
 import time
+from functools import partial
 from itertools import cycle, islice
 from statistics import median
 
@@ -54,21 +55,22 @@ def main(args):
             "WHERE relnamespace = 'keepline'::regnamespace AND relkind = 'r'"
         )
         table(["Disk, with indexes", "Bytes a message"], ["Messages, facts and the search index", f"{size[0]:,.0f}"])
-        check, rows = health_pb2_grpc.HealthStub(channel).Check, []
+        check, empty = health_pb2_grpc.HealthStub(channel).Check, []
+        samples = [([], []) for _ in SIZES]
         with stack.Process(server.url, "--no-worker", cache_mb=0) as other, other.client() as uncached:
-            for session, size in zip(sessions, SIZES, strict=True):
-                empty, warm, cold = [], [], []
-                for number, question in enumerate(questions[:400]):
+            for number, question in enumerate(questions):
+                for session, (warm, cold) in zip(sessions, samples, strict=True):
                     handle = uncached.get_session(session.id) if number % 4 == 3 else session
-                    asked = [{"role": "user", "content": question}]
-                    empty += [milliseconds(lambda: check(health_pb2.HealthCheckRequest()))[0] for _ in range(3)]
-                    ms, context = milliseconds(lambda: handle.build_context(append=asked))  # noqa: B023
+                    empty += [milliseconds(partial(check, health_pb2.HealthCheckRequest()))[0] for _ in range(3)]
+                    ms, context = milliseconds(partial(handle.build_context, [{"role": "user", "content": question}]))
                     if context.report.recalled_seqs:
                         (warm if handle is session else cold).append(ms)
                     session.append([{"role": "assistant", "content": "I believe that came up a while ago."}])
-                unit = median(empty)
-                costs = (f"{median(some):.2f} ms, {median(some) / unit:.1f} calls" for some in (warm, cold))
-                rows.append([f"{size:,}", f"{unit:.2f} ms", *costs])
+    unit = median(empty)
+    rows = [
+        [f"{size:,}", f"{unit:.2f} ms", *(f"{median(ms):.2f} ms, {median(ms) / unit:.1f} calls" for ms in both)]
+        for size, both in zip(SIZES, samples, strict=True)
+    ]
     table(["Messages", "Empty call", "Build with recall", "On a cold replica"], *rows)
 
 

@@ -81,7 +81,9 @@ async def _search(
 
     scores = ranking.with_context(similar)[:in_view]
     scores[[seq for seq in (*layout.window.step.keep, *plan.pinned_seqs) if seq < len(scores)]] = 0
-    seqs = best(scores, min(room // _LINE_TOKENS, _MAX_LINES), _FLOOR) if urgent else best(scores, _FEW, 0.5)
+    # With its label a line costs more than its message, so the session's average leaves some to spare.
+    typical = min(max(view.history_tokens // view.last_seq, _LINE_TOKENS), 2 * _LINE_TOKENS)
+    seqs = best(scores, min(room // typical, _MAX_LINES), _FLOOR) if urgent else best(scores, _FEW, 0.5)
     block = Block(plan.type)
     if need == "past" and plan.settings.mode == "auto":
         await _add_left_out_facts(memory, layout, block, room // 4)
