@@ -153,6 +153,8 @@ def test_opening_again_changes_only_what_is_given(client, name):
     assert client.session(name, system="A", model="gpt-4o").info().revision == first.revision
     settings = client.session(name, blocks={"x": "", "z": "3"}).info().settings
     assert (settings.system, settings.max_input_tokens, dict(settings.blocks)) == ("A", 900, {"y": "2", "z": "3"})
+    client.session(name, state={"paid": 1})
+    assert client.session(name, state={"paid": True}).info().settings.state_json == '{"paid":true}'
     with pytest.raises(KeeplineError, match="user_id"):
         client.session(name, user_id="someone else")
 

@@ -57,7 +57,8 @@ def _edit(draft: Draft, user_id: str, changes: Json, unpin: set[int], created: b
         draft.set_pinned([seq for seq in session.pinned if seq not in unpin])
 
     settings = _merged(session.settings, changes)
-    if created or settings != session.settings:
+    # To Python, 1 and True are equal.
+    if created or settings != session.settings or to_json(settings.state) != to_json(session.settings.state):
         settings_json = to_json(settings)
         limits.at_most(len(settings_json), limits.SETTINGS_CHARS, "characters in settings")
         plan = session.plan_for(settings, [pin for pin in session.pins if pin.seq in draft.pinned])

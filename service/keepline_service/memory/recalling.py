@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from keepline_service import metrics
-from keepline_service.context.blocks import Block, Line
+from keepline_service.context.blocks import Block
 from keepline_service.context.digest import Digest
 from keepline_service.context.layout import Layout
 from keepline_service.context.state import Recall
@@ -32,6 +32,7 @@ _FLOOR = 0.04
 _FEW = 4
 # A passing question gets recall when this share of its words is found only in messages that are out of view.
 _NOVEL = 0.4
+# With less of its words in any one message, a question is on a new subject.
 _RELEVANT = 0.2
 
 
@@ -111,29 +112,28 @@ async def by_meaning(
 ) -> tuple[str, list[tuple[int, float]], str]:
     """The model's guess at an answer, the nearest messages, and how it went. One deadline covers both."""
     embedder, extractor = memory.embedder, memory.extractor if hyde else None
-    note = "lexical" + (" (HyDE needs an extractor model)" if hyde and not extractor else "")
-    if not embedder and not extractor:
-        return "", [], note
+    ways = ["lexical", *["semantic"] * bool(embedder), *["HyDE"] * bool(extractor)]
+    if len(ways) == 1:
+        return "", [], "lexical (HyDE needs an extractor model)" if hyde else "lexical"
     guess, similar = "", []
     try:
         async with asyncio.timeout(memory.config.recall_timeout):
             if extractor:
-                guess, note = await extractor.imagine(text), "lexical and HyDE"
+                guess = await extractor.imagine(text)
             if embedder:
                 (vector,) = await embedder.embed([f"{text} {guess}".strip()[:1000]])
                 similar = await vectors.nearest(memory.pool, pk, embedder.name, vector, _NEAREST)
-                note = note.replace("lexical", "lexical and semantic").replace(" and semantic and", ", semantic and")
     except (TimeoutError, ModelError) as error:
         metrics.recall_fallbacks.inc()
         return "", [], f"lexical (fell back: {str(error) or 'the model missed its deadline'})"
-    return guess, similar, note
+    return guess, similar, f"{', '.join(ways[:-1])} and {ways[-1]}"
 
 
 def _add_messages(layout: Layout, block: Block, said: Sequence[Utterance], query: Query, room: int) -> None:
     misses = 0
     for one in said:
         if one.text.strip() and one.role != "system" and one.role != "developer":
-            line: Line = layout.plan.type.recalled(one, passage(one.text, query))
+            line = layout.plan.type.recalled(one, passage(one.text, query))
             misses += not block.add(line, room)
             if misses > 3:
                 return
@@ -148,8 +148,5 @@ async def _add_left_out_facts(memory: Memory, layout: Layout, block: Block, room
         facts, _, _ = await fact_store.ranked(memory.pool, pk, ranks)
         digest = Digest(layout.plan, pk, facts, [])
         digest.pack(
-            block,
-            digest.core + digest.lesser,
-            room,
-            lambda f: f.origin_seq < step.start and (pk, f.id) not in shown,
+            block, digest.core + digest.lesser, room, lambda f: f.origin_seq < step.start and f.ref not in shown
         )
