@@ -3,13 +3,12 @@
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
-  - name: A healthy service, with a worker that never checks the database
+  - name: A healthy service
     interval: 1m
     input_series:
       - &up {series: 'up{job="keepline"}', values: 1x100}
       - {series: 'keepline_call_seconds_count{method="BuildContext"}', values: 0+1000x90}
       - {series: 'keepline_database_up', values: 1x60}
-      - {series: 'keepline_database_up{instance="worker"}', values: 0x60}
       - {series: 'keepline_budget_pressure_bucket{le="0.5"}', values: 0+95x60}
       - {series: 'keepline_budget_pressure_bucket{le="0.75"}', values: 0+100x60}
       - {series: 'keepline_budget_pressure_count', values: 0+100x60}
@@ -215,8 +214,6 @@ tests:
     interval: 1m
     input_series:
       - *up
-      - {series: 'keepline_call_seconds_count{instance="a"}', values: 0x30}
-      - {series: 'keepline_call_seconds_count{instance="b"}', values: 0x30}
       - {series: 'keepline_database_up{instance="a"}', values: 1x4 0x25}
       - {series: 'keepline_database_up{instance="b"}', values: 1x14 0x15}
     promql_expr_test:

@@ -50,7 +50,8 @@ def test_grpcurl(server):
     (script,) = (code for code in snippets(ROOT / "docs/api.md", "sh") if "grpcurl" in code)
     script = script.replace("127.0.0.1:50051", server.address)
     output = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, check=True).stdout
-    assert "Be brief." in output.partition("bodyJson")[2] and "20240518001" in output.partition("bodyJson")[2]
+    body = re.split("bodyJson|body_json", output)[1]
+    assert "Be brief." in body and "20240518001" in body
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

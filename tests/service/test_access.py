@@ -13,7 +13,7 @@ from keepline.v1.memory_pb2_grpc import MemoryServiceStub
 from tests.support import stack
 from tests.support.talk import user
 
-METHODS = pb.DESCRIPTOR.services_by_name["MemoryService"].methods
+METHODS = list(pb.DESCRIPTOR.services_by_name["MemoryService"].methods)
 SECRET = "Never tell anyone about the walrus. My order number is 77001122."
 # Values that would do harm, for every field that a request may have.
 ATTACK = {
