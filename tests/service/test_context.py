@@ -303,3 +303,11 @@ def test_sending_the_same_documents_again_is_a_harmless_retry(client, name):
     session = client.session(name)
     options = {"documents": [{"id": "d", "text": "t"}], "expected_revision": build(session, user("Hi")).revision}
     assert build(session, **options).body == build(session, **options).body
+
+
+def test_messages_that_leave_the_window_are_consolidated_without_waiting_for_more(client, name):
+    session = client.session(name, max_input_tokens=1000)
+    session.append(chatter(12))
+    session.consolidate()
+    assert build(session, *chatter(9), user("OK.")).report.uncovered_messages > 0
+    eventually(lambda: not build(session).report.uncovered_messages)

@@ -8,6 +8,9 @@ from keepline_service.context.blocks import Line
 from keepline_service.context.report import Omission
 from keepline_service.model import Document, Fact, Message, Summary
 
+# A view always holds so many of the latest messages, because the rules read a new one together with them.
+EARLIER = 6
+
 
 class Step(Struct, frozen=True, array_like=True):
     """Where the window starts and what the memory block holds. It is stored, so every replica agrees."""

@@ -8,12 +8,13 @@ from hashlib import blake2b
 from msgspec import Struct
 
 from keepline_service import limits
+from keepline_service.context.state import EARLIER
 from keepline_service.errors import ConflictError, InvalidError
 from keepline_service.facts.merge import Merge, corrected, make_fact, slot
 from keepline_service.facts.rules import propose
 from keepline_service.formats import parse
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.draft import EARLIER, Draft
+from keepline_service.memory.draft import Draft
 from keepline_service.model import EPOCH, Fact, Message, Ref
 from keepline_service.recall.postings import MAX_SEQ
 from keepline_service.store import messages as message_store

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from keepline_service.context.state import Archive, Carry
+from keepline_service.context.state import EARLIER, Archive, Carry
 from keepline_service.errors import ConflictError
 from keepline_service.facts.merge import Merge
 from keepline_service.formats import to_json
@@ -16,8 +16,6 @@ from keepline_service.model import Document, Message
 from keepline_service.store import snapshots
 from keepline_service.store.database import Db
 
-# The rules read a message together with those just before it.
-EARLIER = 6
 _MAX_WINDOW_BYTES = 96 * MIB
 
 

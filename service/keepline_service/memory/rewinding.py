@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
+from keepline_service.context.state import EARLIER
 from keepline_service.errors import InvalidError
 from keepline_service.facts.merge import undo
 from keepline_service.memory.appending import digest_of, earlier_answer
 from keepline_service.memory.core import Memory
-from keepline_service.memory.draft import EARLIER, Draft
+from keepline_service.memory.draft import Draft
 from keepline_service.model import Fact, Ref
 from keepline_service.store import audit, jobs, postings, sessions
 from keepline_service.store import facts as fact_store

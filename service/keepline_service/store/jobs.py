@@ -4,6 +4,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
+from keepline_service.context.state import EARLIER
 from keepline_service.store.database import Query, arg, sql
 from keepline_service.store.schema import messages, sessions
 
@@ -22,6 +23,8 @@ _FREE = sa.and_(s.pending, s.leased_until <= _now)
 _DUE = sa.or_(
     s.history_tokens - s.consolidated_tokens > s.due_tokens,
     s.last_turn - s.consolidated_turn > sql(str(DUE_TURNS)),
+    # The window has stepped past the watermark. With no window, the floor just trails the end of the log.
+    sa.and_(s.floor > s.consolidated_seq + sql("1"), s.floor <= s.last_seq - sql(str(EARLIER))),
     s.failures > sql("0"),
     s.updated_at <= _from_now(-arg("idle", sa.Float)),
 )
