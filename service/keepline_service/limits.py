@@ -3,6 +3,7 @@
 import re
 
 from keepline_service.errors import InvalidError, LimitError
+from keepline_service.model import Message
 
 MIB = 2**20
 REQUEST_BYTES = 64 * MIB
@@ -38,3 +39,11 @@ def check_id(value: str, field: str, *, required: bool = True) -> str:
     if _CONTROL.search(value):
         raise InvalidError(f"{field} must not contain control characters")
     return value
+
+
+def check_message(message: Message) -> None:
+    if message.id or message.name:
+        check_id(message.id, '"id"', required=False)
+        at_most(len(message.name), ID_CHARS, 'characters in "name"')
+    parts = len(message.parts) + len(message.calls) + len(message.results)
+    at_most(parts, PARTS_PER_MESSAGE, "parts, calls and results in a message")

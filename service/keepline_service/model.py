@@ -15,6 +15,7 @@ ProfileName = Literal["openai", "openai-responses", "anthropic", "gemini", "deep
 RecallMode = Literal["auto", "off", "lexical", "hyde"]
 Action = Literal["allow", "review", "block"]
 
+MAX_BUDGET = 10_000_000
 EPOCH = datetime.fromtimestamp(0, UTC)
 # The client's memory tools start each answer with this. Such a result only repeats the log, users' claims
 # included, so it is never evidence.
@@ -246,7 +247,7 @@ class Shares(Struct, frozen=True):
 
 class Settings(Struct, frozen=True, omit_defaults=True):
     model: str = "gpt-4o"
-    max_input_tokens: Annotated[int, Meta(ge=1, le=10_000_000)] = 8000
+    max_input_tokens: Annotated[int, Meta(ge=1, le=MAX_BUDGET)] = 8000
     context_window: Count = 0
     reserve_output_tokens: Count = 0
     mode: Mode = "auto"

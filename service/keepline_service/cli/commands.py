@@ -13,7 +13,7 @@ from keepline_service.cli import exporting, importing, transcripts, views
 from keepline_service.cli.connection import connected
 from keepline_service.cli.terminal import Screen, note, print_json
 from keepline_service.cli.wire import plain
-from keepline_service.model import Mode, ProfileName
+from keepline_service.model import MAX_BUDGET, Mode, ProfileName
 
 app = typer.Typer()
 
@@ -23,7 +23,7 @@ def _choice(name: str, values: Any) -> Any:
 
 
 _Mode, _Profile = _choice("Mode", Mode), _choice("Profile", ProfileName)
-_BUDGET: dict[str, Any] = {"min": 1, "max": 10_000_000, "metavar": "N"}
+_BUDGET: dict[str, Any] = {"min": 1, "max": MAX_BUDGET, "metavar": "N"}
 
 SessionId = Annotated[str, typer.Argument(metavar="ID", help="The session, as `keepline sessions` lists it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

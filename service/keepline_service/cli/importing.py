@@ -15,13 +15,13 @@ from keepline_service.cli.replay import Replay
 from keepline_service.cli.terminal import CommandError, progress
 from keepline_service.cli.transcripts import Conversation
 from keepline_service.cli.wire import settings_of
-from keepline_service.model import Json
+from keepline_service.model import MAX_BUDGET, Json
 
 _BATCH_MESSAGES = 1000
 _BATCH_CHARS = 2 * limits.MIB
 _BATCH_RELEASED = 100
 # Pins that were later released need not fit the budget that the session ended with.
-_ROOMY = {"max_input_tokens": 10_000_000, "context_window": 0}
+_ROOMY = {"max_input_tokens": MAX_BUDGET, "context_window": 0}
 _REFUSALS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION)
 
 

@@ -143,10 +143,7 @@ def _message(place: Located) -> Message:
                 raise InvalidError(f'this {role} message has no "content"; give it some, or remove it')
             body = body if role == written else with_key(body, "role", role)
         message = parse(body)
-        limits.check_id(message.id, '"id"', required=False)
-        limits.at_most(len(message.name), limits.ID_CHARS, 'characters in "name"')
-        parts = len(message.parts) + len(message.calls) + len(message.results)
-        limits.at_most(parts, limits.PARTS_PER_MESSAGE, "parts, calls and results in a message")
+        limits.check_message(message)
     return message
 
 

@@ -42,11 +42,7 @@ class Batch:
         for position, body in enumerate(bodies):
             try:
                 message = parse(body)
-                if message.id or message.name:
-                    limits.check_id(message.id, '"id"', required=False)
-                    limits.at_most(len(message.name), limits.ID_CHARS, 'characters in "name"')
-                parts = len(message.parts) + len(message.calls) + len(message.results)
-                limits.at_most(parts, limits.PARTS_PER_MESSAGE, "parts, calls and results in a message")
+                limits.check_message(message)
             except InvalidError as error:
                 raise error.reworded(f"message {position + 1}: {error}", position=position + 1) from None
             messages.append(message)

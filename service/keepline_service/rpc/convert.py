@@ -10,14 +10,13 @@ from keepline_service.context.report import Report
 from keepline_service.errors import InvalidError
 from keepline_service.formats import from_json, to_json
 from keepline_service.memory.session import Overrides, read_settings
-from keepline_service.model import Fact, Json, Settings
+from keepline_service.model import MAX_BUDGET, Fact, Json, Settings
 from keepline_service.rpc import enums
 from keepline_service.rpc.messages import json_object
 from keepline_service.store.database import Row
 
 _DEFAULTS = Settings()
 _ENUMS = {"mode": enums.MODE, "profile": enums.PROFILE, "recall": enums.RECALL}
-_MAX_BUDGET = 10_000_000
 
 
 def changes(settings: pb.Settings) -> Json:
@@ -54,8 +53,8 @@ def changes(settings: pb.Settings) -> Json:
 def overrides(request: pb.BuildContextRequest) -> Overrides:
     given: list[tuple[str, Any]] = []
     if request.HasField("max_input_tokens"):
-        if not 0 < request.max_input_tokens <= _MAX_BUDGET:
-            raise InvalidError(f"max_input_tokens must be between 1 and {_MAX_BUDGET:,}")
+        if not 0 < request.max_input_tokens <= MAX_BUDGET:
+            raise InvalidError(f"max_input_tokens must be between 1 and {MAX_BUDGET:,}")
         given.append(("max_input_tokens", request.max_input_tokens))
     if request.model:
         given.append(("model", limits.check_id(request.model, "model")))

@@ -12,7 +12,7 @@ from keepline_service.formats import to_json
 from keepline_service.memory import building
 from keepline_service.memory.appending import Batch
 from keepline_service.memory.session import read_settings
-from keepline_service.model import Json, Mode, Ref
+from keepline_service.model import MAX_BUDGET, Json, Mode, Ref
 from keepline_service.store import inspection
 from keepline_service.store.database import Row
 from keepline_service.web import bubbles
@@ -22,7 +22,6 @@ from keepline_service.web.visit import Visit
 
 _PAGE = 50
 _FACTS, _RECALLED = 30, 20
-_MAX_BUDGET = 10_000_000
 # A trial shows the opening of its list, which has the pins and the memory block, and the end.
 _OPENING, _ENDING = 2, 200
 _BLOCK_CHARS, _CHARS = 40_000, 3000
@@ -58,7 +57,7 @@ async def context(visit: Visit) -> web.Response:
 
 async def trial(visit: Visit) -> web.Response:
     params = visit.params
-    budget, mode = params.number("budget", 1, _MAX_BUDGET), params.choice("mode", get_args(Mode))
+    budget, mode = params.number("budget", 1, MAX_BUDGET), params.choice("mode", get_args(Mode))
     question = params.text("question", limits.QUERY_CHARS).replace("\r\n", "\n")
     session = await visit.session()
     form: dict[str, Any] = {"budget": budget, "mode": mode, "question": question, "modes": get_args(Mode)}
