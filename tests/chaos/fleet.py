@@ -2,8 +2,6 @@
 
 import re
 import signal
-import subprocess
-import sys
 import threading
 from contextlib import suppress
 
@@ -14,14 +12,6 @@ from tests.support import stack
 # Short, so that a slow write is often still running when its retry reaches the other replica.
 CALL_SECONDS = 1.5
 _TRACEBACK = re.compile(r"Traceback.{0,3000}", re.DOTALL)
-_HOLD_POSTGRES = """
-import pathlib, sys
-from keepline_service.store.embedded import embedded_postgres
-
-with embedded_postgres(pathlib.Path(sys.argv[1])) as url:
-    print(url, flush=True)
-    sys.stdin.read()
-"""
 
 
 class Supervised:
@@ -82,24 +72,11 @@ class Supervised:
 
 
 class Postgres:
-    """The embedded server in `folder`. `embedded_postgres` starts it again after a kill.
-
-    It is held by a process of its own, because a fork of this one, busy with gRPC calls, can crash.
-    """
+    """The embedded server in `folder`. `embedded_postgres` starts it again after a kill."""
 
     def __init__(self, folder):
         self._pid_file = folder / "postgres/data/postmaster.pid"
         self._killed = None
-        self._command = [sys.executable, "-c", _HOLD_POSTGRES, folder]
-
-    def __enter__(self):
-        self._holder = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-        self.url = self._holder.stdout.readline().strip()
-        assert self.url, "Postgres did not start"
-        return self
-
-    def __exit__(self, *_):
-        self._holder.communicate(timeout=150)
 
     def _ready(self):
         with suppress(OSError, IndexError):

@@ -13,6 +13,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from keepline_service.store.embedded import embedded_postgres
 from tests.chaos import checks, fleet, traffic, unreliable
 from tests.support import stack
 from tests.support.model import Model
@@ -35,8 +36,7 @@ def test_full(tmp_path):
 def survive(folder, *, kills, appends, sessions):
     script, ledger = unreliable.Unreliable(SEED), traffic.Ledger()
     with ExitStack() as running:
-        postgres = running.enter_context(fleet.Postgres(folder))
-        url = postgres.url
+        url, postgres = running.enter_context(embedded_postgres(folder)), fleet.Postgres(folder)
         settings = {
             "extractor_model": "unreliable",
             "extractor_base_url": running.enter_context(Model(script)).url,

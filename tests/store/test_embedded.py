@@ -309,3 +309,9 @@ def test_binary():
     assert " 18." in subprocess.check_output([binary("pg_dump"), "--version"], text=True)
     with pytest.raises(SetupError, match="missing"):
         binary("absent")
+
+
+def test_no_grpc_thread_starts_in_a_child_of_the_tests(client):
+    assert client.get_session("nobody").delete() is False
+    child = subprocess.run(["true"], preexec_fn=lambda: os._exit(psutil.Process().num_threads()))
+    assert child.returncode == 1

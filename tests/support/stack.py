@@ -18,6 +18,11 @@ import asyncpg
 from keepline import Client
 from keepline_service.store.embedded import embedded_postgres
 
+# As root, Postgres is started by a real fork. gRPC would start its threads again in that child, and they crash it
+# when it closes their files.
+_FORK_SUPPORT = "GRPC_ENABLE_FORK_SUPPORT"
+os.environ[_FORK_SUPPORT] = "0"
+
 KEEPLINE = [sys.executable, "-m", "keepline_service"]
 
 
@@ -67,7 +72,7 @@ def database(server_url):
 
 def environment(url=None, **settings):
     """This process's environment, with only the given Keepline settings."""
-    kept = {k: v for k, v in os.environ.items() if not k.startswith("KEEPLINE_")}
+    kept = {k: v for k, v in os.environ.items() if not k.startswith(("KEEPLINE_", _FORK_SUPPORT))}
     settings |= {"database_url": url} if url else {}
     return kept | {k if k.isupper() else f"KEEPLINE_{k.upper()}": str(v) for k, v in settings.items()}
 
