@@ -64,11 +64,11 @@ def tokens(request):
 
 def spy(client, monkeypatch):
     """The (method, request) of each call that the client makes from now on."""
-    made, send = [], client._transport._send
+    made, begin = [], client._transport._deadline
 
-    def record(call, deadline):
+    def record(call):
         made.append((call.method, call.request))
-        return send(call, deadline)
+        return begin(call)
 
-    monkeypatch.setattr(client._transport, "_send", record)
+    monkeypatch.setattr(client._transport, "_deadline", record)
     return made

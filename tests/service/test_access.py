@@ -32,6 +32,9 @@ ATTACK = {
 
 def attempts(method):
     """The request, and for SearchMessages once for each scope."""
+    if method.client_streaming:
+        fields = {name: ATTACK[name] for name in ("session_id", "append")}
+        return [pb.ConverseRequest(**{call.name: fields}) for call in method.input_type.fields]
     fields = {name: value for name, value in ATTACK.items() if name in method.input_type.fields_by_name}
     scopes = [["session_id"], ["user_id"]] if "scope" in method.input_type.oneofs_by_name else [[]]
     kind = message_factory.GetMessageClass(method.input_type)
@@ -60,7 +63,13 @@ def locked(postgres):
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
 def test_no_rpc_answers_without_a_key_or_reaches_another_tenant(locked, method):
     server, (_, rival), owner, channel = locked
-    rpc = getattr(MemoryServiceStub(channel), method.name)
+    send = getattr(MemoryServiceStub(channel), method.name)
+
+    def rpc(request, metadata):
+        return (
+            list(send(iter([request]), metadata=metadata)) if method.client_streaming else send(request, None, metadata)
+        )
+
     session = owner.get_session("private")
     before = (session.info().revision, session.facts(history=True), list(session.messages()))
     for request in attempts(method):

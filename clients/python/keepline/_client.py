@@ -87,7 +87,10 @@ class AsyncSession:
 
 
 class Client:
-    """Make one and share it. `timeout` is each call's deadline in seconds, retries included."""
+    """Make one and share it. `timeout` is each call's deadline in seconds, retries included.
+
+    Pass `streams=False` behind a proxy that holds a request back until it is whole.
+    """
 
     def __init__(
         self,
@@ -96,8 +99,9 @@ class Client:
         *,
         tls: TLS | None = None,
         timeout: float = 60,
+        streams: bool = True,
     ) -> None:
-        self._transport = Blocking(grpc, address, api_key, tls, timeout)
+        self._transport = Blocking(grpc, address, api_key, tls, timeout, streams)
 
     def session(self, session_id: str, **settings: Unpack[SessionSettings]) -> Session:
         """Creates the session, or changes the settings that are given."""
@@ -121,7 +125,7 @@ class Client:
         return self._transport.run(calls.delete_user(user_id))
 
     def close(self) -> None:
-        self._transport.channel.close()
+        self._transport.close()
 
     def __enter__(self) -> Self:
         return self
@@ -140,8 +144,9 @@ class AsyncClient:
         *,
         tls: TLS | None = None,
         timeout: float = 60,
+        streams: bool = True,
     ) -> None:
-        self._transport = Awaiting(grpc.aio, address, api_key, tls, timeout)
+        self._transport = Awaiting(grpc.aio, address, api_key, tls, timeout, streams)
 
     async def session(self, session_id: str, **settings: Unpack[SessionSettings]) -> AsyncSession:
         await self._transport.run(calls.open_session(session_id, dict(settings)))
@@ -160,7 +165,7 @@ class AsyncClient:
         return await self._transport.run(calls.delete_user(user_id))
 
     async def close(self) -> None:
-        await self._transport.channel.close()
+        await self._transport.close()
 
     async def __aenter__(self) -> Self:
         return self

@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -12,6 +13,7 @@ from typing import Any, Generic, TypeVar
 import grpc
 
 from keepline._errors import KeeplineError, from_rpc
+from keepline._streams import Streams
 from keepline.v1.memory_pb2_grpc import MemoryServiceStub
 
 T = TypeVar("T")
@@ -53,21 +55,28 @@ class Call(Generic[T]):
 
 
 class _Transport:
-    def __init__(self, module: Any, address: str, api_key: str | None, tls: TLS | None, timeout: float) -> None:
-        self.channel = (
-            module.secure_channel(address, tls.credentials(), _OPTIONS)
-            if tls
-            else module.insecure_channel(address, _OPTIONS)
-        )
-        self._stub = MemoryServiceStub(self.channel)
-        self._address = address
-        self._timeout = timeout
+    def __init__(
+        self, module: Any, address: str, api_key: str | None, tls: TLS | None, timeout: float, streams: bool
+    ) -> None:
         key = (api_key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise KeeplineError("The API key has characters that no key has.")
         self._metadata = (("authorization", f"Bearer {key}"),) if key else None
+        self._channel = (
+            module.secure_channel(address, tls.credentials(), _OPTIONS)
+            if tls
+            else module.insecure_channel(address, _OPTIONS)
+        )
+        self._stub = MemoryServiceStub(self._channel)
+        self._address = address
+        self._timeout = timeout
+        self._streams = Streams(partial(self._stub.Converse, metadata=self._metadata), timeout, wanted=streams)
 
-    def _send(self, call: Call[Any], deadline: float) -> Any:
+    def close(self) -> Any:
+        self._streams.close()
+        return self._channel.close()
+
+    def _unary(self, call: Call[Any], deadline: float) -> Any:
         return getattr(self._stub, call.method)(
             call.request, timeout=deadline - time.monotonic(), metadata=self._metadata
         )
@@ -94,7 +103,8 @@ class Blocking(_Transport):
         deadline, attempt = self._deadline(call), 0
         while True:
             try:
-                return call.read(self._send(call, deadline))
+                response = None if attempt else self._streams.call(call.request)
+                return call.read(self._unary(call, deadline) if response is None else response)
             except grpc.RpcError as failure:
                 time.sleep(self._pause(failure, call, attempt := attempt + 1, deadline))
 
@@ -112,7 +122,8 @@ class Awaiting(_Transport):
         deadline, attempt = self._deadline(call), 0
         while True:
             try:
-                return call.read(await self._send(call, deadline))
+                response = None if attempt else await self._streams.call_async(call.request)
+                return call.read(await self._unary(call, deadline) if response is None else response)
             except grpc.RpcError as failure:
                 await asyncio.sleep(self._pause(failure, call, attempt := attempt + 1, deadline))
 

@@ -16,6 +16,7 @@ from keepline_service.errors import SetupError
 from keepline_service.memory.access import Gate
 from keepline_service.memory.core import Memory
 from keepline_service.rpc.dispatch import SERVICE, Context, Dispatcher, api_key, refuse
+from keepline_service.rpc.streams import Streams
 from keepline_service.store import keys
 from keepline_service.store.database import TRANSIENT
 
@@ -32,7 +33,10 @@ async def serving(memory: Memory, gate: Gate, address: str, *, shared_port: bool
         "grpc.so_reuseport": int(shared_port),
     }
     server = grpc.aio.server(options=list(options.items()))
-    server.add_registered_method_handlers(SERVICE.full_name, Dispatcher(memory, gate).handlers())
+    dispatcher = Dispatcher(memory, gate)
+    streams = Streams(dispatcher, gate, memory.config.max_concurrent_calls)
+    converse: Any = grpc.stream_stream_rpc_method_handler(streams.converse)
+    server.add_registered_method_handlers(SERVICE.full_name, dispatcher.handlers() | {"Converse": converse})
     checker = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(checker, server)
     reflection_pb2_grpc.add_ServerReflectionServicer_to_server(_Reflection(gate), server)  # type: ignore[no-untyped-call]
@@ -46,7 +50,7 @@ async def serving(memory: Memory, gate: Gate, address: str, *, shared_port: bool
     finally:
         watch.cancel()
         await checker.enter_graceful_shutdown()
-        await server.stop(_GRACE_SECONDS)
+        await asyncio.gather(server.stop(_GRACE_SECONDS), streams.close())
 
 
 def _listen(server: grpc.aio.Server, address: str, config: Config) -> int:

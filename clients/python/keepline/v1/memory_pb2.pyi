@@ -1720,6 +1720,56 @@ class Omission(google.protobuf.message.Message):
 global___Omission = Omission
 
 @typing.final
+class ConverseRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    BUILD_CONTEXT_FIELD_NUMBER: builtins.int
+    APPEND_MESSAGES_FIELD_NUMBER: builtins.int
+    @property
+    def build_context(self) -> global___BuildContextRequest: ...
+    @property
+    def append_messages(self) -> global___AppendMessagesRequest: ...
+    def __init__(
+        self,
+        *,
+        build_context: global___BuildContextRequest | None = ...,
+        append_messages: global___AppendMessagesRequest | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["append_messages", b"append_messages", "build_context", b"build_context", "call", b"call"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["append_messages", b"append_messages", "build_context", b"build_context", "call", b"call"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["call", b"call"]) -> typing.Literal["build_context", "append_messages"] | None: ...
+
+global___ConverseRequest = ConverseRequest
+
+@typing.final
+class ConverseResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    BUILD_CONTEXT_FIELD_NUMBER: builtins.int
+    APPEND_MESSAGES_FIELD_NUMBER: builtins.int
+    LAST_FIELD_NUMBER: builtins.int
+    last: builtins.bool
+    """The server reads no more from this stream: it is stopping, it has too many streams, or the stream has a
+    `traceparent`, which describes one call only.
+    """
+    @property
+    def build_context(self) -> global___BuildContextResponse: ...
+    @property
+    def append_messages(self) -> global___AppendMessagesResponse: ...
+    def __init__(
+        self,
+        *,
+        build_context: global___BuildContextResponse | None = ...,
+        append_messages: global___AppendMessagesResponse | None = ...,
+        last: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["append_messages", b"append_messages", "build_context", b"build_context", "result", b"result"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["append_messages", b"append_messages", "build_context", b"build_context", "last", b"last", "result", b"result"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["result", b"result"]) -> typing.Literal["build_context", "append_messages"] | None: ...
+
+global___ConverseResponse = ConverseResponse
+
+@typing.final
 class ConsolidateRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

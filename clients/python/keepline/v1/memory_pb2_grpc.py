@@ -125,6 +125,11 @@ class MemoryServiceStub(object):
                 request_serializer=keepline_dot_v1_dot_memory__pb2.DeleteUserRequest.SerializeToString,
                 response_deserializer=keepline_dot_v1_dot_memory__pb2.DeleteUserResponse.FromString,
                 _registered_method=True)
+        self.Converse = channel.stream_stream(
+                '/keepline.v1.MemoryService/Converse',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.ConverseRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.ConverseResponse.FromString,
+                _registered_method=True)
 
 
 class MemoryServiceServicer(object):
@@ -253,6 +258,15 @@ class MemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Converse(self, request_iterator, context):
+        """Optional: makes BuildContext and AppendMessages calls, for any sessions, on one stream. That saves a busy
+        caller about half of gRPC's cost. Calls run one at a time, and each gets one response, in order. A call
+        that fails ends the stream with its status. An idle stream ends with UNAVAILABLE when the server stops.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_MemoryServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -330,6 +344,11 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.DeleteUser,
                     request_deserializer=keepline_dot_v1_dot_memory__pb2.DeleteUserRequest.FromString,
                     response_serializer=keepline_dot_v1_dot_memory__pb2.DeleteUserResponse.SerializeToString,
+            ),
+            'Converse': grpc.stream_stream_rpc_method_handler(
+                    servicer.Converse,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.ConverseRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.ConverseResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -753,6 +772,33 @@ class MemoryService(object):
             '/keepline.v1.MemoryService/DeleteUser',
             keepline_dot_v1_dot_memory__pb2.DeleteUserRequest.SerializeToString,
             keepline_dot_v1_dot_memory__pb2.DeleteUserResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Converse(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/keepline.v1.MemoryService/Converse',
+            keepline_dot_v1_dot_memory__pb2.ConverseRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.ConverseResponse.FromString,
             options,
             channel_credentials,
             insecure,

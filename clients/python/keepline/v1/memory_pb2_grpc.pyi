@@ -131,6 +131,15 @@ class MemoryServiceStub:
     ]
     """Erases every session of a user. Deleting an unknown user succeeds."""
 
+    Converse: grpc.StreamStreamMultiCallable[
+        keepline.v1.memory_pb2.ConverseRequest,
+        keepline.v1.memory_pb2.ConverseResponse,
+    ]
+    """Optional: makes BuildContext and AppendMessages calls, for any sessions, on one stream. That saves a busy
+    caller about half of gRPC's cost. Calls run one at a time, and each gets one response, in order. A call
+    that fails ends the stream with its status. An idle stream ends with UNAVAILABLE when the server stops.
+    """
+
 class MemoryServiceAsyncStub:
     """Keepline keeps an agent's conversations and builds, for each model call, a message list that fits a
     token budget and that the provider accepts.
@@ -243,6 +252,15 @@ class MemoryServiceAsyncStub:
         keepline.v1.memory_pb2.DeleteUserResponse,
     ]
     """Erases every session of a user. Deleting an unknown user succeeds."""
+
+    Converse: grpc.aio.StreamStreamMultiCallable[
+        keepline.v1.memory_pb2.ConverseRequest,
+        keepline.v1.memory_pb2.ConverseResponse,
+    ]
+    """Optional: makes BuildContext and AppendMessages calls, for any sessions, on one stream. That saves a busy
+    caller about half of gRPC's cost. Calls run one at a time, and each gets one response, in order. A call
+    that fails ends the stream with its status. An idle stream ends with UNAVAILABLE when the server stops.
+    """
 
 class MemoryServiceServicer(metaclass=abc.ABCMeta):
     """Keepline keeps an agent's conversations and builds, for each model call, a message list that fits a
@@ -386,5 +404,16 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[keepline.v1.memory_pb2.DeleteUserResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.DeleteUserResponse]]:
         """Erases every session of a user. Deleting an unknown user succeeds."""
+
+    @abc.abstractmethod
+    def Converse(
+        self,
+        request_iterator: _MaybeAsyncIterator[keepline.v1.memory_pb2.ConverseRequest],
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[keepline.v1.memory_pb2.ConverseResponse], collections.abc.AsyncIterator[keepline.v1.memory_pb2.ConverseResponse]]:
+        """Optional: makes BuildContext and AppendMessages calls, for any sessions, on one stream. That saves a busy
+        caller about half of gRPC's cost. Calls run one at a time, and each gets one response, in order. A call
+        that fails ends the stream with its status. An idle stream ends with UNAVAILABLE when the server stops.
+        """
 
 def add_MemoryServiceServicer_to_server(servicer: MemoryServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -1,0 +1,126 @@
+"""Makes the calls of a turn on open `Converse` streams, which costs half as much as a new RPC for each.
+
+A stream carries one call at a time, so a failure, a deadline or a cancellation ends that call alone.
+"""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
+
+import grpc
+
+from keepline._errors import from_rpc
+from keepline.v1 import memory_pb2 as pb
+
+_FIELDS = {pb.BuildContextRequest: "build_context", pb.AppendMessagesRequest: "append_messages"}
+# gRPC has one deadline for a whole stream. A stream takes calls for this share of the timeout and lives that much
+# longer, so each call has the full timeout. Its short life also lets a load balancer spread the calls.
+_OPEN_SHARE = 0.05
+_MAX_OPEN_SECONDS = 3
+# A larger request would gain nothing, and be copied once more.
+_MAX_BYTES = 2**20
+_MAX_IDLE = 64
+
+
+@dataclass(frozen=True, slots=True)
+class _Stream:
+    rpc: Any
+    send: Callable[[pb.ConverseRequest], Any]
+    end: Callable[[], object]
+    opened: float = field(default_factory=time.monotonic)
+
+
+class Streams:
+    """A call returns None when it has to be made as an RPC of its own. Its request id makes that safe."""
+
+    def __init__(self, converse: Callable[..., Any], timeout: float, *, wanted: bool) -> None:
+        self._converse, self._wanted = converse, wanted
+        self._open_for = min(timeout * _OPEN_SHARE, _MAX_OPEN_SECONDS)
+        self._life = timeout + self._open_for
+        self._idle: list[_Stream] = []
+        self._process = os.getpid()
+
+    def call(self, request: Any) -> Any:
+        if not (wrapped := self._wrap(request)):
+            return None
+        stream, response = self._take() or self._open(), None
+        try:
+            stream.send(wrapped)
+            response = next(stream.rpc, None)
+        except grpc.RpcError as failure:
+            self._judge(failure)
+        finally:
+            self._give_back(stream, response)
+        return _result(response)
+
+    async def call_async(self, request: Any) -> Any:
+        if not (wrapped := self._wrap(request)):
+            return None
+        stream, response = self._take() or self._open_async(), None
+        try:
+            await stream.send(wrapped)
+            response = await stream.rpc.read()
+        except asyncio.InvalidStateError:
+            pass  # The stream ended while it was idle.
+        except grpc.RpcError as failure:
+            self._judge(failure)
+        finally:
+            self._give_back(stream, response)
+        return _result(response)
+
+    def close(self) -> None:
+        while stream := self._take():
+            stream.end()
+
+    def _open(self) -> _Stream:
+        requests = SimpleQueue[pb.ConverseRequest | None]()
+        rpc = self._converse(_drain(requests, self._life), timeout=self._life)
+        return _Stream(rpc, requests.put, partial(requests.put, None))
+
+    def _open_async(self) -> _Stream:
+        rpc = self._converse(timeout=self._life)
+        return _Stream(rpc, rpc.write, rpc.cancel)
+
+    def _take(self) -> _Stream | None:
+        oldest = time.monotonic() - self._open_for
+        try:
+            while (stream := self._idle.pop()).opened < oldest:
+                stream.end()
+        except IndexError:
+            return None
+        return stream
+
+    def _give_back(self, stream: _Stream, response: Any) -> None:
+        if response and not response.last and len(self._idle) < _MAX_IDLE:
+            self._idle.append(stream)
+        else:
+            stream.end()
+
+    def _wrap(self, request: Any) -> pb.ConverseRequest | None:
+        name = _FIELDS.get(type(request))
+        # The threads that serve a stream do not exist in a forked child.
+        if name and self._wanted and self._process == os.getpid() and request.ByteSize() <= _MAX_BYTES:
+            return pb.ConverseRequest(**{name: request})
+        return None
+
+    def _judge(self, failure: Any) -> None:
+        """Raises what concerns the call. What may concern only the stream is left to a second try."""
+        if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED or from_rpc(failure, "").reason:
+            raise failure
+        self._wanted &= failure.code() != grpc.StatusCode.UNIMPLEMENTED
+
+
+def _result(response: Any) -> Any:
+    return getattr(response, response.WhichOneof("result")) if response else None
+
+
+def _drain(requests: "SimpleQueue[pb.ConverseRequest | None]", seconds: float) -> Iterator[pb.ConverseRequest]:
+    with suppress(Empty):
+        while (request := requests.get(timeout=seconds)) is not None:
+            yield request

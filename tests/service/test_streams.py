@@ -1,0 +1,166 @@
+"""Converse, and the Python clients' use of it."""
+
+import asyncio
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+
+import asyncpg
+import grpc
+import pytest
+
+from keepline import AsyncClient, Client, KeeplineError, NotFoundError
+from keepline.v1 import memory_pb2 as pb
+from keepline.v1.memory_pb2_grpc import MemoryServiceStub
+from tests.support import stack
+from tests.support.stack import eventually
+from tests.support.talk import user
+
+WAITING = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+
+
+def appending(name, text="Hello"):
+    return pb.ConverseRequest(
+        append_messages={"session_id": name, "append": {"messages": [{"role": "ROLE_USER", "content": text}]}}
+    )
+
+
+@pytest.fixture
+def converse(server):
+    with grpc.insecure_channel(server.address) as channel:
+        yield MemoryServiceStub(channel).Converse
+
+
+@pytest.fixture
+def relay(server):
+    """A proxy that lists the RPCs that it is asked for, and carries the unary ones only."""
+    asked = []
+
+    class Handler(grpc.GenericRpcHandler):
+        def service(self, details):
+            asked.append(details.method.rpartition("/")[2])
+            forward = grpc.unary_unary_rpc_method_handler(lambda data, _: channel.unary_unary(details.method)(data))
+            return None if asked[-1] == "Converse" else forward
+
+    proxy = grpc.server(ThreadPoolExecutor(1), [Handler()])
+    address = f"127.0.0.1:{proxy.add_insecure_port('127.0.0.1:0')}"
+    proxy.start()
+    with grpc.insecure_channel(server.address) as channel:
+        yield address, asked
+    proxy.stop(None)
+
+
+def test_calls_are_answered_in_order_until_one_fails(converse, client, name):
+    session = client.session(name)
+    build = pb.ConverseRequest(build_context={"session_id": name})
+    answers = converse(iter([appending(name), build, appending("unknown"), appending(name, "Never sent")]))
+    assert next(answers).append_messages.appended.last_seq == 1
+    assert [message.content for message in next(answers).build_context.messages][-1] == "Hello"
+    with pytest.raises(grpc.RpcError) as failure:
+        next(answers)
+    assert failure.value.code() == grpc.StatusCode.NOT_FOUND and session.info().last_seq == 1
+
+
+def test_a_request_without_a_call_is_refused(converse):
+    with pytest.raises(grpc.RpcError, match="Set either build_context or append_messages"):
+        list(converse(iter([pb.ConverseRequest()])))
+
+
+def test_a_stream_of_one_trace_carries_one_call(converse, client, name):
+    client.session(name)
+    trace = [("traceparent", f"00-{'1' * 32}-{'2' * 16}-01")]
+    assert [answer.last for answer in converse(iter([appending(name)] * 2), metadata=trace)] == [True]
+    assert [answer.last for answer in converse(iter([appending(name)] * 2))] == [False, False]
+
+
+def test_an_open_stream_loses_access_with_its_key(database):
+    with stack.Process(database) as server, grpc.insecure_channel(server.address) as channel:
+        with server.client() as client:
+            client.session("s")
+        requests = SimpleQueue()
+        answers = MemoryServiceStub(channel).Converse(iter(requests.get, None))
+        requests.put(appending("s"))
+        assert not next(answers).last
+        assert stack.keepline("keys", "create", "--tenant", "acme", url=database).returncode == 0
+        requests.put(appending("s"))
+        with pytest.raises(grpc.RpcError, match="needs an API key"):
+            next(answers)
+        requests.put(None)
+
+
+async def test_idle_streams_end_with_the_server_and_clients_go_on_with_the_next(server, name):
+    with stack.Process(server.url, "--no-worker") as first, grpc.insecure_channel(first.address) as channel:
+        blocking, awaiting = first.client(), AsyncClient(first.address)
+        blocking.session(name).append([user("One")])
+        await awaiting.get_session(name).append([user("Two")])
+        requests = SimpleQueue()
+        requests.put(appending(name))
+        next(idle := MemoryServiceStub(channel).Converse(iter(requests.get, None)))
+        assert first.stop() == 0
+        assert (idle.code(), idle.details()) == (grpc.StatusCode.UNAVAILABLE, "The server is stopping. Retry.")
+        requests.put(None)
+    with stack.Process(server.url, "--no-worker", "--port", first.address.rpartition(":")[2]), blocking:
+        async with awaiting:
+            assert blocking.get_session(name).append([user("Four")]).first_seq == 4
+            assert (await awaiting.get_session(name).append([user("Five")])).first_seq == 5
+
+
+async def test_a_deadline_or_a_cancellation_stops_that_call_alone(server, client, name):
+    client.session(name), client.session(f"{name}-free")
+    holder = await asyncpg.connect(server.url, statement_cache_size=0)
+    async with holder.transaction(), AsyncClient(server.address) as awaiting:
+        await holder.execute("SELECT FROM keepline.sessions WHERE id = $1 FOR UPDATE", name)
+        with server.client(timeout=0.5) as hasty, pytest.raises(KeeplineError, match="did not answer in time"):
+            hasty.get_session(name).append([user("Late")])
+        eventually(lambda: not server.sql(WAITING))
+
+        stuck = asyncio.create_task(awaiting.get_session(name).append([user("Cancelled")]))
+        await asyncio.to_thread(eventually, lambda: server.sql(WAITING))
+        assert (await awaiting.get_session(f"{name}-free").append([user("Free")])).last_seq == 1
+        stuck.cancel()
+        await asyncio.to_thread(eventually, lambda: not server.sql(WAITING))
+    await holder.close()
+    assert client.get_session(name).append([user("First")]).first_seq == 1
+
+
+def test_threads_get_their_own_answers_and_leave_no_thread_behind(server, name):
+    before = set(threading.enumerate())
+    with server.client() as client:
+
+        def talk(number):
+            session = client.session(f"{name}-{number}")
+            for turn in range(20):
+                said = user(f"{number} {turn}")
+                assert session.build_context(append=[said]).messages[-1] == said
+                with pytest.raises(NotFoundError):
+                    client.get_session("unknown").append([said])
+            return session.info().last_seq
+
+        with ThreadPoolExecutor(8) as threads:
+            assert list(threads.map(talk, range(8))) == [20] * 8
+    eventually(lambda: set(threading.enumerate()) <= before)
+
+
+@pytest.mark.parametrize(("streams", "tried"), [(True, ["Converse"]), (False, [])])
+def test_where_there_are_no_streams_each_call_is_an_rpc(relay, name, streams, tried):
+    address, asked = relay
+    with Client(address, streams=streams) as client:
+        session = client.session(name)
+        session.append([user("One")])
+        assert session.build_context(append=[user("Two")]).appended.last_seq == 2
+    assert asked == ["OpenSession", *tried, "AppendMessages", "BuildContext"]
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        "session = keepline.Client(address).session(name); session.append(said)",
+        "async def main(): await (await keepline.AsyncClient(address).session(name)).append(said)\nasyncio.run(main())",
+    ],
+)
+def test_a_program_may_end_without_closing_its_client(server, name, program):
+    start = f"import asyncio, keepline; address, name, said = {(server.address, name, [user('Bye')])!r}\n"
+    done = subprocess.run([sys.executable, "-c", start + program], capture_output=True, text=True, timeout=50)
+    assert (done.returncode, done.stderr) == (0, "")
