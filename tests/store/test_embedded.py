@@ -30,7 +30,7 @@ signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
 folder, *other = sys.argv[1:]
 if other:
     uid, programs = int(other[0]), Path(other[1])
-    embedded.binary = lambda name: programs / name
+    embedded.programs.binary = lambda name: programs / name
     os.setgroups([]), os.setgid(uid), os.setuid(uid)
 with embedded.embedded_postgres(Path(folder)) as url:
     print(url, flush=True)
@@ -158,7 +158,7 @@ def test_another_user_cannot_connect_even_with_the_url(folder, programs):
 
 @as_root
 def test_programs_in_a_closed_folder(folder, programs, public, monkeypatch):
-    monkeypatch.setattr(embedded, "binary", lambda name: programs / name)
+    monkeypatch.setattr(embedded.programs, "binary", lambda name: programs / name)
     public.chmod(0o700)
     try:
         with embedded_postgres(public / "fresh") as url:
@@ -227,7 +227,7 @@ def test_everything_is_killed_and_the_pid_is_reused(folder):
 
 
 async def test_a_holder_restarts_a_killed_server(folder, monkeypatch):
-    monkeypatch.setattr(embedded, "_WATCH_SECONDS", 0.02)
+    monkeypatch.setattr(embedded.server, "_WATCH_SECONDS", 0.02)
     with embedded_postgres(folder) as url:
         idle = await asyncpg.connect(url)
         server = postmaster(folder)
@@ -238,7 +238,7 @@ async def test_a_holder_restarts_a_killed_server(folder, monkeypatch):
 
 
 def test_the_url_survives_a_cleaning_of_tmp(folder, monkeypatch):
-    monkeypatch.setattr(embedded, "_WATCH_SECONDS", 0.02)
+    monkeypatch.setattr(embedded.server, "_WATCH_SECONDS", 0.02)
     with embedded_postgres(folder) as url:
         forget_link(url)
         eventually(lambda: ask(url) == "1")
@@ -272,7 +272,7 @@ def test_an_interrupted_initdb(public, initdb_too):
 
 
 def test_the_log_holds_no_text_and_is_bounded(folder, monkeypatch):
-    monkeypatch.setattr(embedded, "_WATCH_SECONDS", 0.02)
+    monkeypatch.setattr(embedded.server, "_WATCH_SECONDS", 0.02)
     log = folder / "postgres/postgres.log"
     with embedded_postgres(folder) as url:
         for sql in ("select 'private'::int", "insert into notes values ('private'), ('private')", "private"):
