@@ -136,6 +136,8 @@ def revoke(
 
 
 def _with_database(data_dir: Path | None, work: "Callable[[Db], Awaitable[T]]") -> T:
+    import uvloop
+
     from keepline_service import config
     from keepline_service.cli import running
     from keepline_service.store.migrate import migrate
@@ -149,4 +151,4 @@ def _with_database(data_dir: Path | None, work: "Callable[[Db], Awaitable[T]]") 
             return await work(pool)
 
     with running.database(settings) as url:
-        return running.run(connected(url))
+        return uvloop.run(connected(url))

@@ -6,14 +6,15 @@ import ipaddress
 import multiprocessing
 import signal
 import socket
-from collections.abc import AsyncIterator, Coroutine, Iterator
+import sys
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
 
 import uvloop
 
 from keepline_service import logs
+from keepline_service.cli.terminal import CommandError, note
 from keepline_service.config import Config
 from keepline_service.errors import SetupError
 from keepline_service.memory.access import Gate
@@ -22,8 +23,6 @@ from keepline_service.rpc import server as rpc
 from keepline_service.store.embedded import embedded_postgres
 from keepline_service.web import server as web
 from keepline_service.worker import Worker, measure
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,16 +49,13 @@ def database(config: Config) -> Iterator[str]:
             yield url
 
 
-def run(work: Coroutine[Any, Any, T]) -> T:
-    return uvloop.run(work)
-
-
 @asynccontextmanager
 async def service(config: Config, url: str, listen: Listen) -> AsyncIterator[Listen]:
     """Everything that one process runs. Yields `listen` with the ports that it got."""
+    local = _is_local(listen.host)
     async with AsyncExitStack() as stack:
         memory = await stack.enter_async_context(open_memory(config, url))
-        gate = await _gate(memory, listen.host) if listen.port is not None else None
+        gate = await _gate(memory, listen.host, local) if listen.port is not None else None
         if listen.http_port is not None:
             http_port = await stack.enter_async_context(web.serving(memory, gate, listen.host, listen.http_port))
             listen = replace(listen, http_port=http_port)
@@ -83,7 +79,32 @@ def serve(config: Config, listen: Listen) -> None:
 
 def _process(config: Config, url: str, listen: Listen) -> None:
     logs.configure(config.log_level)
-    run(_until_stopped(config, url, listen))
+    uvloop.run(_until_stopped(config, url, listen))
+
+
+def _child(config: Config, url: str, listen: Listen) -> None:
+    try:
+        _process(config, url, listen)
+    except SetupError as error:
+        note(str(error))
+        sys.exit(1)
+
+
+@asynccontextmanager
+async def _beside(config: Config, url: str, listen: Listen, stop: asyncio.Event) -> AsyncIterator[None]:
+    """Runs one more server process. If it ends, all stop; if it failed, the exit status tells a supervisor so."""
+    child = multiprocessing.get_context("spawn").Process(target=_child, args=(config, url, listen))
+    child.start()
+    asyncio.get_running_loop().add_reader(child.sentinel, stop.set)
+    try:
+        yield
+    finally:
+        asyncio.get_running_loop().remove_reader(child.sentinel)
+        child.terminate()
+        await asyncio.to_thread(child.join)
+    # A process that is still starting has no handler for these signals yet.
+    if child.exitcode not in (0, -signal.SIGINT, -signal.SIGTERM):
+        raise CommandError(f"server process {child.pid} ended with status {child.exitcode}, so the others stopped")
 
 
 async def _until_stopped(config: Config, url: str, listen: Listen) -> None:
@@ -100,11 +121,7 @@ async def _until_stopped(config: Config, url: str, listen: Listen) -> None:
             for number in range(1, listen.processes):
                 # Each has an HTTP port of its own, because each has its own metrics.
                 own = replace(bound, http_port=listen.http_port and listen.http_port + number)
-                child = multiprocessing.get_context("spawn").Process(target=_process, args=(config, url, own))
-                child.start()
-                loop.add_reader(child.sentinel, stop.set)
-                stack.push_async_callback(asyncio.to_thread, child.join)
-                stack.callback(child.terminate)
+                await stack.enter_async_context(_beside(config, url, own, stop))
         logs.log.info(
             "ready",
             grpc=bound.address if bound.port else None,
@@ -115,12 +132,15 @@ async def _until_stopped(config: Config, url: str, listen: Listen) -> None:
         logs.log.info("stopping")
 
 
-async def _gate(memory: Memory, host: str) -> Gate:
+def _is_local(host: str) -> bool:
     try:
         addresses = [ipaddress.ip_address(info[4][0]) for info in socket.getaddrinfo(host, None)]
-    except socket.gaierror:
+    except (socket.gaierror, UnicodeError):
         raise SetupError(f"--host {host} is not an address of this machine") from None
-    local = all(address.is_loopback for address in addresses)
+    return all(address.is_loopback for address in addresses)
+
+
+async def _gate(memory: Memory, host: str, local: bool) -> Gate:
     if not local and await Gate(memory.pool, may_be_open=True).is_open():
         raise SetupError(
             f"refusing to listen on {host} with no API key, since anyone could read every conversation. "

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import uvloop
 from rich.text import Text
 
 from keepline import AsyncClient, Context, Fact, Verdict
@@ -38,7 +39,7 @@ def run() -> None:
         logs.configure("error")
         settings = config.load(data_dir=Path(folder))
         with running.database(settings) as url:
-            played = running.run(_serve_and_play(settings, url))
+            played = uvloop.run(_serve_and_play(settings, url))
     _show(Screen(), played)
 
 

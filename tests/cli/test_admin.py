@@ -1,0 +1,42 @@
+"""The commands that work on the database itself."""
+
+import socket
+
+import psutil
+import pytest
+
+from tests.support import stack
+
+
+def test_serve_fails_when_one_of_its_processes_is_killed(server):
+    with stack.Process(server.url, "--no-worker", "--processes", 2) as several:
+        children = psutil.Process(several.process.pid).children()
+        (child,) = [one for one in children if "--multiprocessing-fork" in one.cmdline()]
+        child.kill()
+        assert several.process.wait(60) == 1
+    assert f"keepline: server process {child.pid} ended" in several.log
+
+
+def test_serve_fails_when_a_later_process_cannot_have_its_port(server):
+    with _taken_after_a_free_port() as taken:
+        port = taken.getsockname()[1]
+        options = ["--port", 0, "--http-port", port - 1, "--processes", 2]
+        done = stack.keepline("serve", "--no-worker", *options, url=server.url)
+    assert done.returncode == 1
+    assert f"keepline: cannot listen on 127.0.0.1:{port}" in done.stderr and "Traceback" not in done.stderr
+
+
+def _taken_after_a_free_port():
+    """Below the range that the kernel gives out, so that nothing takes the free one meanwhile."""
+    for port in range(20_000, 21_000):
+        try:
+            with socket.create_server(("127.0.0.1", port)):
+                return socket.create_server(("127.0.0.1", port + 1))
+        except OSError:
+            continue
+
+
+@pytest.mark.parametrize("command", ["serve", "worker"])
+def test_a_host_that_is_no_name(command, server):
+    done = stack.keepline(command, "--host", "a..b", "--http-port", 0, url=server.url)
+    assert (done.returncode, done.stderr) == (1, "keepline: --host a..b is not an address of this machine\n")
