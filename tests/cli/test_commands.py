@@ -149,3 +149,14 @@ def test_keys_and_mutual_tls(run, refused, database, tmp_path):
         command += ["--client-key", both, "--json"]
         assert run(*command, KEEPLINE_API_KEY=key).stdout == "[]\n"
         assert "--api-key" in refused(*command, "--api-key", "kl_wrong")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["sessions"], ["facts"], ["import", "-", "--session"], ["keys", "create", "--tenant"], ["keys", "revoke"]],
+    ids=" ".join,
+)
+def test_an_argument_that_is_not_utf8(command, refused, tmp_path):
+    argument = "工单".encode("gb18030").decode(errors="surrogateescape")
+    settings = {"KEEPLINE_DATABASE_URL": None, "KEEPLINE_DATA_DIR": str(tmp_path)}
+    assert "not UTF-8" in refused(*command, argument, input=json.dumps(user("Hi")), **settings)

@@ -61,6 +61,8 @@ def test_another_encoding_is_named_and_never_guessed(load, refused, client, name
     data = lines(CHAT).encode("gb18030")
     error = refused("import", "-", "--session", name, input=data)
     assert "line 2" in error and "--encoding" in error
+    for other in ("gb-eighteen", "hex", "punycode"):
+        assert "not a known encoding" in refused("import", "-", "--encoding", other, input="[{}]")
     load(data, "--encoding", "gb18030")
     assert log(client, name) == CHAT
 

@@ -27,6 +27,9 @@ class _Commands(TyperGroup):
             problem = "the output pipe was closed before everything was written"
         except OSError as error:
             problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        except UnicodeEncodeError as error:
+            # Python keeps an argument's undecodable bytes as surrogates, which fail wherever they are first sent.
+            problem = f"“{error.object[:80]}” is not UTF-8 text; check the terminal's encoding"
         except KeeplineError as error:
             hint = " (Here, pass --api-key or set KEEPLINE_API_KEY.)" if error.reason == "KEY_REQUIRED" else ""
             problem = f"{error}{hint}"

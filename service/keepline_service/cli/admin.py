@@ -10,6 +10,9 @@ from urllib.parse import unquote, urlsplit
 
 import typer
 
+from keepline_service.cli.terminal import CommandError
+from keepline_service.limits import check_id
+
 if TYPE_CHECKING:
     from keepline_service.store.database import Db
 
@@ -27,13 +30,14 @@ DataDir = Annotated[
         envvar="KEEPLINE_DATA_DIR",
     ),
 ]
-Host = Annotated[str, typer.Option(help="Address to listen on. Anything but loopback needs an API key.")]
 
 
 @app.command()
 def serve(
     data_dir: DataDir = None,
-    host: Host = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="Address to listen on. Anything but loopback needs an API key.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="gRPC port.")] = 50051,
     http_port: Annotated[int, typer.Option(min=0, max=65535, help="Port of the inspector and /metrics.")] = 8051,
     worker: Annotated[bool, typer.Option(help="Run the background worker in this process.")] = True,
@@ -92,11 +96,10 @@ def create(
     data_dir: DataDir = None,
 ) -> None:
     """Print a new key. It is stored only as a hash, and from now on every call needs one."""
-    from keepline_service.limits import check_id
     from keepline_service.memory.access import create_key
 
-    check_id(tenant, "--tenant")
-    check_id(name, "--name", required=False)
+    _check(tenant, "--tenant")
+    _check(name, "--name", required=False)
     typer.echo(_with_database(data_dir, lambda db: create_key(db, tenant, name)))
 
 
@@ -128,11 +131,17 @@ def revoke(
     key_id: Annotated[str, typer.Argument(metavar="ID", help="From `keys list`.")], data_dir: DataDir = None
 ) -> None:
     """Revoke a key. When this returns, no replica accepts it."""
-    from keepline_service.errors import SetupError
     from keepline_service.memory.access import revoke_key
 
+    _check(key_id, "ID")
     if not _with_database(data_dir, lambda db: revoke_key(db, key_id)):
-        raise SetupError("there is no key with that id; `keepline keys list` shows them")
+        raise CommandError("there is no key with that id; `keepline keys list` shows them")
+
+
+def _check(value: str, option: str, *, required: bool = True) -> None:
+    # Raises for bytes that were not UTF-8, which the driver would report as a fault in the query.
+    value.encode()
+    check_id(value, option, required=required)
 
 
 def _with_database(data_dir: Path | None, work: "Callable[[Db], Awaitable[T]]") -> T:

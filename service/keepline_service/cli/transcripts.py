@@ -57,8 +57,8 @@ def read(data: bytes, file: str, encoding: str) -> list[Conversation]:
         line = data.count(b"\n", 0, error.start) + 1
         problem = f"this is not {encoding}; name the file's encoding with --encoding, such as utf-16 or gb18030"
         raise CommandError(f"{file}, line {line}: {problem}") from None
-    except LookupError:
-        raise CommandError(f"--encoding {encoding} is not a known text encoding") from None
+    except (LookupError, UnicodeError):
+        raise CommandError(f"--encoding {encoding} is not a known encoding of text files") from None
 
     found = list(values(document, file))
     if len(found) == 1 and isinstance(found[0].value, list):
