@@ -1,6 +1,7 @@
 """The commands that work on the database itself."""
 
 import socket
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
@@ -40,3 +41,21 @@ def _taken_after_a_free_port():
 def test_a_host_that_is_no_name(command, server):
     done = stack.keepline(command, "--host", "a..b", "--http-port", 0, url=server.url)
     assert (done.returncode, done.stderr) == (1, "keepline: --host a..b is not an address of this machine\n")
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="reads /proc")
+@pytest.mark.parametrize("place", ["after the user", "in the query"])
+def test_psql_signs_in_without_a_password_in_its_arguments(place, server):
+    parts = urlsplit(server.url)
+    password, url = parts.password or "unused", server.url
+    if place == "in the query":
+        url = url.replace(f":{password}@", "@") + ("&" if parts.query else "?") + f"password={password}"
+    done = stack.keepline("psql", "-wAt", "-c", "select 40 + 2", "-c", "\\! cat /proc/$PPID/cmdline", url=url)
+    assert "42\n" in done.stdout and "--dbname" in done.stdout
+    assert f":{password}@" not in done.stdout and "password=" not in done.stdout
+
+
+def test_psql_explains_a_malformed_url():
+    done = stack.keepline("psql", url="postgresql://user:secret@[::1/db")
+    (line,) = done.stderr.splitlines()
+    assert done.returncode and "IPv6" in line and "secret" not in line

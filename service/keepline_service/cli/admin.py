@@ -1,12 +1,13 @@
 """The commands that work on the database itself: serve, worker, migrate, psql and keys."""
 
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import typer
 
@@ -80,13 +81,25 @@ def psql(context: typer.Context, data_dir: DataDir = None) -> None:
     from keepline_service.store.embedded import binary
 
     with running.database(config.load(data_dir=data_dir)) as url:
-        environment = os.environ | {"PGCLIENTENCODING": "UTF8"}
         # Other users can read a process's arguments, but not its environment.
-        if password := urlsplit(url).password:
-            url, environment["PGPASSWORD"] = url.replace(f":{password}@", "@", 1), unquote(password)
+        url, password = _without_password(url)
+        environment = os.environ | {"PGCLIENTENCODING": "UTF8"} | ({"PGPASSWORD": password} if password else {})
         # In psql, Ctrl-C cancels a query.
         signal.signal(signal.SIGINT, lambda *_: None)
         raise typer.Exit(subprocess.call([binary("psql"), "--dbname", url, *context.args], env=environment))
+
+
+def _without_password(url: str) -> tuple[str, str]:
+    """libpq takes a password after the user's name or as a parameter, and the last one counts."""
+    passwords = [""]
+    if found := re.match(r"(\w+://[^:@/]*):([^@/]*)(@.*)", url):
+        url = found[1] + found[3]
+        passwords.append(found[2])
+    place, _, query = url.partition("?")
+    parameters = query.split("&")
+    passwords += [one.removeprefix("password=") for one in parameters if one.startswith("password=")]
+    query = "&".join(one for one in parameters if not one.startswith("password="))
+    return f"{place}?{query}" if query else place, unquote(passwords[-1])
 
 
 @keys.command()
