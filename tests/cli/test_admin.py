@@ -1,5 +1,6 @@
 """The commands that work on the database itself."""
 
+import json
 import socket
 from urllib.parse import urlsplit
 
@@ -59,3 +60,16 @@ def test_psql_explains_a_malformed_url():
     done = stack.keepline("psql", url="postgresql://user:secret@[::1/db")
     (line,) = done.stderr.splitlines()
     assert done.returncode and "IPv6" in line and "secret" not in line
+
+
+def test_keys_are_listed_whole(run, database):
+    def keys(*args):
+        return run("keys", *args, KEEPLINE_DATABASE_URL=database, COLUMNS="80")
+
+    assert "no keys" in keys("list").stderr
+    tenant, name = "t" * 100, "the key of the night shift's back office"
+    key_id = keys("create", "--tenant", tenant, "--name", name).stdout[3:11]
+    _, row = keys("list").stdout.splitlines()
+    assert row.split()[:2] == [key_id, tenant] and row.endswith(name)
+    (listed,) = json.loads(keys("list", "--json").stdout)
+    assert (listed["id"], listed["name"], listed["revoked_at"]) == (key_id, name, None)

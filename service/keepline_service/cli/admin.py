@@ -11,7 +11,9 @@ from urllib.parse import unquote
 
 import typer
 
-from keepline_service.cli.terminal import CommandError
+from keepline_service.cli import views
+from keepline_service.cli.commands import AsJson
+from keepline_service.cli.terminal import CommandError, Screen, note, print_json
 from keepline_service.limits import check_id
 
 if TYPE_CHECKING:
@@ -117,26 +119,18 @@ def create(
 
 
 @keys.command("list")
-def list_keys(
-    data_dir: DataDir = None, as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False
-) -> None:
+def list_keys(data_dir: DataDir = None, as_json: AsJson = False) -> None:
     """List the keys by id. A key starts with kl_ and its id."""
-    from rich import print as show
-    from rich.table import Table
-    from rich.text import Text
-
-    from keepline_service.formats import to_json
     from keepline_service.store import keys as key_store
 
     columns = ("id", "tenant", "name", "created_at", "revoked_at")
     rows = [{column: row[column] for column in columns} for row in _with_database(data_dir, key_store.every)]
     if as_json:
-        typer.echo(to_json(rows))
-        return
-    table = Table(*columns, box=None)
-    for row in rows:
-        table.add_row(*(Text(v if isinstance(v, str) else f"{v:%Y-%m-%d %H:%M}" if v else "") for v in row.values()))
-    show(table)
+        print_json(rows)
+    elif rows:
+        views.keys(Screen(), rows)
+    else:
+        note("there are no keys; `keepline keys create` makes one")
 
 
 @keys.command()

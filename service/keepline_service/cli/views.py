@@ -1,4 +1,4 @@
-"""How sessions, facts and contexts are laid out for reading."""
+"""How sessions, facts, contexts and keys are laid out for reading."""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC
@@ -86,6 +86,14 @@ def imported(screen: Screen, outcomes: Sequence[Outcome]) -> None:
     for one in outcomes:
         held = f", {one.already_stored:,} already stored" if one.already_stored else ""
         screen.line(styled(one.session_id, "bold"), f": added {counted(one.added, 'message')}{held}")
+
+
+def keys(screen: Screen, found: Sequence[Json]) -> None:
+    def row(key: Json) -> list[Cell]:
+        times = [f"{time:%Y-%m-%d %H:%M}" if time else "" for time in (key["created_at"], key["revoked_at"])]
+        return [key["id"], key["tenant"], *times, key["name"]]
+
+    screen.table(["ID", "Tenant", "Created (UTC)", "Revoked (UTC)", "Name"], map(row, found))
 
 
 def _omission(omission: Json) -> list[Cell]:
