@@ -139,8 +139,6 @@ def _message(place: Located) -> Message:
         limits.at_most(len(body.encode()), _MESSAGE_BYTES, "bytes in a message")
         if isinstance(place.value, dict) and isinstance(written := place.value.get("role"), str):
             role = written.strip().lower()
-            if role in ("system", "developer") and place.value.get("content") is None and "pin" not in place.value:
-                raise InvalidError(f'this {role} message has no "content"; give it some, or remove it')
             body = body if role == written else with_key(body, "role", role)
         message = parse(body)
         limits.check_message(message)

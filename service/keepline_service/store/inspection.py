@@ -1,4 +1,4 @@
-"""What the inspector reads. Only `session` takes a tenant; the other queries take the pk that it found."""
+"""What the inspector reads. `session` finds a tenant's session by its id, and the other queries take its pk."""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -6,7 +6,7 @@ from typing import Any, get_args
 from aiohttp import web
 
 from keepline_service import limits
-from keepline_service.context.report import Report, Zones
+from keepline_service.context.report import Zones
 from keepline_service.errors import BudgetError
 from keepline_service.formats import to_json
 from keepline_service.memory import building
@@ -14,7 +14,6 @@ from keepline_service.memory.appending import Batch
 from keepline_service.memory.session import read_settings
 from keepline_service.model import MAX_BUDGET, Json, Mode, Ref
 from keepline_service.store import inspection
-from keepline_service.store.database import Row
 from keepline_service.web import bubbles
 from keepline_service.web.bubbles import Bubble
 from keepline_service.web.params import MAX_NUMBER
@@ -51,7 +50,8 @@ async def context(visit: Visit) -> web.Response:
         earlier=await inspection.builds_before(visit.db, pk, seq, 1),
         later=await inspection.builds_after(visit.db, pk, seq, 1),
         exchange=await bubbles.stored(visit.db, pk, [seq, seq + 1], 1500),
-        **await _named(visit, session, build.report),
+        facts=await inspection.facts_by_id(visit.db, pk=pk, ids=build.report.fact_ids[:_FACTS]),
+        recalled=await bubbles.stored(visit.db, pk, build.report.recalled_seqs[:_RECALLED], 400),
     )
 
 
@@ -82,14 +82,6 @@ async def trial(visit: Visit) -> web.Response:
         tools=to_json(built.body["tools"]) if "tools" in built.body else "",
         **form,
     )
-
-
-async def _named(visit: Visit, session: Row, report: Report) -> dict[str, Any]:
-    """The first few of the facts and messages that a report names."""
-    return {
-        "facts": await inspection.facts_by_id(visit.db, pk=session["pk"], ids=report.fact_ids[:_FACTS]),
-        "recalled": await bubbles.stored(visit.db, session["pk"], report.recalled_seqs[:_RECALLED], 400),
-    }
 
 
 def _sent(body: Json) -> tuple[list[Bubble], int, list[Bubble]]:
