@@ -263,3 +263,8 @@ def test_settings_that_belong_to_the_agent_are_refused(client, name):
         KeeplineSession(client, name, system="Be brief.")
     with pytest.raises(TypeError, match="profile"):
         KeeplineSession(client, name, profile="anthropic")
+
+
+def test_answers_too_small_to_hold_a_page_are_refused(client, name):
+    with pytest.raises(ValueError, match="at least 500"):
+        KeeplineSession(client, name).tools(max_chars=100)

@@ -96,6 +96,7 @@ class KeeplineSession:
 
     def tools(self, *, max_chars: int = tools.DEFAULT_MAX_CHARS) -> list[agents.Tool]:
         """The tools of `keepline.tools`, bound to this session."""
+        tools.checked_size(max_chars)
 
         def bound(name: str, description: str, parameters: Json) -> FunctionTool:
             async def invoke(_: Any, arguments: str) -> str:

@@ -80,7 +80,7 @@ class MemoryTools:
     """
 
     def __init__(self, session: Session, *, max_chars: int = DEFAULT_MAX_CHARS) -> None:
-        self._session, self._max_chars = session, _checked(max_chars)
+        self._session, self._max_chars = session, checked_size(max_chars)
 
     def call(self, name: str, arguments: str | Mapping[str, Any]) -> str:
         return run(self._session._transport, answer(self._session.id, name, arguments, self._max_chars))
@@ -90,13 +90,13 @@ class AsyncMemoryTools:
     """`MemoryTools`, with a method to await."""
 
     def __init__(self, session: AsyncSession, *, max_chars: int = DEFAULT_MAX_CHARS) -> None:
-        self._session, self._max_chars = session, _checked(max_chars)
+        self._session, self._max_chars = session, checked_size(max_chars)
 
     async def call(self, name: str, arguments: str | Mapping[str, Any]) -> str:
         return await run_async(self._session._transport, answer(self._session.id, name, arguments, self._max_chars))
 
 
-def _checked(max_chars: int) -> int:
+def checked_size(max_chars: int) -> int:
     if max_chars < _MIN_CHARS:
         raise ValueError(f"max_chars must be at least {_MIN_CHARS}")
     return max_chars
