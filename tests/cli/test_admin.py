@@ -12,8 +12,8 @@ from tests.support import stack
 
 def test_serve_fails_when_one_of_its_processes_is_killed(server):
     with stack.Process(server.url, "--no-worker", "--processes", 2) as several:
-        children = psutil.Process(several.process.pid).children()
-        (child,) = [one for one in children if "--multiprocessing-fork" in one.cmdline()]
+        children = psutil.Process(several.process.pid).children
+        (child,) = stack.eventually(lambda: [one for one in children() if "--multiprocessing-fork" in one.cmdline()])
         child.kill()
         assert several.process.wait(60) == 1
     assert f"keepline: server process {child.pid} ended" in several.log

@@ -8,10 +8,14 @@ from tests.support import stack
 from tests.support.model import Model
 
 
-async def test_the_invented_refund(server, name):
-    async with AsyncClient(server.address) as client:
-        played = await play(client, name)
-        honest = await client.get_session(name).check_reply("No decision yet: the monitor is awaiting inspection.")
+async def test_the_invented_refund(database):
+    # As in the demo, no worker runs: its timing would change the summaries, and so the contexts.
+    with stack.Process(database, "--no-worker") as server:
+        async with AsyncClient(server.address) as client:
+            played = await play(client, "demo")
+            honest = await client.get_session("demo").check_reply(
+                "No decision yet: the monitor is awaiting inspection."
+            )
     roles = [message["role"] for message in played.messages]
     last = played.contexts[-1]
     assert (roles.count("user"), roles.count("tool")) == (19, 7)

@@ -15,12 +15,11 @@ SOURCE = ROOT / "clients" / "typescript"
 
 CONNECT = """
 import { Client } from "keepline";
-const outcomes = [];
-for (const options of JSON.parse(process.env.OPTIONS)) {
-  const opened = new Client(process.env.ADDRESS, { timeoutMs: 2000, ...options }).session("s");
-  outcomes.push(await opened.then(() => "opened", (error) => error.reason || "no answer"));
-}
-console.log(JSON.stringify(outcomes));
+const outcomes = JSON.parse(process.env.OPTIONS).map((options) => {
+  const opened = new Client(process.env.ADDRESS, options).session("s");
+  return opened.then(() => "opened", (error) => error.reason || "no answer");
+});
+console.log(JSON.stringify(await Promise.all(outcomes)));
 """
 
 

@@ -26,7 +26,7 @@ HOLDER = """
 import os, signal, sys
 from pathlib import Path
 from keepline_service.store import embedded
-signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
+signal.signal(signal.SIGINT, lambda *_: os.write(1, b"interrupted\\n"))
 folder, *other = sys.argv[1:]
 if other:
     uid, programs = int(other[0]), Path(other[1])
@@ -251,9 +251,10 @@ def test_ctrl_c_reaches_only_the_holder(folder):
         url = url_of(process)
         server = postmaster(folder)
         os.killpg(process.pid, signal.SIGINT)
-        assert process.stdout.readline() == "interrupted\n"
         assert ask(url) == "1" and postmaster(folder) == server
         assert os.getsid(server.pid) != process.pid
+        # A signal that comes just before the holder's read is handled only once that read ends.
+        assert process.communicate()[0] == "interrupted\n"
     assert stopped(folder)
 
 
@@ -261,7 +262,8 @@ def test_ctrl_c_reaches_only_the_holder(folder):
 def test_an_interrupted_initdb(public, initdb_too):
     folder = public / f"interrupted-{initdb_too}"
     with holder(folder) as killed:
-        eventually((folder / "postgres/data.new/PG_VERSION").exists)
+        # On a busy machine initdb can finish between two looks, and its folder is then renamed.
+        eventually(lambda: any(folder.glob("postgres/data*/PG_VERSION")))
         children = psutil.Process(killed.pid).children() if initdb_too else []
         killed.kill()
         for child in children:
@@ -279,7 +281,8 @@ def test_the_log_holds_no_text_and_is_bounded(folder, monkeypatch):
             assert "private" in psql(url, sql).stderr
         assert "ready to accept" in log.read_text() and "private" not in log.read_text()
         with log.open("a") as file:
-            file.write("line\n" * 500_000)
+            # So little past the limit that a trim in the middle of this write leaves almost nothing.
+            file.write("line\n" * 210_000)
         eventually(lambda: log.stat().st_size < 10_000)
     assert log.with_suffix(".log.old").stat().st_size <= 1 << 20
 

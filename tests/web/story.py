@@ -56,6 +56,7 @@ def play(server, client, name, *, turns=40, budget=900):
     session = client.session(
         name, user_id=f"user-{name}", system=SYSTEM, tools=TOOLS, guards=GUARDS, max_input_tokens=budget
     )
+    hold_worker(server, name)
     start = datetime(2026, 5, 18, 9, 30, tzinfo=UTC)
     for turn, (asked, answer) in enumerate([*OPENING, *CHATTER * turns][: turns - 1], 1):
         when = (start + timedelta(minutes=turn)).isoformat()
@@ -64,6 +65,7 @@ def play(server, client, name, *, turns=40, budget=900):
         session.append([*step, assistant(answer, created_at=when)])
         if turn == turns - 4:
             session.consolidate()
+            hold_worker(server, name)
     policy = {"id": "repairs-3", "text": "Zips and poles are repaired free of charge for two years.", "score": 0.8}
     manual = {"id": "manual-9", "text": "Pitch the tent on level ground. " * 400, "score": 0.2}
     context = session.build_context([user(QUESTION)], documents=[policy, manual])
@@ -72,6 +74,11 @@ def play(server, client, name, *, turns=40, budget=900):
     session.append([assistant("You said that its zip sticks in the cold. We repair zips free of charge.")])
     recorded(server, name, context)
     return session, context
+
+
+def hold_worker(server, name):
+    """Until the next `consolidate`, so that the contexts and the watermark do not depend on the worker's timing."""
+    server.sql("UPDATE keepline.sessions SET retry_at = now() + interval '1 day' WHERE id = $1", name)
 
 
 def recorded(server, name, context):

@@ -197,7 +197,7 @@ test("a silent server meets the deadline or the signal", async (t) => {
 
 test("a server that hangs up is named, and a closed client stays closed", async (t) => {
   const refused = await through(t, (socket) => socket.destroy());
-  await assert.rejects(refused.getSession("s").info({ timeoutMs: 1000 }), /No answer from Keepline at 127\.0\.0\.1/);
+  await assert.rejects(refused.getSession("s").info(), /No answer from Keepline at 127\.0\.0\.1/);
   refused.close();
   await assert.rejects(refused.getSession("s").info(), /closed/);
 });
