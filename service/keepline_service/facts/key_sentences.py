@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from keepline_service.facts import phrases
+from keepline_service.facts.language import topics
 from keepline_service.facts.passage import Passage, head
 from keepline_service.facts.statements import agent_kinds, user_kinds
 from keepline_service.model import Kind, Message
@@ -18,7 +18,7 @@ _MAX_PROSE = 4000
 _SENTENCES_PER_MESSAGE = 20
 _JOINT = " / "
 _WEIGHTS: dict[Kind, int] = {"promise": 7, "intent": 6, "completed_step": 6, "constraint": 5, "preference": 3}
-_SMALL_TALK = re.compile(rf"(?:[\W_]|{phrases.SMALL_TALK}(?![a-z']))*+")
+_SMALL_TALK = re.compile(rf"(?:[\W_]|{topics.SMALL_TALK}(?![a-z']))*+")
 
 
 def summarise(messages: Sequence[Message]) -> str:

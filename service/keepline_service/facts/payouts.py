@@ -7,10 +7,11 @@ from itertools import islice
 
 from msgspec import Struct
 
-from keepline_service.facts import amounts, lexicon
-from keepline_service.facts import payout_phrases as words
+from keepline_service.facts import amounts
+from keepline_service.facts.cues import Cues, any_of
 from keepline_service.facts.json_fields import Node, fields, snake_case, unescape
-from keepline_service.facts.passage import Cues, Mention, Passage, any_of, narrow
+from keepline_service.facts.language import lexicon, money
+from keepline_service.facts.passage import Mention, Passage, narrow
 from keepline_service.facts.statements import agent_kinds, clauses
 
 
@@ -18,25 +19,25 @@ def _named(families: dict[str, str]) -> re.Pattern[str]:
     return re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in families.items()), re.ASCII)
 
 
-_PAYOUT = _named(words.FAMILIES)
-_PAYOUT_FIELD = _named(words.FIELD_FAMILIES)
-_HINT = Cues({"payout": list(words.FAMILIES.values())})
+_PAYOUT = _named(money.FAMILIES)
+_PAYOUT_FIELD = _named(money.FIELD_FAMILIES)
+_HINT = Cues({"payout": list(money.FAMILIES.values())})
 # A payout's name, a negative number, or escapes that may hide a name.
-_RECORD_HINT = Cues({"payout": [*words.FIELD_FAMILIES.values(), *words.FAMILIES.values(), r'[:"]\s*-', r"\\u"]})
-_DRAFT = Cues(words.DRAFT)
-_BACKING = Cues(words.BACKING)
-_PRICE_BEFORE = re.compile(words.PRICE_BEFORE)
-_PRICE_AFTER = re.compile(words.PRICE_AFTER)
-_AMOUNT_FIELD = re.compile(words.AMOUNT_FIELDS)
-_OTHER_FIELD = re.compile(words.OTHER_FIELDS)
-_VERDICT_FIELD = re.compile(words.VERDICT_FIELDS)
-_TYPE_FIELD = re.compile(words.TYPE_FIELDS)
-_FOLLOWS_UP = re.compile(words.FOLLOWS_UP)
-_NOT_GRANTED = re.compile(words.NOT_GRANTED)
+_RECORD_HINT = Cues({"payout": [*money.FIELD_FAMILIES.values(), *money.FAMILIES.values(), r'[:"]\s*-', r"\\u"]})
+_DRAFT = Cues(money.DRAFT)
+_BACKING = Cues(money.BACKING)
+_PRICE_BEFORE = re.compile(money.PRICE_BEFORE)
+_PRICE_AFTER = re.compile(money.PRICE_AFTER)
+_AMOUNT_FIELD = re.compile(money.AMOUNT_FIELDS)
+_OTHER_FIELD = re.compile(money.OTHER_FIELDS)
+_VERDICT_FIELD = re.compile(money.VERDICT_FIELDS)
+_TYPE_FIELD = re.compile(money.TYPE_FIELDS)
+_FOLLOWS_UP = re.compile(money.FOLLOWS_UP)
+_NOT_GRANTED = re.compile(money.NOT_GRANTED)
 _RATE = re.compile(r"(?<![\d.])\d{1,3}(?:\.\d)? ?(?:%|折)|[一二三四五六七八九]{1,2}折")
 # A number with no currency is an amount only right beside the word for the payout or for an amount.
 _BARE = re.compile(
-    rf"{words.BEFORE_BARE_SUM}({amounts.NUMBER})(?![\w%-]| to \d| ?{any_of(lexicon.UNITS_ZH)}"
+    rf"{money.BEFORE_BARE_SUM}({amounts.NUMBER})(?![\w%-]| to \d| ?{any_of(lexicon.UNITS_ZH)}"
     rf"| ?(?:business|working|{any_of(lexicon.UNITS)})\b)"
     rf"|(?<![\w.,-])({amounts.NUMBER}) (?:refund|credit|voucher)\b",
     re.ASCII,
@@ -111,7 +112,7 @@ def _claims_in(draft: Passage, start: int, end: int, family: str) -> Iterator[Cl
         word = _PAYOUT.search(draft.low, left, right)
         family = (word.lastgroup or "") if word else family
         done = "done" in cues and not ("promised" in cues and sentence.isascii())
-        held = bool(word and word[0].startswith(words.TENDER) and not giving)
+        held = bool(word and word[0].startswith(money.TENDER) and not giving)
         # "已为您退款，金额4999元": the amount may have a clause of its own.
         if word or (named and _FOLLOWS_UP.search(draft.low, left, right)):
             named = True
@@ -137,10 +138,10 @@ def _draft_cues(text: str) -> set[str]:
 def is_reference(tool: str) -> bool:
     """Whether a tool's name says that it looks up articles or promotions."""
     name = snake_case(tool)
-    if re.search(words.ACTING_TOOLS, name):
+    if re.search(money.ACTING_TOOLS, name):
         return False
-    searches = re.search(words.SEARCH_TOOLS, name) and not re.search(words.RECORD_TOOLS, name)
-    return bool(searches or re.search(words.REFERENCE_TOOLS, name))
+    searches = re.search(money.SEARCH_TOOLS, name) and not re.search(money.RECORD_TOOLS, name)
+    return bool(searches or re.search(money.REFERENCE_TOOLS, name))
 
 
 def stated_grants(text: str, *, rule: bool, by_tool: bool = False) -> Iterator[Grant]:
@@ -181,7 +182,7 @@ def recorded_grants(text: str, tool: str = "") -> Iterator[Grant]:
         own = _family(name)
         family = own or typed.get(node) or _family_of(node, tool)
         verdict = _VERDICT_FIELD.search(name) or _PAYOUT_FIELD.sub("", name) in ("", "ed", "is_ed")
-        if name in words.MESSAGE_FIELDS:
+        if name in money.MESSAGE_FIELDS:
             yield from stated_grants(value, rule=False, by_tool=True)
         elif _NOT_GRANTED.search(value):
             if verdict:

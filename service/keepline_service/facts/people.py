@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from keepline_service.facts import lexicon
-from keepline_service.facts.passage import Mention, Passage, any_of
+from keepline_service.facts.cues import any_of
+from keepline_service.facts.language import lexicon
+from keepline_service.facts.passage import Mention, Passage
 
 # In RE2 syntax, for text that keeps its case.
 NAME_HINT = r"(?i:my (?:full )?name|^name)|(?:I'm|I am|[Tt]his is) [A-Z]|我叫|我是|我姓|本人|名字|姓名|Name:"

@@ -7,9 +7,10 @@ from itertools import islice
 from msgspec import Struct
 
 from keepline_service.facts import identifiers, payouts
+from keepline_service.facts.cues import Cues
 from keepline_service.facts.guards import violations
 from keepline_service.facts.json_fields import is_json
-from keepline_service.facts.passage import Cues, Mention, Passage
+from keepline_service.facts.passage import Mention, Passage
 from keepline_service.facts.payouts import Claim, Grant
 from keepline_service.model import Document, Fact, Finding, Guard, Message
 from keepline_service.text import compact, fold

@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
-from keepline_service.facts import amounts, identifiers, lexicon, people
+from keepline_service.facts import amounts, identifiers, people
+from keepline_service.facts.cues import Cues
 from keepline_service.facts.json_fields import is_json
-from keepline_service.facts.passage import MAX_QUOTE, Cues, Mention, Passage, head
+from keepline_service.facts.language import lexicon
+from keepline_service.facts.passage import MAX_QUOTE, Mention, Passage, head
 from keepline_service.facts.patterns import custom_mentions
 from keepline_service.facts.statements import statements
 from keepline_service.facts.tool_fields import MAX_FACTS, canonical, tool_facts

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from keepline_service.facts import phrases
-from keepline_service.facts.passage import MAX_QUOTE, Cues, Passage
+from keepline_service.facts.cues import Cues
+from keepline_service.facts.language import constraints, doubts, preferences, promises, reports, requests, topics
+from keepline_service.facts.passage import MAX_QUOTE, Passage
 from keepline_service.model import Kind, Proposal
 
 _MAX_SENTENCES = 300
@@ -17,8 +18,8 @@ _KEYS: dict[Kind, str] = {
     "constraint": "constraint",
     "preference": "preference",
 }
-_AGENT = Cues(phrases.AGENT)
-_USER = Cues(phrases.USER)
+_AGENT = Cues(promises.CUES | reports.CUES | topics.AGENT_CUES | doubts.AGENT_CUES)
+_USER = Cues(requests.CUES | constraints.CUES | preferences.CUES | topics.USER_CUES | {"question": doubts.QUESTION})
 _DOUBTS = frozenset({"question", "hypothetical", "unsure", "refusal", "procedure", "aside"})
 # What each of an agent's frames states. The looser the frame, the more it needs one of these other cues beside it.
 _FRAMES: dict[str, tuple[Kind, tuple[str, ...]]] = {

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal
 
-from keepline_service.facts import lexicon
 from keepline_service.facts.identifiers import is_code, label_of
 from keepline_service.facts.json_fields import Field, Node, fields, snake_case, unescape
+from keepline_service.facts.language import lexicon
 from keepline_service.facts.passage import MAX_QUOTE, narrow
 from keepline_service.model import Proposal
 

@@ -1,6 +1,6 @@
-"""The words for money that goes to the customer, over lower-case text at ASCII width."""
+"""The words for money that goes to the customer."""
 
-from keepline_service.facts import phrases
+from keepline_service.facts.language import doubts
 
 _SUM = r"[$€£¥]?\d[\d,.]{0,15}(?: ?(?:dollars|pounds|euros|yuan))?"
 _SUM_ZH = r"[\d一二两三四五六七八九十百千万.]{1,12} ?[元块]"
@@ -79,23 +79,19 @@ DRAFT = {
         "[给为帮]您|补偿您|赔您",
     ),
     "waiver": (r"\b(?:won't|will not) have to pay\b",),
-    "question": phrases.QUESTION,
-    "hypothetical": phrases.HYPOTHETICAL,
-    "courtesy": phrases.COURTESY,
-    "unsure": phrases.UNSURE,
-    "refusal": phrases.REFUSAL,
+    **doubts.CUES,
 }
 
 # For a sentence of a pin, an operator or a tool.
 BACKING = {
     "denied": (
-        *phrases.REFUSAL,
+        *doubts.REFUSAL,
         r"\b(?:denied|rejected|declined|failed|error|forbidden|prohibited)\b",
         r"\b(?:needs?|requires?|awaiting|pending|without) (?:\S+ ){0,3}(?:approval|review)",
         "不得|禁止|严禁|不要|不准|不许|驳回|未通过|待审|审核中|[需须][^,]{0,8}(?:审批|批准|审核|同意)",
     ),
     "conditional": (
-        *phrases.HYPOTHETICAL,
+        *doubts.HYPOTHETICAL,
         r"\b(?:only|after|once|when|until|must)\b",
         "只有|仅|才|[后时]方?可|须|需",
     ),
@@ -114,7 +110,7 @@ BACKING = {
     "settled": (r"\b(?:applied|issued|redeemed|refunded|credited|approved)\b", "已|成功"),
     "ceiling": (r"\b(?:up to|at most|maximum|max)\b", "最多|最高|以内|上限"),
     "each": (r"\b(?:per|each|times)\b", "每"),
-    "question": phrases.QUESTION,
+    "question": doubts.QUESTION,
 }
 
 # Tools that return reading matter, which backs no more than a document does, unless they act or read a record.

@@ -1,4 +1,4 @@
-"""The words that tell what a value is, in English and Chinese. All are lower case and at ASCII width."""
+"""The words that tell what a value is."""
 
 
 def _words(text: str) -> frozenset[str]:
