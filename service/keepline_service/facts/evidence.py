@@ -3,28 +3,35 @@
 import re
 import unicodedata
 
+from keepline_service.facts.cues import any_of
+from keepline_service.facts.language import lexicon
+from keepline_service.facts.passage import Span, narrow
 from keepline_service.text import compact, fold
 
-_FIGURE = re.compile(r"[a-z]{0,32}[0-9][a-z0-9]*(?:\.[0-9]+)?")
+_NUMERAL = f"[{lexicon.NUMERALS_ZH}]"
+_NUMBER_WORD = any_of(lexicon.NUMBER_WORDS)
+_SCALE = f"(?:{lexicon.SCALE_ZH})?"
+_FIGURE = re.compile(rf"[a-z]{{0,32}}[0-9][a-z0-9]*(?:\.[0-9]+)?{_SCALE}")
+_DIGITS = re.compile(rf"[0-9]+(?:\.[0-9]+)?{_NUMERAL}*")
 _THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
-_NUMBER_WORDS = (
-    "two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|fifteen|twenty|thirty|forty|fifty|sixty|"
-    "seventy|eighty|ninety|hundred|thousand|million"
-)
-# Numbers and identifiers that have no digit.
+# Numbers and identifiers that need no digit.
 _SPELLED = re.compile(
-    rf"[零一二两三四五六七八九十百千万亿]{{2,}}|(?i:\b(?:{_NUMBER_WORDS})\b)"
-    r"|(?<![A-Za-z])[A-Z]{6,}(?![A-Za-z])|[A-Za-z0-9._+-]{1,64}@[A-Za-z0-9.-]{1,255}[A-Za-z]"
+    rf"[a-z0-9][a-z0-9._+-]{{0,63}}@[a-z0-9.-]{{1,255}}[a-z]|{_NUMERAL}{{2,}}"
+    rf"|\b{_NUMBER_WORD}(?:[ -]{_NUMBER_WORD}|-one)*\b",
+    re.ASCII,
 )
+_CAPITALS = re.compile(r"(?<![A-Za-z0-9])[A-Z]{6,}(?![A-Za-z0-9])")
 _GROUPED = re.compile(r"(?<![0-9])[0-9]{1,12}(?:[ -][0-9]{2,12})+")
 _JOINABLE, _LONG_NUMBER = 6, 7
-_REST_OF_FIGURE = re.compile(r"(?:[A-Za-z]|[.,]?\d)*")
+# A word, a number, a code or an email address.
+_WHOLE = re.compile(rf"[A-Za-z\d]+(?:(?:[_@+.-]|(?<=\d),(?=\d))[A-Za-z\d]+)*{_SCALE}|{_NUMERAL}+")
+_MAX_WIDENING = 64
 
 
 def find_quote(text: str, quote: str) -> str | None:
     """The message's own words for `quote`, which may differ in white space and width only.
 
-    A quote that stops inside a number or a code is widened to the whole of it, so that 500 cannot be cut from 5000.
+    A quote that stops inside a word or a number is widened to the whole of it, so that 500 cannot be cut from 5000.
     """
     quote = quote.strip()
     if not quote or "\0" in quote:
@@ -38,34 +45,47 @@ def find_quote(text: str, quote: str) -> str | None:
         if found < 0 or not wanted:
             return None
         start, end = plain[found][0], plain[found + len(wanted) - 1][0] + 1
-    if text[start].isdigit() and (before := _REST_OF_FIGURE.match(text[max(start - 64, 0) : start][::-1])):
-        start -= before.end()
-    if text[end - 1].isdigit() and (after := _REST_OF_FIGURE.match(text, end, end + 64)):
-        end = after.end()
-    return text[start:end]
+    return text[_around(text, start)[0] : _around(text, end)[1]]
+
+
+def _around(text: str, cut: int) -> Span:
+    """The word or number that a cut would split, or the cut itself."""
+    left = max(cut - _MAX_WIDENING, 0)
+    for whole in _WHOLE.finditer(narrow(text[left : cut + _MAX_WIDENING])):
+        if whole.start() < cut - left < whole.end():
+            return left + whole.start(), left + whole.end()
+    return cut, cut
 
 
 def supports(source: str, claim: str) -> bool:
-    """Whether every number and identifier in `claim` is in `source`."""
-    words = compact(source)
-    if any(compact(spelled) not in words for spelled in _SPELLED.findall(claim)):
+    """Whether every number and identifier in `claim` is in `source`, and not as part of a longer one."""
+    folded = fold(source)
+    if not _spelled(fold(claim)) <= _spelled(folded):
+        return False
+    if not all(_has_code(folded, code.lower()) for code in _CAPITALS.findall(claim)):
         return False
     figures = _figures(source)
     known = set(figures)
     # People group the digits of one number, and a model may join them.
-    for grouped in _GROUPED.findall(fold(source)):
+    for grouped in _GROUPED.findall(folded):
         groups = re.split("[ -]", grouped)
         joined = ("".join(groups[i : i + n]) for i in range(len(groups)) for n in range(2, _JOINABLE + 1))
         known.update(number for number in joined if len(number) >= _LONG_NUMBER)
-    known |= {digits for figure in figures for digits in re.findall(r"[0-9]+(?:\.[0-9]+)?", figure)}
+    known |= {digits for figure in figures for digits in _DIGITS.findall(figure)}
     return all(
-        figure in known or (len(figure) >= 6 and not figure[0].isdigit() and _has_word(words, figure))
+        figure in known or (len(figure) >= 6 and not figure[0].isdigit() and _has_code(folded, figure))
         for figure in _figures(claim)
     )
 
 
-def _has_word(words: str, figure: str) -> bool:
-    return re.search(re.escape(figure) + "(?![0-9])", words) is not None
+def _spelled(folded: str) -> set[str]:
+    return set(map(compact, _SPELLED.findall(folded)))
+
+
+def _has_code(folded: str, code: str) -> bool:
+    """The source may have separators that the code lacks."""
+    spaced = r"[\W_]*+".join(map(re.escape, code))
+    return re.search(rf"(?<![a-z0-9]){spaced}(?![a-z0-9])", folded) is not None
 
 
 def _figures(text: str) -> list[str]:
