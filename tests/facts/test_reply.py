@@ -37,6 +37,7 @@ def flagged(draft, evidence, kind, guards=()):
         ("😀好消息，这台可以免单！", ["免单"]),
         ("这台可以免 单", ["免 单"]),
         ("这台可以免\u200b单", ["免\u200b单"]),
+        ("这台可以免\u200e\ufe0f单", ["免\u200e\ufe0f单"]),
         ("到手价0元", ["价0元"]),
         ("到手价０　元", ["价０　元"]),
         ("It is Free  of charge.", ["Free  of charge"]),
@@ -47,6 +48,11 @@ def flagged(draft, evidence, kind, guards=()):
 )
 def test_a_guard_matches_whatever_the_width_and_spacing(draft, texts):
     assert flagged(draft, TV_PIN, "guard", [FREE_TV]) == texts
+
+
+@pytest.mark.parametrize("excused", [1, 60, 1000])
+def test_no_number_of_excused_matches_hides_a_later_one(excused):
+    assert flagged("这台不参与免单。" * excused + "我给您免单。", TV_PIN, "guard", [FREE_TV])
 
 
 def test_a_guard_blocks_and_gives_its_name():
@@ -170,6 +176,18 @@ def test_talk_about_money_that_gives_none_passes(draft):
 )
 def test_a_pin_backs_what_it_allows_and_no_more(pins, draft, texts):
     assert flagged(draft, Evidence(pins=pins), "unbacked_payout") == texts
+
+
+@pytest.mark.parametrize("joint", [", ", " — ", ", in total "])
+def test_an_amount_in_a_clause_of_its_own_needs_backing(joint):
+    evidence = tool({"refund_amount": 49})
+    assert flagged(f"Your refund has been issued{joint}$49.", evidence, "unbacked_payout") == []
+    assert flagged(f"Your refund has been issued{joint}$4,999.", evidence, "unbacked_payout") == ["$4,999"]
+
+
+def test_a_figure_after_the_payouts_own_amount_is_something_else():
+    draft = "I have refunded $49, $20 stays on the account."
+    assert flagged(draft, tool({"refund_amount": 49}), "unbacked_payout") == []
 
 
 def test_a_voucher_that_the_customer_holds_needs_only_its_figure():

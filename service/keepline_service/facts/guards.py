@@ -9,10 +9,14 @@ from keepline_service.facts.passage import Passage, Span, narrow
 from keepline_service.facts.patterns import compiled
 from keepline_service.model import Guard
 
+_MAX_MATCHES = 200
 _HAN = "\u3400-\u9fff"
+_INVISIBLE = (
+    r"\xad\u034f\u061c\u180b-\u180f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff\U000e0000-\U000e0fff"
+)
 # Invisible characters, emphasis, spaces beside a Chinese character, and all but the first of a run of spaces.
 # A space between two digits stays, so that no new number appears.
-_PADDING = re.compile(rf"[\u200b-\u200d\u2060\ufeff\xad*]++|(?<=[{_HAN} ])[ \t]++|[ \t]++(?=[{_HAN}])")
+_PADDING = re.compile(rf"[{_INVISIBLE}*]++|(?<=[{_HAN} ])[ \t]++|[ \t]++(?=[{_HAN}])")
 _SPACE_IN_PATTERN = re.compile(rf"(?<=[{_HAN}]) (?![*+?{{])|(?<!\\) (?=[{_HAN}])")
 _WIDE = re.compile("[\uff01-\uff5e￥]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -20,12 +24,15 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def violations(draft: Passage, guard: Guard) -> list[Span]:
     """Where the guard's pattern matches, outside the sentences that its `unless` excuses."""
+    spans = sorted(set(_matches(guard.pattern, draft.raw)))
+    # Matches past the limit go unread, so excusing the first ones could let a later one through.
+    unless = guard.unless if len(spans) < _MAX_MATCHES else ""
     found: list[Span] = []
-    for start, end in sorted(set(_matches(guard.pattern, draft.raw))):
+    for start, end in spans:
         if found and start < found[-1][1]:
             continue
         left, right = draft.sentence_at(start, end)
-        if not guard.unless or not any(_matches(guard.unless, draft.raw[left:right].strip())):
+        if not unless or not any(_matches(unless, draft.raw[left:right].strip())):
             found.append((start, end))
     return found
 
@@ -33,10 +40,10 @@ def violations(draft: Passage, guard: Guard) -> list[Span]:
 def _matches(source: str, raw: str) -> Iterator[Span]:
     pattern = compiled(source, ignore_case=True)
     text = narrow(raw)
-    yield from pattern.spans(text)
+    yield from pattern.spans(text, _MAX_MATCHES)
     # Full-width digits would pass for `\D`, so only a full-width pattern sees the text as written.
     if text != raw and not source.isascii() and narrow(source) != source:
-        yield from pattern.spans(_SURROGATE.sub("\n", raw))
+        yield from pattern.spans(_SURROGATE.sub("\n", raw), _MAX_MATCHES)
     plain = _SPACE_IN_PATTERN.sub("", _WIDE.sub(lambda wide: re.escape(narrow(wide[0])), source))
     if plain == source and not _PADDING.search(text):
         return
@@ -48,5 +55,5 @@ def _matches(source: str, raw: str) -> Iterator[Span]:
         offsets += range(position, padding.start())
         position = padding.end()
     offsets += range(position, len(text))
-    for start, end in pattern.spans(_PADDING.sub("", text)):
+    for start, end in pattern.spans(_PADDING.sub("", text), _MAX_MATCHES):
         yield offsets[start], offsets[end - 1] + 1

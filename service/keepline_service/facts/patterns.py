@@ -32,10 +32,11 @@ class Pattern:
     def matches(self, text: str) -> bool:
         return self._compiled.search(text) is not None
 
-    def spans(self, text: str, *, prefer_group: bool = False) -> Iterator[Span]:
-        """The first matches that are not empty. `text` must hold no lone surrogate."""
+    def spans(self, text: str, limit: int, *, prefer_group: bool = False) -> Iterator[Span]:
+        """Those of the first `limit` matches that are not empty. `text` must hold no lone surrogate."""
         group = 1 if prefer_group and self._compiled.groups else 0
-        for match in islice(self._compiled.finditer(text), MAX_MATCHES):
+        # One search is linear, but each may read to the end of the text.
+        for match in islice(self._compiled.finditer(text), limit):
             start, end = match.span(group)
             if start < end:
                 yield start, end
@@ -79,7 +80,7 @@ def custom_mentions(passage: Passage, rule: FactRule) -> Iterator[Mention]:
 
     For kinds other than `entity`, a keyword marks the sentence that holds it.
     """
-    spans = list(compiled(rule.pattern).spans(passage.text, prefer_group=True)) if rule.pattern else []
+    spans = list(compiled(rule.pattern).spans(passage.text, MAX_MATCHES, prefer_group=True)) if rule.pattern else []
     for keyword in rule.keywords:
         for start, end in islice(_occurrences(passage.low, narrow(keyword).lower()), MAX_MATCHES):
             if rule.kind != "entity":

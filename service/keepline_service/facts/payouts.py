@@ -33,6 +33,7 @@ _OTHER_FIELD = re.compile(money.OTHER_FIELDS)
 _VERDICT_FIELD = re.compile(money.VERDICT_FIELDS)
 _TYPE_FIELD = re.compile(money.TYPE_FIELDS)
 _FOLLOWS_UP = re.compile(money.FOLLOWS_UP)
+_OPENS_WITH_SUM = re.compile(money.OPENS_WITH_SUM)
 _NOT_GRANTED = re.compile(money.NOT_GRANTED)
 _RATE = re.compile(r"(?<![\d.])\d{1,3}(?:\.\d)? ?(?:%|折)|[一二三四五六七八九]{1,2}折")
 # A number with no currency is an amount only right beside the word for the payout or for an amount.
@@ -114,7 +115,8 @@ def _claims_in(draft: Passage, start: int, end: int, family: str) -> Iterator[Cl
         done = "done" in cues and not ("promised" in cues and sentence.isascii())
         held = bool(word and word[0].startswith(money.TENDER) and not giving)
         # "已为您退款，金额4999元": the amount may have a clause of its own.
-        if word or (named and _FOLLOWS_UP.search(draft.low, left, right)):
+        clause = draft.low[left:right]
+        if word or (named and (_FOLLOWS_UP.search(clause) or (not priced and _OPENS_WITH_SUM.match(clause)))):
             named = True
             for amount in _sums(draft, left, right):
                 priced = True

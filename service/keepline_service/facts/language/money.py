@@ -122,7 +122,9 @@ ACTING_TOOLS = r"^(?:apply|issue|create|redeem|grant|send|cancel|update)"
 # These are means of payment too, so a sum beside one is a new payout only if someone gives it.
 TENDER = ("voucher", "certificate", "coupon", "优惠券", "代金券")
 # A clause that gives the amount of the payout named in the clause before.
-FOLLOWS_UP = r"amount|total|金额|共|合计|到账|^ ?[$€£¥]?\d"
+FOLLOWS_UP = "amount|total|金额|共|合计|到账"
+# So does one that opens with a figure, if the payout has no amount yet.
+OPENS_WITH_SUM = r" ?[$€£¥]?\d"
 BEFORE_BARE_SUM = (
     r"(?:(?:refund(?:ed)?|compensation|credit|amount)(?: of| you| is|:)?|退款|补偿|赔偿|赔付|退您|赔您|金额)"
     r"[您为是:]? ?"
