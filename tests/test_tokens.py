@@ -259,6 +259,14 @@ def test_an_unreadable_picture_costs_the_most(url):
     assert image_cost("gpt-4o", url) == 1445
 
 
+@pytest.mark.parametrize("side", ["4000000000", "9" * 400], ids=["huge", "infinite"])
+@pytest.mark.parametrize("header", ['<svg width="{0}" height="{0}"></svg>', "P5 {0} {0} 255 "])
+@pytest.mark.parametrize("model", ["gpt-4o", "gpt-5.6"])
+def test_an_impossible_size_counts_as_unknown(model, header, side):
+    url = "data:image/png;base64," + b64(header.format(side).encode())
+    assert image_cost(model, url) == image_cost(model, "data:,")
+
+
 def test_reasoning_counts_without_its_signature():
     bare = opaque_cost(type="thinking", thinking=PROSE)
     assert bare > meter_for("gpt-4o").text(PROSE)
@@ -275,6 +283,20 @@ def test_a_pdf_costs_by_the_page():
     ):
         assert 0 < cost - 3 * media.PDF_PAGE < 40
     assert opaque_cost(type="input_file", file_id="file-1") > media.PDF_PAGE
+
+
+def test_every_page_of_a_long_object_stream_counts():
+    rng = random.Random(2)
+    pages = b"".join(b"<</Type/Page/ID(%s)>>" % rng.randbytes(100).hex().encode() for _ in range(2000))
+    assert media.pdf(b"%PDF-1.7 /ObjStm stream\n" + zlib.compress(pages)) == 2000 * media.PDF_PAGE
+
+
+def test_damaged_object_streams_use_up_the_allowance(monkeypatch):
+    tries, inflater = [], zlib.decompressobj
+    monkeypatch.setattr(zlib, "decompressobj", lambda: tries.append(1) or inflater())
+    damaged = b"/ObjStm stream\n" + zlib.compress(b"objects")[:-4] + b"oops"
+    assert media.pdf(b"%PDF-1.7 /Type/Page " + damaged * 1000) == media.PDF_PAGE
+    assert len(tries) < 30
 
 
 def test_audio_costs_by_the_second():

@@ -23,6 +23,8 @@ _AUDIO_BYTES_PER_SECOND = 4000
 _PAGE = re.compile(rb"/Type\s*/Page\b")
 _OBJECT_STREAM = re.compile(rb"/ObjStm\b.{0,256}?stream\r?\n", re.S)
 _INFLATE_LIMIT = 1 << 24
+# JPEG's limit. A header can claim any size, even an infinite one.
+_MAX_SIDE = 65_535
 
 
 def tiles(base: int, per_tile: int) -> ImageRule:
@@ -114,7 +116,7 @@ def image_size(text: str, start: int = 0) -> Size | None:
     # Most headers are in the first bytes. A JPEG's can follow thumbnails and colour profiles.
     for length in (1 << 10, 1 << 17, 1 << 21):
         width, height = imagesize.get(io.BytesIO(decode(text[start : start + length])), exif_rotation=False)
-        if width >= 1 and height >= 1:
+        if 1 <= width <= _MAX_SIDE and 1 <= height <= _MAX_SIDE:
             return int(width), int(height)
         if start + length >= len(text):
             break
@@ -124,13 +126,14 @@ def image_size(text: str, start: int = 0) -> Size | None:
 def pdf(data: bytes) -> int:
     pages = len(_PAGE.findall(data))
     allowance = _INFLATE_LIMIT
-    for stream in _OBJECT_STREAM.finditer(data):
+    for stream in _OBJECT_STREAM.split(data)[1:]:
         try:
-            objects = zlib.decompressobj().decompress(data[stream.end() : stream.end() + 65536], allowance)
+            objects = zlib.decompressobj().decompress(stream, allowance)
+            pages += len(_PAGE.findall(objects))
+            allowance -= len(objects)
         except zlib.error:
-            continue
-        pages += len(_PAGE.findall(objects))
-        allowance -= len(objects)
+            # It may have inflated the whole allowance before it failed.
+            allowance //= 2
         if allowance <= 0:
             break
     # Encryption hides the pages. A page of plain text takes about 4 KB.
