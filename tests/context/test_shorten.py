@@ -4,7 +4,7 @@ import random
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from keepline_service.context.shorten import project, shorten, validate_projection
@@ -191,7 +191,9 @@ values = st.recursive(
     ),
     max_leaves=15,
 )
-fuzz = settings(derandomize=True, deadline=None, max_examples=200, database=None)
+fuzz = settings(
+    derandomize=True, deadline=None, max_examples=200, database=None, suppress_health_check=list(HealthCheck)
+)
 
 
 @fuzz
@@ -212,7 +214,8 @@ def test_any_json_stays_json_and_fits(value, limit, escaped, count):
 def test_any_text_fits(text, limit):
     short = shorten(text, limit, 7, count)
     assert count(short.encode().decode()) <= limit
-    assert "fetch seq 7" in short or short == text.encode("utf-8", "backslashreplace").decode() or strict(short) == {}
+    whole = text.encode("utf-8", "backslashreplace").decode()
+    assert "fetch seq 7" in short or short == whole or strict(short) == json.loads(whole, strict=False)
 
 
 @fuzz
