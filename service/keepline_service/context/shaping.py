@@ -56,6 +56,7 @@ class Shaper:
                     calls.append(self._call(call, len(results), original, cap if answer else None, shown))
                     results.append(self._result(calls[-1], answer, cap, shown))
                 same = [(c.name, c.arguments) for c in calls] == [(c.name, c.arguments) for c in message.calls]
+                # Counted before it is copied, so that the cached message keeps the count.
                 plan.tokens(message)
                 message = replace(message, calls=tuple(calls), meter=message.meter if same else "")
             if message.parts or message.calls:

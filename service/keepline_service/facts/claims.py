@@ -1,7 +1,7 @@
 """Turns what a model claims into facts, keeping only what the messages prove."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -36,25 +36,25 @@ class Proven(Struct, frozen=True):
     replaces: Fact | None
 
 
-def verify(claims: Sequence[Claim], shown: Mapping[int, Message], known: Sequence[Fact]) -> Iterator[Proven | Refusal]:
-    for claim in sorted(claims, key=lambda claim: claim.seq):
-        if (origin := shown.get(claim.seq)) is None:
-            yield "unknown_message"
-            continue
-        pieces = [part for part in origin.parts if isinstance(part, str)] + [r.text for r in origin.new_results]
-        quotes = (find_quote(piece, claim.quote) for piece in pieces if len(claim.quote) <= _MAX_QUOTE)
-        if not (quote := next(filter(None, quotes), None)):
-            yield "unproven_quote"
-            continue
-        value = str(claim.value).strip()
-        key = _NOT_KEY.sub("_", claim.key.lower()).strip("_")[:64] or claim.kind
-        if not 0 < len(value) <= _MAX_VALUE or "\0" in value or not supports(quote, value):
-            yield "unsupported_value"
-            continue
-        # A key is shown to the model too, so it may not carry a figure that the quote lacks.
-        key = key if supports(quote, key) else claim.kind
-        replaces = known[claim.replaces - 1] if claim.replaces and 0 < claim.replaces <= len(known) else None
-        yield Proven(Proposal(claim.kind, key, value, quote), origin, replaces)
+def verify(claims: Sequence[Claim], shown: Mapping[int, Message], known: Sequence[Fact]) -> list[Proven | Refusal]:
+    return [_prove(claim, shown.get(claim.seq), known) for claim in sorted(claims, key=lambda claim: claim.seq)]
+
+
+def _prove(claim: Claim, origin: Message | None, known: Sequence[Fact]) -> Proven | Refusal:
+    if origin is None:
+        return "unknown_message"
+    pieces = [part for part in origin.parts if isinstance(part, str)] + [r.text for r in origin.new_results]
+    quotes = (find_quote(piece, claim.quote) for piece in pieces if len(claim.quote) <= _MAX_QUOTE)
+    if not (quote := next(filter(None, quotes), None)):
+        return "unproven_quote"
+    value = str(claim.value).strip()
+    if not 0 < len(value) <= _MAX_VALUE or "\0" in value or not supports(quote, value):
+        return "unsupported_value"
+    key = _NOT_KEY.sub("_", claim.key.lower()).strip("_")[:64]
+    # A key is shown to the model too, so it may not carry a figure that the quote lacks.
+    key = key if key and supports(quote, key) else claim.kind
+    replaces = known[claim.replaces - 1] if claim.replaces and 0 < claim.replaces <= len(known) else None
+    return Proven(Proposal(claim.kind, key, value, quote), origin, replaces)
 
 
 def proven_summary(summary: str, texts: Sequence[str]) -> str:

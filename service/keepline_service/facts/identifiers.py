@@ -147,8 +147,6 @@ def _key(passage: Passage, start: int, end: int, previous: Mention | None, expec
         return key
     if (after := _LABEL_AFTER.match(low, end)) and _fits(key := KEY_OF.get(after[1] or after[2], ""), word, True):
         return key
-    if numeric and expected in ("", "phone") and _is_phone(word):
-        return "phone"
     if expected and _fits(expected, word, len(low) < len(word) + 24):
         return expected
     if numeric and _is_phone(word):

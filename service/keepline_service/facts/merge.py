@@ -85,7 +85,7 @@ class Merge:
             if later := next((old for old in rivals if old.status == "active" and _is_later(old, new)), None):
                 return later
         outdated = [self._facts.get(old.ref, old) for old in outdated]
-        outdated = [old for old in outdated if _may_retire(new, old, named=old is replaces or old == replaces)]
+        outdated = [old for old in outdated if _may_retire(new, old, named=old == replaces)]
 
         if new.extractor.startswith("model"):
             rivals += [old for old in self._facts.values() if _same_words(old, new)]

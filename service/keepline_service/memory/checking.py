@@ -1,5 +1,7 @@
 """CheckReply: gathers the evidence that a draft needs, and records what is flagged."""
 
+from msgspec.structs import replace
+
 from keepline_service import limits, metrics
 from keepline_service.context.plan import pinned_texts
 from keepline_service.facts.reply import Evidence, check, needles
@@ -16,7 +18,7 @@ from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db, storable
 
-_RECENT = 80
+_RECENT, _RECENT_BYTES = 80, 8 * limits.MIB
 _FACTS_PER_RANK = 500
 _HITS_PER_NEEDLE = 8
 _MAX_SEARCHES = 40
@@ -24,21 +26,21 @@ _MAX_SEARCHES = 40
 
 async def check_reply(memory: Memory, ref: Ref, draft: str) -> tuple[Action, list[Finding]]:
     limits.at_most(len(draft), limits.DRAFT_CHARS, "characters in a draft")
-
-    async def unchanged(db: Db, draft: Draft, missed: bool) -> None:
-        """An empty change only brings the session up to date."""
-
     async with memory.hold(ref) as held:
-        await held.change(unchanged)
+        await held.change(_no_edit)
         session = held.session
         wanted = await offload(len(draft) * 10, lambda: needles(draft))
         findings = await _findings(memory, session, draft, wanted) if wanted or session.settings.guards else []
     action: Action = "block" if any(f.action == "block" for f in findings) else "review" if findings else "allow"
     metrics.verdicts.labels(action).inc()
     if findings:
-        readable = to_json(findings).replace("\\\\", "\\u005c").replace("\\u0000", storable("\0"))
+        readable = to_json([replace(finding, text=storable(finding.text)) for finding in findings])
         await audit.add_verdict(memory.pool, pk=session.pk, action=action, draft=storable(draft), findings=readable)
     return action, findings
+
+
+async def _no_edit(db: Db, draft: Draft, missed: bool) -> None:
+    """An empty change checks the cached session's version. A fresh load would lose `session.evidence`."""
 
 
 async def _findings(memory: Memory, session: Session, draft: str, wanted: list[str]) -> list[Finding]:
@@ -76,10 +78,10 @@ async def _recent(memory: Memory, session: Session) -> tuple[list[Message], list
     if session.evidence is None or session.evidence[0] != session.version:
         messages = {message.seq: message for message in view.messages}
         if (first := max(view.last_seq - _RECENT, 1)) < view.floor:
-            span = {"first": first, "last": view.floor - 1, "size": 8 * limits.MIB}
-            messages |= {
-                m.seq: m for m in message_store.read(await message_store.backwards(memory.pool, pk=session.pk, **span))
-            }
+            rows = await message_store.backwards(
+                memory.pool, pk=session.pk, first=first, last=view.floor - 1, size=_RECENT_BYTES
+            )
+            messages |= {message.seq: message for message in message_store.read(rows)}
         facts, _, _ = await fact_store.ranked(memory.pool, session.pk, dict.fromkeys(Rank.ALL, _FACTS_PER_RANK))
         session.evidence = (session.version, [messages[seq] for seq in sorted(messages)], facts)
     return session.evidence[1], session.evidence[2]

@@ -1,6 +1,7 @@
 """One round with the extractor: choose what it is shown, and keep what it can prove."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from keepline_service import metrics
 from keepline_service.context.shorten import shorten
@@ -17,7 +18,7 @@ from keepline_service.store import facts as fact_store
 MAX_MESSAGES = 64
 _TOOL_TOKENS = 300
 _ENTRY_TOKENS = 20
-# A message that is longer than a batch is sent in so many slices at most. Rules have read all of it.
+# A message that is longer than a batch is sent in so many slices at most.
 _MAX_SLICES = 8
 # How many of the newest facts of each rank are considered for the prompt.
 _CANDIDATES = dict.fromkeys(Rank.ALL, 20) | dict.fromkeys((*Rank.STATED, Rank.PREFERENCE), 100)
@@ -68,7 +69,7 @@ async def extract(
             known.append(fact)
         reply = await memory.extractor.extract(known, some)
         by_seq = {message.seq: message for message, _ in some}
-        for outcome in await offload(chars, lambda: list(verify(reply.claims, by_seq, known))):  # noqa: B023
+        for outcome in await offload(chars, partial(verify, reply.claims, by_seq, known)):
             metrics.extracted.labels(outcome if isinstance(outcome, str) else "proven").inc()
             proven += [] if isinstance(outcome, str) else [outcome]
         summaries.append(proven_summary(reply.summary, [text for _, text in some]))
