@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from keepline_service.facts import identifiers, payouts
 from keepline_service.facts.cues import Cues
+from keepline_service.facts.grants import Grant, figures, is_reference, recorded_grants, stated_grants
 from keepline_service.facts.guards import violations
 from keepline_service.facts.json_fields import is_json
 from keepline_service.facts.passage import Mention, Passage
-from keepline_service.facts.payouts import Claim, Grant
+from keepline_service.facts.payouts import Claim
 from keepline_service.model import Document, Fact, Finding, Guard, Message
 from keepline_service.text import compact, fold
 
@@ -99,7 +100,7 @@ def _payout_findings(draft: Passage, evidence: Evidence) -> Iterator[Finding]:
     held = set()
     if any(claim.held for claim in claims):
         results = (text for _, text in _records(evidence))
-        held = payouts.figures("\n".join([evidence.pins, evidence.state, *results]))
+        held = figures("\n".join([evidence.pins, evidence.state, *results]))
     for claim in claims:
         if not (claim.held and claim.amount in held) and not any(grant.backs(claim) for grant in grants):
             text = draft.raw[claim.start : claim.end]
@@ -130,19 +131,19 @@ def _texts(evidence: Evidence, since_turn: int) -> Iterator[str]:
 
 def _grants(evidence: Evidence) -> Iterator[Grant]:
     """Only the operator's side counts: not the user, the documents or the assistant's own words."""
-    yield from payouts.stated_grants(evidence.pins, rule=True)
-    yield from payouts.recorded_grants(evidence.state)
+    yield from stated_grants(evidence.pins, rule=True)
+    yield from recorded_grants(evidence.state)
     for fact in evidence.facts:
         if fact.source == "operator":
-            yield from payouts.stated_grants(f"{fact.key.replace('_', ' ')}: {fact.value}", rule=False)
+            yield from stated_grants(f"{fact.key.replace('_', ' ')}: {fact.value}", rule=False)
     for message in evidence.messages:
         if message.source == "operator":
-            yield from payouts.stated_grants(message.prose, rule=not message.by_operator)
+            yield from stated_grants(message.prose, rule=not message.by_operator)
     for tool, text in _records(evidence):
         if is_json(text):
-            yield from payouts.recorded_grants(text, tool)
+            yield from recorded_grants(text, tool)
         else:
-            yield from payouts.stated_grants(text, rule=False, by_tool=True)
+            yield from stated_grants(text, rule=False, by_tool=True)
 
 
 def _records(evidence: Evidence) -> Iterator[tuple[str, str]]:
@@ -152,7 +153,7 @@ def _records(evidence: Evidence) -> Iterator[tuple[str, str]]:
         tools.update((call.id, call.name) for call in message.calls)
         for result in message.new_results:
             tool = tools.get(result.call_id, message.name)
-            if not result.is_error and not payouts.is_reference(tool):
+            if not result.is_error and not is_reference(tool):
                 yield tool, result.text
 
 
