@@ -11,7 +11,7 @@ import asyncpg
 import grpc
 import pytest
 
-from keepline import AsyncClient, Client, KeeplineError, NotFoundError
+from keepline import AsyncClient, Client, KeeplineError, NotFoundError, _streams
 from keepline.v1 import memory_pb2 as pb
 from keepline.v1.memory_pb2_grpc import MemoryServiceStub
 from tests.support import stack
@@ -25,6 +25,11 @@ def appending(name, text="Hello"):
     return pb.ConverseRequest(
         append_messages={"session_id": name, "append": {"messages": [{"role": "ROLE_USER", "content": text}]}}
     )
+
+
+@pytest.fixture(autouse=True)
+def always_busy(monkeypatch):
+    monkeypatch.setattr(_streams, "_BUSY_CALLS", 1)
 
 
 @pytest.fixture
@@ -143,8 +148,9 @@ def test_threads_get_their_own_answers_and_leave_no_thread_behind(server, name):
     eventually(lambda: set(threading.enumerate()) <= before)
 
 
-@pytest.mark.parametrize(("streams", "tried"), [(True, ["Converse"]), (False, [])])
-def test_where_there_are_no_streams_each_call_is_an_rpc(relay, name, streams, tried):
+@pytest.mark.parametrize(("streams", "busy", "tried"), [(True, 1, ["Converse"]), (True, 3, []), (False, 1, [])])
+def test_without_a_stream_each_call_is_an_rpc(relay, name, monkeypatch, streams, busy, tried):
+    monkeypatch.setattr(_streams, "_BUSY_CALLS", busy)
     address, asked = relay
     with Client(address, streams=streams) as client:
         session = client.session(name)
@@ -162,5 +168,6 @@ def test_where_there_are_no_streams_each_call_is_an_rpc(relay, name, streams, tr
 )
 def test_a_program_may_end_without_closing_its_client(server, name, program):
     start = f"import asyncio, keepline; address, name, said = {(server.address, name, [user('Bye')])!r}\n"
+    start += "keepline._streams._BUSY_CALLS = 1\n"
     done = subprocess.run([sys.executable, "-c", start + program], capture_output=True, text=True, timeout=50)
     assert (done.returncode, done.stderr) == (0, "")

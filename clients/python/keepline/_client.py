@@ -89,7 +89,7 @@ class AsyncSession:
 class Client:
     """Make one and share it. `timeout` is each call's deadline in seconds, retries included.
 
-    Pass `streams=False` behind a proxy that holds a request back until it is whole.
+    A busy client reuses streams for its calls. With `streams=False`, each call is an RPC of its own.
     """
 
     def __init__(

@@ -4,8 +4,10 @@ A stream carries one call at a time, so a failure, a deadline or a cancellation 
 """
 
 import asyncio
+import math
 import os
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -26,6 +28,8 @@ _MAX_OPEN_SECONDS = 3
 # A larger request would gain nothing, and be copied once more.
 _MAX_BYTES = 2**20
 _MAX_IDLE = 64
+# Opening a stream costs what it saves on a few calls, so a client that makes fewer in a stream's time uses none.
+_BUSY_CALLS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +48,7 @@ class Streams:
         self._open_for = min(timeout * _OPEN_SHARE, _MAX_OPEN_SECONDS)
         self._life = timeout + self._open_for
         self._idle: list[_Stream] = []
+        self._latest = deque([-math.inf] * _BUSY_CALLS, _BUSY_CALLS)
         self._process = os.getpid()
 
     def call(self, request: Any) -> Any:
@@ -105,9 +110,10 @@ class Streams:
     def _wrap(self, request: Any) -> pb.ConverseRequest | None:
         name = _FIELDS.get(type(request))
         # The threads that serve a stream do not exist in a forked child.
-        if name and self._wanted and self._process == os.getpid() and request.ByteSize() <= _MAX_BYTES:
-            return pb.ConverseRequest(**{name: request})
-        return None
+        if not (name and self._wanted and self._process == os.getpid()) or request.ByteSize() > _MAX_BYTES:
+            return None
+        self._latest.append(now := time.monotonic())
+        return pb.ConverseRequest(**{name: request}) if now - self._latest[0] < self._open_for else None
 
     def _judge(self, failure: Any) -> None:
         """Raises what concerns the call. What may concern only the stream is left to a second try."""
