@@ -1,6 +1,6 @@
 """Statements that are written in SQLAlchemy Core and compiled once."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -28,7 +28,7 @@ _DIALECT = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-unt
 class Db(Protocol):
     """The pool, or one connection in a transaction."""
 
-    async def fetch(self, query: str, *args: Any) -> list[Row]: ...
+    def fetch(self, query: str, *args: Any) -> Awaitable[list[Row]]: ...
 
 
 class Query:
@@ -44,10 +44,14 @@ class Query:
         constants = {name: bind.value for bind, name in compiled.bind_names.items() if not bind.required}
         return compiled.string, [name.removesuffix("_") for name in compiled.positiontup or ()], constants
 
-    async def __call__(self, db: Db, **values: Any) -> list[Row]:
+    def bind(self, values: dict[str, Any]) -> tuple[str, list[Any]]:
         sql, names, constants = self._compiled
         values |= constants
-        return await db.fetch(sql, *[values[name] for name in names])
+        return sql, [values[name] for name in names]
+
+    async def __call__(self, db: Db, **values: Any) -> list[Row]:
+        sql, args = self.bind(values)
+        return await db.fetch(sql, *args)
 
     async def one(self, db: Db, **values: Any) -> Row | None:
         rows = await self(db, **values)

@@ -1,40 +1,40 @@
 """Connections to Postgres."""
 
 import asyncio
-from collections.abc import AsyncIterator
+import time
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 import asyncpg
 
 from keepline_service.errors import SetupError
 from keepline_service.store.database import TRANSIENT, Db, Row
+from keepline_service.store.grouping import Groups
 
 # Every statement is an index probe. A plan that was cached while a table was small would go on scanning it.
 _PLANNER = {"enable_seqscan": "off", "jit": "off"}
+_AT_HAND_SECONDS = 5
 
 
 class Pool:
-    """asyncpg's pool, with one connection kept at hand: giving one back costs half as much as a statement."""
+    """asyncpg's pool, with idle connections kept at hand: giving one back costs half as much as a statement."""
 
     def __init__(self, pool: "asyncpg.Pool[Row]") -> None:
         self._pool = pool
-        self._at_hand: Any = None
+        self._at_hand: list[tuple[Any, float]] = []
+        self._waiting = 0
+        # Statements that are on their way, outside transactions.
+        self.in_flight = 0
+        self.groups = Groups(partial(self._run, "fetchmany"))
 
-    async def fetch(self, query: str, *args: Any) -> list[Row]:
-        connection = self._take() or await self._pool.acquire()
-        try:
-            rows: list[Row] = await connection.fetch(query, *args)
-            if self._at_hand is None:
-                self._at_hand, connection = connection, None
-            return rows
-        finally:
-            if connection:
-                await self._pool.release(connection)
+    def fetch(self, query: str, *args: Any) -> Awaitable[list[Row]]:
+        return self._run("fetch", query, *args)
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Db]:
-        connection = self._take() or await self._pool.acquire()
+        connection = self._take() or await self._acquire()
         try:
             async with connection.transaction():
                 yield connection
@@ -43,18 +43,44 @@ class Pool:
 
     async def close(self) -> None:
         """A database that has stopped answering must not hold up a shutdown."""
+        self._waiting += 1
         with suppress(*TRANSIENT):
-            if connection := self._take():
+            while connection := self._take():
                 await self._pool.release(connection)
             await asyncio.wait_for(self._pool.close(), 5)
 
-    def _take(self) -> Any:
-        connection, self._at_hand = self._at_hand, None
+    async def _run(self, method: str, *args: Any) -> list[Row]:
+        connection = self._take() or await self._acquire()
+        self.in_flight += 1
         try:
-            return connection if connection and not connection.is_closed() else None
-        except asyncpg.InterfaceError:
-            # The pool takes back a connection that the server has closed.
-            return None
+            rows: list[Row] = await getattr(connection, method)(*args)
+            if not self._waiting:
+                self._at_hand.append((connection, now := time.monotonic()))
+                # One that is not needed goes back, so that the pool closes it before a firewall forgets it.
+                connection = self._take(0) if self._at_hand[0][1] < now - _AT_HAND_SECONDS else None
+            return rows
+        finally:
+            self.in_flight -= 1
+            if connection:
+                await self._pool.release(connection)
+
+    async def _acquire(self) -> Any:
+        self._waiting += 1
+        try:
+            return await self._pool.acquire()
+        finally:
+            self._waiting -= 1
+
+    def _take(self, position: int = -1) -> Any:
+        while self._at_hand:
+            connection, _ = self._at_hand.pop(position)
+            try:
+                if not connection.is_closed():
+                    return connection
+                connection.terminate()
+            except asyncpg.InterfaceError:
+                pass  # The pool has already taken it back.
+        return None
 
 
 @asynccontextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
@@ -13,6 +13,7 @@ from keepline_service.model import Fact, Message
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db, Query, Row, arg, nested, records, sql
+from keepline_service.store.pool import Pool
 from keepline_service.store.schema import facts, messages, requests, rewinds, sessions, users
 from keepline_service.store.sessions import FIRST_USER_REVISION, FORGET_STEPS, NAMED, SHARED_REVISION
 
@@ -48,6 +49,9 @@ _rewound = sa.exists().where(
 )
 find_request = Query(sa.select(requests, _rewound.label("rewound")).where(_THE_REQUEST))
 
+# A larger write would hold up the others in its group.
+_GROUPED_CHARS = 64_000
+
 
 @dataclass(slots=True)
 class Write:
@@ -64,10 +68,26 @@ class Write:
     touches_user: bool = False
 
 
+class _Shape(NamedTuple):
+    """What decides the text of a write's statement."""
+
+    columns: tuple[str, ...]
+    one_message: bool
+    many_messages: bool
+    adds: bool
+    changes: bool
+    has_request: bool
+    touches_user: bool
+
+
 async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
     """Returns None, having written nothing, if the version has moved or the request id is taken."""
-    values: dict[str, Any] = {f"new_{name}": value for name, value in write.columns.items()}
-    if write.messages:
+    columns, count = write.columns, len(write.messages)
+    values: dict[str, Any] = {f"new_{name}": value for name, value in columns.items()}
+    values["pk"], values["known_version"] = pk, version
+    if count == 1:
+        values |= message_store.row(pk, write.messages[0])
+    elif count:
         values["messages"] = to_json([message_store.row(pk, message) for message in write.messages])
     if write.added:
         values["added"] = to_json(write.added)
@@ -75,55 +95,52 @@ async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
         values["changed"] = to_json(write.changed)
     if write.request:
         values |= write.request
-    parts = (
-        bool(write.messages),
-        bool(write.added),
-        bool(write.changed),
-        bool(write.request),
-        write.touches_user,
-    )
-    return await _statement(tuple(write.columns), *parts).one(db, pk=pk, known_version=version, **values)
+    parts = bool(write.added), bool(write.changed), bool(write.request), write.touches_user
+    shape = _Shape(tuple(columns), count == 1, count > 1, *parts)
+
+    # A write that changes only its own session needs one lock, which it can skip.
+    if isinstance(db, Pool) and db.in_flight and not (write.changed or write.touches_user):
+        small = sum([len(value) for value in values.values() if isinstance(value, str | bytes)]) <= _GROUPED_CHARS
+        if small and (row := await db.groups.join(*_statement(shape, waits=False).bind(values), columns["version"])):
+            return row
+    return await _statement(shape, waits=True).one(db, **values)
 
 
 @cache
-def _statement(
-    columns: tuple[str, ...],
-    has_messages: bool,
-    adds: bool,
-    changes: bool,
-    has_request: bool,
-    touches_user: bool,
-) -> Query:
-    values: dict[str, Any] = {name: arg(f"new_{name}") for name in columns}
-    update = sa.update(sessions).where(_UNCHANGED)
+def _statement(shape: _Shape, *, waits: bool) -> Query:
+    values: dict[str, Any] = {name: arg(f"new_{name}") for name in shape.columns}
+    free = sa.select(s.pk).where(_UNCHANGED).with_for_update(key_share=True, skip_locked=True).correlate(None)
+    update = sa.update(sessions).where(_UNCHANGED if waits else s.pk == free.scalar_subquery())
     outputs: list[Any] = []
-    if "revision" in columns:
+    if "revision" in shape.columns:
         values["updated_at"] = sa.func.now()
-    elif "carry" in columns and not (adds or changes):
+    elif "carry" in shape.columns and not (shape.adds or shape.changes):
         # A step can be taken again, so a caller need not wait for it to reach the disk.
         outputs.append(sa.func.set_config(sql("'synchronous_commit'"), sql("'off'"), sa.true()))
-    if has_request:
+    if shape.has_request:
         update = update.where(~sa.exists().where(_THE_REQUEST))
     # Each other write reads from this one, so it happens only if the version still holds.
-    won = update.values(values).returning(s.pk, s.tenant, s.user_id, *_PROGRESS).cte("won")
+    won = update.values(values).returning(s.version, s.pk, s.tenant, s.user_id, *_PROGRESS).cte("won")
     happens = sa.exists(sa.select(won.c.pk))
 
     writes: list[Any] = []
-    for table, name, wanted in ((messages, "messages", has_messages), (facts, "added", adds)):
+    for table, name, wanted in ((messages, "messages", shape.many_messages), (facts, "added", shape.adds)):
         if wanted:
             writes.append(insert(table).from_select(list(table.c), sa.select(records(table, name)).where(happens)))
-    if changes:
+    # One row is cheaper as parameters than as JSON.
+    for table, wanted in ((messages, shape.one_message), (requests, shape.has_request)):
+        if wanted:
+            row = sa.select(won.c.pk, *(arg(column.name, column.type) for column in list(table.c)[1:]))
+            writes.append(insert(table).from_select(list(table.c), row))
+    if shape.changes:
         writes.append(fact_store.restate("changed").where(happens))
         others = sa.select(records(facts, "changed").c.session_pk)
         writes.append(FORGET_STEPS.where(s.pk.in_(others), s.pk != arg("pk"), happens))
-    if has_request:
-        row = sa.select(won.c.pk, *(arg(column.name, column.type) for column in list(requests.c)[1:]))
-        writes.append(insert(requests).from_select(list(requests.c), row))
-    if touches_user:
+    if shape.touches_user:
         user = insert(users).from_select(list(users.c), sa.select(won.c.tenant, won.c.user_id, FIRST_USER_REVISION))
         raised = user.on_conflict_do_update(
             index_elements=users.primary_key, set_={"revision": users.c.revision + sql("1")}
         )
         outputs.append(sa.select(raised.returning(users.c.revision).cte("raised")).scalar_subquery().label("raised"))
-    select = sa.select(won.c.consolidated_seq, won.c.indexed_seq, won.c.shared_revision, *outputs)
+    select = sa.select(won.c.version, won.c.consolidated_seq, won.c.indexed_seq, won.c.shared_revision, *outputs)
     return Query(select.add_cte(*(write.cte(f"write_{i}") for i, write in enumerate(writes))))
