@@ -6,7 +6,7 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
-from keepline_service.context.blocks import write
+from keepline_service.context.blocks import Tally, write
 from keepline_service.context.layout import Layout
 from keepline_service.context.report import STEPPED_PAST, Omission, Report, Zones, condense
 from keepline_service.context.shaping import stand_ins
@@ -32,7 +32,8 @@ def assemble(layout: Layout, carry: Carry, *, stepped: bool, recall_note: str) -
     opens = len(layout.shown)
     while opens and layout.shown[opens - 1].unit.turn == view.last_turn:
         opens -= 1
-    omissions = _omissions(layout)
+    gaps = _gaps(layout)
+    omissions = _omissions(layout, gaps)
     if profile.binds_reasoning:
         carry = _bind(layout, carry, [memory, turn, opens if turn else 0], omissions)
 
@@ -57,11 +58,11 @@ def assemble(layout: Layout, carry: Carry, *, stepped: bool, recall_note: str) -
         wire = [*wire, profile.user_text(closing)]
         omissions.append(Omission("messages", "stand_in", "the list must end with the user or a tool"))
 
-    zones = _zones(layout)
+    tally = window.block_tally if same_block and not turn else Tally((*layout.memory, *layout.turn.lines))
+    zones = _zones(layout, tally)
     stable = plan.system_tokens + plan.tool_tokens + (window.block_tokens if same_block else 0)
     if same_block and layout.shown is window.shown:
         stable += window.tokens - (sum([shown.tokens for shown in layout.shown[opens:]]) if turn else 0)
-    lines = (*layout.memory, *layout.turn.lines)
     unconsolidated = view.consolidated_seq + 1
     mode, reason = _mode(layout)
     report = Report(
@@ -72,7 +73,7 @@ def assemble(layout: Layout, carry: Carry, *, stepped: bool, recall_note: str) -
         estimated=plan.meter.estimate,
         tokens=zones,
         omissions=condense(omissions),
-        uncovered_messages=sum([max(last - max(first, unconsolidated) + 1, 0) for first, last in _gaps(layout)]),
+        uncovered_messages=sum([max(last - max(first, unconsolidated) + 1, 0) for first, last in gaps]),
         stable_prefix_tokens=stable,
         stepped=stepped,
         window_start_seq=layout.start,
@@ -80,20 +81,18 @@ def assemble(layout: Layout, carry: Carry, *, stepped: bool, recall_note: str) -
         history_tokens=view.history_tokens,
         recall=recall_note,
         recalled_seqs=sorted([line.seq for line in layout.turn.lines if line.zone == "recall"]),
-        fact_ids=[fact_id for line in lines for pk, fact_id in line.facts if pk == view.session_pk],
+        fact_ids=tally.fact_ids.get(view.session_pk, []),
         document_ids=layout.document_ids,
     )
     return Context(profile.body(plan.system, memory, wire, plan.tools), report, carry)
 
 
-def _zones(layout: Layout) -> Zones:
+def _zones(layout: Layout, tally: Tally) -> Zones:
     plan = layout.plan
     pins = sum([s.tokens for s in layout.shown if s.unit.seq in plan.pinned_seqs]) if plan.pins else 0
     raw = layout.window.tokens if layout.shown is layout.window.shown else sum(s.tokens for s in layout.shown)
-    tokens = {"facts": 0, "summaries": 0, "recall": 0, "documents": 0, "state": 0}
-    for line in (*layout.memory, *layout.turn.lines):
-        tokens[line.zone] += line.tokens
-    zones = Zones(plan.system_tokens + pins, plan.tool_tokens, window=raw - pins + layout.stand_in_tokens, **tokens)
+    window = raw - pins + layout.stand_in_tokens
+    zones = Zones(plan.system_tokens + pins, plan.tool_tokens, window=window, **tally.tokens)
     zones.framing = plan.budget - layout.spare - zones.total
     return zones
 
@@ -115,10 +114,10 @@ def _gaps(layout: Layout) -> list[tuple[int, int]]:
     return gaps
 
 
-def _omissions(layout: Layout) -> list[Omission]:
+def _omissions(layout: Layout, gaps: list[tuple[int, int]]) -> list[Omission]:
     plan, window = layout.plan, layout.window
     reason = f"only the last {plan.raw_turns} turns stay raw" if plan.raw_turns else STEPPED_PAST
-    omissions = [Omission("messages", "left_out", reason, a, b, b - a + 1) for a, b in _gaps(layout)]
+    omissions = [Omission("messages", "left_out", reason, a, b, b - a + 1) for a, b in gaps]
     for seq, shown in window.altered.items():
         if seq >= layout.start or any(shown is kept for kept in layout.shown):
             omissions += shown.omissions

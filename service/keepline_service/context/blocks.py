@@ -116,6 +116,18 @@ class Block:
         return True
 
 
+class Tally:
+    """What a report says of some lines: their tokens by zone, and their facts' ids by session."""
+
+    def __init__(self, lines: Iterable[Line]) -> None:
+        self.tokens: dict[str, int] = {}
+        self.fact_ids: dict[int, list[int]] = {}
+        for line in lines:
+            self.tokens[line.zone] = self.tokens.get(line.zone, 0) + line.tokens
+            for session_pk, fact_id in line.facts:
+                self.fact_ids.setdefault(session_pk, []).append(fact_id)
+
+
 def write(lines: Iterable[Line], *, compressed: bool = False) -> str:
     pieces = [_OPEN, _COMPRESSED if compressed else ""]
     day = ""

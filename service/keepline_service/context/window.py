@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
-from keepline_service.context.blocks import write
+from keepline_service.context.blocks import Tally, write
 from keepline_service.context.plan import Plan
 from keepline_service.context.shaping import Shaper, Shown
 from keepline_service.context.state import Step
@@ -23,6 +23,7 @@ class Window:
         self.block = write(step.lines, compressed=step.compressed) if step.lines or step.compressed else ""
         self.block_tokens = plan.type.cost(step.lines) + plan.type.compressed * step.compressed
         self.block_tokens += plan.type.frame if self.block else 0
+        self.block_tally = Tally(step.lines)
         self.system_seqs: list[int] = []
         self._grouper = Grouper()
         self._shaper = Shaper(plan)

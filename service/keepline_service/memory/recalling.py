@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from itertools import islice, takewhile
 
 import numpy as np
 
@@ -51,7 +52,8 @@ async def recall_for(memory: Memory, session: Session, layout: Layout) -> tuple[
     if session.no_recall[0] == case:
         return None, session.no_recall[1]
 
-    asked = [m for m in view.messages[-200:] if m.turn == view.last_turn and m.role == "user"][-3:]
+    turn = takewhile(lambda message: message.turn == view.last_turn, islice(reversed(view.messages), 200))
+    asked = [message for message in turn if message.role == "user"][2::-1]
     recall, note = await _search(memory, session, layout, asked, mode) if asked else (None, "not needed: no question")
     if recall is None:
         session.no_recall = (case, note)

@@ -70,8 +70,8 @@ class Session:
     @property
     def size(self) -> int:
         view = self.view
-        size = _SESSION_BYTES + self.message_bytes + 6 * len(self.settings_json) + 600 * len(view.facts + view.shared)
-        size += 80 * len(self.slots or ())
+        size = _SESSION_BYTES + self.message_bytes + 6 * len(self.settings_json)
+        size += 600 * (len(view.facts) + len(view.shared)) + 80 * len(self.slots or ())
         size += sum([400 * len(step.lines) for step in view.carry.steps])
         size += 400 * len(view.carry.recall.lines) if view.carry.recall else 0
         size += sum([2 * len(document.text) for document in view.documents])
