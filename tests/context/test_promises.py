@@ -53,7 +53,7 @@ class Conversation:
             layout = follow(plan, self.window.step, view, self.window)
             assert layout.window.wire == follow(plan, self.window.step, view).window.wire
         if layout is None or layout.stale:
-            layout = start_afresh(plan, view, Archive(1, view.messages, view.facts, False, [], rng.random() < 0.2))
+            layout = start_afresh(plan, view, Archive(1, view.messages, view.facts, set(), [], rng.random() < 0.2))
         self.window = layout.window
         if layout.window.step.compressed and rng.random() < 0.3:
             old = rng.sample(view.messages, min(len(view.messages), 12))

@@ -311,3 +311,20 @@ def test_messages_that_leave_the_window_are_consolidated_without_waiting_for_mor
     session.consolidate()
     assert build(session, *chatter(9), user("OK.")).report.uncovered_messages > 0
     eventually(lambda: not build(session).report.uncovered_messages)
+
+
+@pytest.mark.parametrize("fact", ["My order number is 88{:06}.", "Never ship to locker {} again."])
+def test_more_facts_than_fit_do_not_make_every_turn_step(client, name, fact):
+    session = client.session(name, max_input_tokens=2000)
+    session.append([message for n in range(400) for message in (user(fact.format(n)), assistant("Noted."))])
+    reports = [session.build_context(append=chatter(2, n)[1:3]).report for n in range(40)]
+    assert sum(report.stepped for report in reports) <= 6
+    assert all(report.tokens.facts > 900 for report in reports)
+
+
+def test_constraints_crowd_the_window_while_they_all_fit(client, name):
+    session = client.session(name, max_input_tokens=2000)
+    rules = [f"Never ship to locker {n} again." for n in range(90)]
+    session.append([*(message for rule in rules for message in (user(rule), assistant("Noted."))), *chatter(40)])
+    context = session.build_context(append=[user("OK.")])
+    assert context.report.tokens.facts > 1400 and all(rule in str(context.messages) for rule in rules)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import lru_cache
 from typing import Literal
 
@@ -104,6 +105,11 @@ class Block:
     @property
     def facts(self) -> set[tuple[int, int]]:
         return {fact for line in self.lines for fact in line.facts}
+
+    def copy(self) -> "Block":
+        other = copy(self)
+        other.lines, other._days = list(self.lines), set(self._days)
+        return other
 
     def add(self, line: Line, limit: int) -> bool:
         """Adds the line unless the block would pass `limit`."""

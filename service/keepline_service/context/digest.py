@@ -64,16 +64,17 @@ class Digest:
 
     def pack(self, block: Block, facts: Iterable[Fact], limit: int, wanted: Wanted, *, core: bool = False) -> None:
         """Adds the wanted facts that are not in the block yet, in order, until it holds `limit` tokens."""
-        present, misses = block.facts, 0
-        for fact in facts:
-            if fact.ref not in present and wanted(fact):
-                if fact.ref not in self._lines:
-                    self._lines[fact.ref] = (fact, self._type.facts([fact], self._session_pk, core=False))
-                line = self._lines[fact.ref][1]
-                # One long fact must not keep short ones out, nor a full block cost a look at every fact.
-                misses += not block.add(replace(line, core=True) if core else line, limit)
-                if misses > 3:
-                    return
+        misses = 0
+        for line in self._missing(block, facts, wanted):
+            # One long fact must not keep short ones out, nor a full block cost a look at every fact.
+            misses += not block.add(replace(line, core=True) if core else line, limit)
+            if misses > 3:
+                return
+
+    def fit(self, block: Block, facts: Iterable[Fact], limit: int, wanted: Wanted) -> bool:
+        """Whether `pack` would find room for all of them."""
+        trial = block.copy()
+        return all(trial.add(line, limit) for line in self._missing(block, facts, wanted))
 
     def list_identifiers(self, block: Block, limit: int, wanted: Wanted, *, core: bool = False) -> None:
         """Adds the freshest identifiers that nobody gave a meaning to, as one line for each key and owner."""
@@ -102,3 +103,11 @@ class Digest:
                     return
                 block.tokens += quoted.tokens - line.tokens
                 block.lines[position] = quoted
+
+    def _missing(self, block: Block, facts: Iterable[Fact], wanted: Wanted) -> Iterator[Line]:
+        present = block.facts
+        for fact in facts:
+            if (ref := fact.ref) not in present and wanted(fact):
+                if ref not in self._lines:
+                    self._lines[ref] = (fact, self._type.facts([fact], self._session_pk, core=False))
+                yield self._lines[ref][1]

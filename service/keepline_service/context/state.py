@@ -90,9 +90,9 @@ class Archive:
     # Enough to fill the budget; complete from `floor` on.
     floor: int
     messages: list[Message]
-    # The best few of each rank, and whether there are more.
+    # The best few of each rank, and the ranks that have more.
     facts: list[Fact]
-    more_facts: bool
+    partial_ranks: set[int]
     # Newest first.
     summaries: list[Summary]
     # A model is extracting, so messages past the watermark are not covered by facts yet.

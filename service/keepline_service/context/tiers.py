@@ -22,6 +22,8 @@ RECENT_TURNS = 3
 REQUIRED = "the latest message, tool step and required documents"
 # A step fills this much of the room. The rest is for the window to grow into while the prefix is cached.
 _FILL = 0.25
+# What a step leaves free when that lets every core fact stay, and when some have to go anyway.
+_TIGHT, _ROOMY = 1 / 5, 1 / 3
 # Tool text that has to shrink to stay in the window keeps at least this many tokens.
 _LEAST_CAP = 48
 _OLDER_SHARED = Omission(
@@ -143,10 +145,9 @@ class _Tiers:
 
     def the_rest(self) -> None:
         """Tier 4: documents; then what would otherwise be lost; then the others, by share."""
-        plan, raw, trial, digest = self.plan, self.raw, self.trial, self.digest
+        plan, raw, trial = self.plan, self.raw, self.trial
         self.room -= min(self.shelf.claim(), self.left)
-        digest.pack(trial, digest.core, trial.tokens + self.left * 9 // 10, self._earlier)
-        self.for_core = trial.tokens - self.for_identifiers
+        self._more_core_facts()
         while self.archive.awaits_model and raw.start > self.view.consolidated_seq + 1:
             if not raw.take_turn(raw.tokens + self.left, self.cap):
                 break
@@ -192,7 +193,7 @@ class _Tiers:
         digest.pack(block, digest.core, limit, hidden)
         digest.list_identifiers(block, min(block.tokens + self.for_identifiers, most), hidden, core=True)
         self._pack_lesser(block, min(self.for_core + self.for_identifiers + self.for_lesser, most), hidden)
-        omissions = _left_out(block, list(filter(hidden, digest.facts)), more=archive.more_facts)
+        omissions = _left_out(block, list(filter(hidden, digest.facts)), more=bool(archive.partial_ranks))
 
         summaries = [summary for summary in archive.summaries if summary.first_seq < start]
         # A share too small for any summary is stretched to the latest one.
@@ -212,6 +213,20 @@ class _Tiers:
             omissions=(*self.blank.omissions, *omissions),
             first_fact=min([self.blank.first_fact, *(fact.id for fact in archive.facts if fact.origin_seq >= start)]),
         )
+
+    def _more_core_facts(self) -> None:
+        """Facts may crowd the window only if that saves them all. A long session would otherwise step on every turn."""
+        digest, trial = self.digest, self.trial
+        most = trial.tokens + self.left * 9 // 10
+
+        def leaving(share: float) -> int:
+            return most if self.plan.raw_turns else min(most, self.room - self.raw.tokens - int(self.room * share))
+
+        for facts, ranks, limit in ((digest.firm, {Rank.BINDING}, most), (digest.core, Rank.STATED, leaving(_TIGHT))):
+            if self.archive.partial_ranks.isdisjoint(ranks) and digest.fit(trial, facts, limit, self._earlier):
+                digest.pack(trial, facts, limit, self._earlier)
+        digest.pack(trial, digest.core, leaving(_ROOMY), self._earlier)
+        self.for_core = trial.tokens - self.for_identifiers
 
     def _pack_lesser(self, block: Block, limit: int, wanted: Wanted) -> None:
         self.digest.pack(block, self.digest.lesser, limit, wanted)

@@ -41,12 +41,12 @@ async def read_archive(memory: Memory, session: Session, plan: Plan, *, forward:
         request = message_store.read(await message_store.at(pool, pk=session.pk, seqs=seqs))
         messages |= {message.seq: message for message in request if message.turn == view.last_turn}
 
-    archive = Archive(floor, [messages[seq] for seq in sorted(messages)], [], False, [], memory.extractor is not None)
+    archive = Archive(floor, [messages[seq] for seq in sorted(messages)], [], set(), [], memory.extractor is not None)
     if plan.remembers and (view.last_fact or view.consolidated_seq):
         most, some = max(plan.room // 14, 20), max(plan.room // 80, 15)
         ranks = dict.fromkeys(Rank.ALL, some) | dict.fromkeys((*Rank.STATED, Rank.LISTED), most)
         ranks[Rank.STATUS] *= 2
-        archive.facts, archive.more_facts, archive.summaries = await fact_store.ranked(
+        archive.facts, archive.partial_ranks, archive.summaries = await fact_store.ranked(
             pool, session.pk, ranks, some // 2
         )
     return archive

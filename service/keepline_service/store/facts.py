@@ -134,12 +134,12 @@ async def reread(db: Db, known: Sequence[Fact]) -> list[Fact]:
 
 async def ranked(
     db: Db, pk: int, limits: Mapping[int, int], summaries: int = 0
-) -> tuple[list[Fact], bool, list[Summary]]:
-    """The newest active facts of each rank, whether any rank has more, and the newest summaries."""
+) -> tuple[list[Fact], set[int], list[Summary]]:
+    """The newest active facts of each rank, the ranks that have more, and the newest summaries."""
     by_rank = {f"limit_{rank}": limits.get(rank, 0) for rank in Rank.ALL}
     ((summary_rows, standing, first, *ranks),) = await _ranked(db, pk=pk, summaries=summaries, **by_rank)
     found = {row[1]: row for rows in (standing, first, *ranks) for row in rows}
-    more = any(len(ranks[rank]) == limit for rank, limit in limits.items())
+    more = {rank for rank, limit in limits.items() if len(ranks[rank]) == limit}
     return read(found.values()), more, [Summary(*row) for row in summary_rows]
 
 
