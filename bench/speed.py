@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+import random
 import tempfile
 import time
 from itertools import cycle, islice
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import mean, median, quantiles
 
 import psutil
 
@@ -48,15 +49,15 @@ def settle(server):
 
 
 async def latency(server, contenders, turns):
-    """The contenders take turns on the same text, a session each at a time."""
-    results = {}
+    """The contenders take turns on the same text, a session each at a time, in an order that is drawn each time."""
+    results, rng = {}, random.Random(0)
     for size in SIZES:
         scripts = [(history(turns, size), list(islice(turns, TURNS + 1))) for _ in range(SESSIONS)]
         sessions = [[await contender.start(past) for contender in contenders] for past, _ in scripts]
         settle(server)
         samples = {contender.name: [] for contender in contenders}
         for (_, script), own in zip(scripts, sessions, strict=True):
-            for contender, session in zip(contenders, own, strict=True):
+            for contender, session in rng.sample(list(zip(contenders, own, strict=True)), len(own)):
                 assert await contender.turn(session, *script[0])
                 samples[contender.name] += [await timed(contender.turn(session, *pair)) for pair in script[1:]]
         results[size] = {name: (median(ms), quantiles(ms, n=100)[98]) for name, ms in samples.items()}
@@ -119,17 +120,12 @@ async def flatness(server, keepline, turns):
                 handle.build_context(append=[question])
                 (cold if number % 2 else warm).append((time.perf_counter() - started) * 1000)
                 session.append([reply])
-    medians = [list(map(median, own)) for own in samples]
-    for size, (turn, warm, cold) in zip(sizes, medians, strict=True):
-        rows.append(
-            [
-                f"{size:,}",
-                f"{turn:.2f} ({turn / medians[0][0]:.2f}×)",
-                f"{warm:.2f}",
-                f"{cold:.2f} ({cold / warm:.1f}×)",
-            ]
-        )
-    table(["Messages", "Turn, ms", "Warm build, ms", "Cold build, ms"], *rows)
+    base = samples[0][0]
+    for size, (turn, warm, cold) in zip(sizes, samples, strict=True):
+        averages = [f"{of(turn):.2f} ({of(turn) / of(base):.2f}×)" for of in (median, mean)]
+        warm, cold = median(warm), median(cold)
+        rows.append([f"{size:,}", *averages, f"{warm:.2f}", f"{cold:.2f} ({cold / warm:.1f}×)"])
+    table(["Messages", "Median turn, ms", "Mean turn, ms", "Warm build, ms", "Cold build, ms"], *rows)
 
 
 async def importing(server, llama_index, turns):
