@@ -7,7 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from keepline_service.context.shorten import project, shorten, validate_projection
+from keepline_service.context.projection import project, validate_projection
+from keepline_service.context.shorten import shorten
 from keepline_service.errors import InvalidError
 from keepline_service.text import codes
 from keepline_service.tokens import meter_for

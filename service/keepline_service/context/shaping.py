@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from keepline_service.context.plan import Plan
+from keepline_service.context.projection import project
 from keepline_service.context.report import NO_ROOM, Effect, Omission, Subject
-from keepline_service.context.shorten import project, shorten
+from keepline_service.context.shorten import shorten
 from keepline_service.context.units import Unit
 from keepline_service.errors import InvalidError
 from keepline_service.formats import from_json, to_json

@@ -1,17 +1,13 @@
 """Cuts a tool result down for the context. Every cut names the `seq` that still holds the whole."""
 
-import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from json.encoder import encode_basestring as quote
 from typing import Any
 
-import jmespath
-from jmespath.functions import Functions
-
+from keepline_service.context.marks import encodable, free_key, origin_of
 from keepline_service.context.outline import Outline, ends, parse, without_blobs
-from keepline_service.errors import InvalidError
 from keepline_service.text import codes
 
 Count = Callable[[str], int]
@@ -28,78 +24,14 @@ _ESCAPE = re.compile(r"\\(?:u....|[nrtbf\\])")
 _WORD_BYTES = bytes(c if c < 128 and (chr(c).isalnum() or chr(c) in "_-") else 32 for c in range(256))
 
 
-def validate_projection(expression: str) -> None:
-    """Also checks function calls, which JMESPath leaves until it meets data."""
-    try:
-        pending: list[Any] = [jmespath.compile(expression).parsed]
-    except (ValueError, RecursionError) as error:
-        raise InvalidError(f"The projection is not valid JMESPath: {error}") from None
-    while pending:
-        node = pending.pop()
-        pending += [child for child in node["children"] if isinstance(child, dict)]
-        if node["type"] != "function_expression":
-            continue
-        name, given = node["value"], len(node["children"])
-        if name not in Functions.FUNCTION_TABLE:
-            raise InvalidError(f"The projection calls {name}(), which JMESPath does not have.")
-        signature: Any = Functions.FUNCTION_TABLE[name]["signature"]
-        if given < len(signature) or (given > len(signature) and not signature[-1].get("variadic")):
-            raise InvalidError(f"The projection gives {name}() {given} arguments; it takes {len(signature)}.")
-
-
-def project(text: str, expression: str, seq: int) -> str:
-    """The part of a JSON result that `expression` selects, or all of `text` if it selects nothing."""
-    # JMESPath computes with plain floats, which drop digits. Each is written back as it was spelled.
-    spelling: dict[int, tuple[float, str]] = {}
-
-    def real(digits: str) -> float:
-        number = float(digits)
-        spelling[id(number)] = number, digits
-        return number
-
-    def write(value: Any) -> str:
-        if isinstance(value, dict):
-            return "{" + ",".join([f"{quote(key)}:{write(item)}" for key, item in value.items()]) + "}"
-        if isinstance(value, list):
-            return "[" + ",".join(map(write, value)) + "]"
-        if isinstance(value, float) and id(value) in spelling:
-            return spelling[id(value)][1]
-        return quote(value) if isinstance(value, str) else json.dumps(value, allow_nan=False)
-
-    try:
-        source = json.loads(
-            text,
-            parse_float=real,
-            # Python refuses to convert an integer of thousands of digits.
-            parse_int=lambda digits: int(digits) if len(digits) < 600 else real(digits),
-            parse_constant=str,
-            strict=False,
-        )
-        found = jmespath.search(expression, source)
-        if _is_nothing(found):
-            return text
-        fields = found if isinstance(found, dict) else {"result": found}
-        return _encodable(write({**fields, _free_key("_projected", fields): _origin(text, seq)}))
-    except (ValueError, TypeError, ArithmeticError, RecursionError):
-        return text
-
-
-def _is_nothing(found: Any) -> bool:
-    """A multi-select that matches no field still builds its shape, out of nulls."""
-    if isinstance(found, dict):
-        # An empty list under a key is an answer: there are no orders.
-        return all(item is None for item in found.values())
-    return all(map(_is_nothing, found)) if isinstance(found, list) else found is None
-
-
 def shorten(text: str, limit: int, seq: int, count: Count) -> str:
     """`text` in at most `limit` tokens, or the bare mark if even that is longer. JSON stays JSON."""
-    text = _encodable(text)
+    text = encodable(text)
     limit = max(limit, 0)
     fits, density = _probe(text, limit, count)
     if fits:
         return text
-    origin = _origin(text, seq)
+    origin = origin_of(text, seq)
     try:
         value = parse(text)
     except RecursionError:
@@ -109,18 +41,18 @@ def shorten(text: str, limit: int, seq: int, count: Count) -> str:
         return _shorten_text(text, limit, origin, count, density, str)
     if isinstance(value, str):
         value = without_blobs(value, "[blob of {} chars]")
-        return _shorten_text(value, limit, origin, count, density, lambda s: _encodable(quote(s)))
+        return _shorten_text(value, limit, origin, count, density, lambda s: encodable(quote(s)))
     if not isinstance(value, list | tuple):
         return f'"[cut {origin}]"'
 
     outline = Outline(value, _REACH * max(limit, 1), seq)
     if outline.lossless and outline.length < len(text):
-        compact = _encodable(outline.write(outline.length))
+        compact = encodable(outline.write(outline.length))
         fits, density = _probe(compact, limit, count)
         if fits:
             return compact
     is_object = isinstance(value, tuple)
-    key = _free_key("_cut", {name for name, _ in value}) if is_object else ""
+    key = free_key("_cut", {name for name, _ in value}) if is_object else ""
     ids = _Identifiers(_leaves(value), limit, count)
 
     def marked(members: str, note: str) -> str:
@@ -128,7 +60,7 @@ def shorten(text: str, limit: int, seq: int, count: Count) -> str:
         return f'{{{members}"{key}":"{note}"}}' if is_object else f'[{members}"[cut {note}]"]'
 
     def write(room: int) -> str:
-        body = _encodable(outline.write(room))
+        body = encodable(outline.write(room))
         return marked(body[1:-1], origin + ids.missing_from(_ESCAPE.sub(" ", body)))
 
     room = int((limit - ids.tokens) * density) - len(marked("", origin))
@@ -255,19 +187,3 @@ def _leaves(value: Any) -> Iterator[str]:
                 break
         else:
             pending.pop()
-
-
-def _origin(text: str, seq: int) -> str:
-    return f"from {len(text)} chars, fetch seq {seq}"
-
-
-def _free_key(key: str, taken: Any) -> str:
-    while key in taken:
-        key += "_"
-    return key
-
-
-def _encodable(text: str) -> str:
-    """Writes each lone surrogate as the escape that JSON has for it."""
-    escaped = text if text.isascii() else text.encode("utf-8", "backslashreplace").decode()
-    return text if len(escaped) == len(text) else escaped

@@ -6,7 +6,7 @@ import msgspec
 
 from keepline_service import limits
 from keepline_service.context.profiles import profile_for
-from keepline_service.context.shorten import validate_projection
+from keepline_service.context.projection import validate_projection
 from keepline_service.errors import InvalidError
 from keepline_service.facts.patterns import validate
 from keepline_service.formats import read_tool, to_json

@@ -1,0 +1,75 @@
+"""Keeps the fields of a tool result that the session's JMESPath expression selects."""
+
+import json
+from json.encoder import encode_basestring as quote
+from typing import Any
+
+import jmespath
+from jmespath.functions import Functions
+
+from keepline_service.context.marks import encodable, free_key, origin_of
+from keepline_service.errors import InvalidError
+
+
+def validate_projection(expression: str) -> None:
+    """Also checks function calls, which JMESPath leaves until it meets data."""
+    try:
+        pending: list[Any] = [jmespath.compile(expression).parsed]
+    except (ValueError, RecursionError) as error:
+        raise InvalidError(f"The projection is not valid JMESPath: {error}") from None
+    while pending:
+        node = pending.pop()
+        pending += [child for child in node["children"] if isinstance(child, dict)]
+        if node["type"] != "function_expression":
+            continue
+        name, given = node["value"], len(node["children"])
+        if name not in Functions.FUNCTION_TABLE:
+            raise InvalidError(f"The projection calls {name}(), which JMESPath does not have.")
+        signature: Any = Functions.FUNCTION_TABLE[name]["signature"]
+        if given < len(signature) or (given > len(signature) and not signature[-1].get("variadic")):
+            raise InvalidError(f"The projection gives {name}() {given} arguments; it takes {len(signature)}.")
+
+
+def project(text: str, expression: str, seq: int) -> str:
+    """The part of a JSON result that `expression` selects, or all of `text` if it selects nothing."""
+    # JMESPath computes with plain floats, which drop digits. Each is written back as it was spelled.
+    spelling: dict[int, tuple[float, str]] = {}
+
+    def real(digits: str) -> float:
+        number = float(digits)
+        spelling[id(number)] = number, digits
+        return number
+
+    def write(value: Any) -> str:
+        if isinstance(value, dict):
+            return "{" + ",".join([f"{quote(key)}:{write(item)}" for key, item in value.items()]) + "}"
+        if isinstance(value, list):
+            return "[" + ",".join(map(write, value)) + "]"
+        if isinstance(value, float) and id(value) in spelling:
+            return spelling[id(value)][1]
+        return quote(value) if isinstance(value, str) else json.dumps(value, allow_nan=False)
+
+    try:
+        source = json.loads(
+            text,
+            parse_float=real,
+            # Python refuses to convert an integer of thousands of digits.
+            parse_int=lambda digits: int(digits) if len(digits) < 600 else real(digits),
+            parse_constant=str,
+            strict=False,
+        )
+        found = jmespath.search(expression, source)
+        if _is_nothing(found):
+            return text
+        fields = found if isinstance(found, dict) else {"result": found}
+        return encodable(write({**fields, free_key("_projected", fields): origin_of(text, seq)}))
+    except (ValueError, TypeError, ArithmeticError, RecursionError):
+        return text
+
+
+def _is_nothing(found: Any) -> bool:
+    """A multi-select that matches no field still builds its shape, out of nulls."""
+    if isinstance(found, dict):
+        # An empty list under a key is an answer: there are no orders.
+        return all(item is None for item in found.values())
+    return all(map(_is_nothing, found)) if isinstance(found, list) else found is None
