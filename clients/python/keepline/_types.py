@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, Literal, TypedDict
 
 import msgspec
@@ -43,6 +44,7 @@ class SessionSettings(TypedDict, total=False):
     ttl_seconds: int | None
 
 
+@cache
 def name_of(enum: Any, number: int) -> Any:
     """FACT_KIND_PENDING_ISSUE is "pending_issue"."""
     return enum.Name(number).removeprefix(enum.Name(0).removesuffix("UNSPECIFIED")).lower()

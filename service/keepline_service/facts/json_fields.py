@@ -23,11 +23,12 @@ _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 class Node:
     """An object or an array. One that is an element of an array takes the array's name."""
 
-    __slots__ = ("is_array", "name", "parent")
+    __slots__ = ("depth", "is_array", "name", "parent")
 
     def __init__(self, written: str, parent: "Node | None", *, is_array: bool) -> None:
         self.name: str = snake_case(written) if written or not parent else parent.name
         self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
         self.is_array = is_array
 
 

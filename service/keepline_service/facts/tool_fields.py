@@ -47,7 +47,7 @@ def tool_facts(text: str) -> list[Proposal]:
     facts: dict[tuple[str, str, str], tuple[int, Proposal]] = {}
     for proposal, field in (*_identifiers(text, ids, by_node), *_statuses(text, statuses, by_node)):
         if proposal.quote.isprintable() or "\n" not in narrow(proposal.quote.replace("\n", "")):
-            facts.setdefault((proposal.key, proposal.value, proposal.about), (_depth(field.node), proposal))
+            facts.setdefault((proposal.key, proposal.value, proposal.about), (field.node.depth, proposal))
     # When there are too many, the record's own fields come before those of its line items.
     return [proposal for _, proposal in sorted(facts.values(), key=lambda entry: entry[0])[:MAX_FACTS]]
 
@@ -158,7 +158,3 @@ def _key(name: str) -> str:
     if name and name.isascii() and name != "name" and not name.endswith("status"):
         return name
     return label_of(name) or "id"
-
-
-def _depth(node: Node) -> int:
-    return _depth(node.parent) + 1 if node.parent else 0

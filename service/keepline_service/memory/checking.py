@@ -7,7 +7,6 @@ from keepline_service.context.plan import pinned_texts
 from keepline_service.facts.reply import Evidence, check, needles
 from keepline_service.formats import to_json
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.draft import Draft
 from keepline_service.memory.indexing import entries_for
 from keepline_service.memory.session import Session
 from keepline_service.model import EPOCH, Action, Fact, Finding, Message, Rank, Ref
@@ -16,7 +15,7 @@ from keepline_service.recall.ranking import best, rank
 from keepline_service.store import audit
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
-from keepline_service.store.database import Db, storable
+from keepline_service.store.database import storable
 
 _RECENT, _RECENT_BYTES = 80, 8 * limits.MIB
 _FACTS_PER_RANK = 500
@@ -27,8 +26,7 @@ _MAX_SEARCHES = 40
 async def check_reply(memory: Memory, ref: Ref, draft: str) -> tuple[Action, list[Finding]]:
     limits.at_most(len(draft), limits.DRAFT_CHARS, "characters in a draft")
     async with memory.hold(ref) as held:
-        await held.change(_no_edit)
-        session = held.session
+        session = await held.current()
         wanted = await offload(len(draft) * 10, lambda: needles(draft))
         findings = await _findings(memory, session, draft, wanted) if wanted or session.settings.guards else []
     action: Action = "block" if any(f.action == "block" for f in findings) else "review" if findings else "allow"
@@ -37,10 +35,6 @@ async def check_reply(memory: Memory, ref: Ref, draft: str) -> tuple[Action, lis
         readable = to_json([replace(finding, text=storable(finding.text)) for finding in findings])
         await audit.add_verdict(memory.pool, pk=session.pk, action=action, draft=storable(draft), findings=readable)
     return action, findings
-
-
-async def _no_edit(db: Db, draft: Draft, missed: bool) -> None:
-    """An empty change checks the cached session's version. A fresh load would lose `session.evidence`."""
 
 
 async def _findings(memory: Memory, session: Session, draft: str, wanted: list[str]) -> list[Finding]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakValueDictionary
@@ -87,6 +87,15 @@ class Held:
 
     def forget(self) -> None:
         self._session = None
+
+    async def current(self) -> Session:
+        """The cached session, with all that was derived from it, if that is still the stored one."""
+        pool = self._memory.pool
+        if self._session:
+            with suppress(StaleError):
+                await Draft(self._session).commit(pool)
+                return self._session
+        return await self.load(pool)
 
     async def change(self, edit: Edit[T]) -> T:
         """Tries the cached session, then a fresh read, then a lock. The first two are one write each."""

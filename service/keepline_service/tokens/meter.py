@@ -13,7 +13,7 @@ from keepline_service.tokens.schemas import declarations_cost
 from keepline_service.tokens.vocabulary import CHUNK
 
 # Part of every meter's name. Raise it when a rule changes, so that stored counts are taken again.
-_RULES_VERSION = 2
+_RULES_VERSION = 1
 _UNREAD_KEYS = {"signature", "thought_signature", "cache_control"}
 _ENCRYPTED_KEYS = {"encrypted_content", "encrypted_index"}
 # `lru_cache` alone would let threads that ask at once each load a vocabulary.
