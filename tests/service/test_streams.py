@@ -1,10 +1,13 @@
 """Converse, and the Python clients' use of it."""
 
 import asyncio
+import gc
+import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from queue import SimpleQueue
 
 import asyncpg
@@ -25,6 +28,17 @@ def appending(name, text="Hello"):
     return pb.ConverseRequest(
         append_messages={"session_id": name, "append": {"messages": [{"role": "ROLE_USER", "content": text}]}}
     )
+
+
+@asynccontextmanager
+async def locked(server, name):
+    holder = await asyncpg.connect(server.url, statement_cache_size=0)
+    try:
+        async with holder.transaction():
+            await holder.execute("SELECT FROM keepline.sessions WHERE id = $1 FOR UPDATE", name)
+            yield
+    finally:
+        await holder.close()
 
 
 @pytest.fixture(autouse=True)
@@ -114,9 +128,7 @@ async def test_idle_streams_end_with_the_server_and_clients_go_on_with_the_next(
 
 async def test_a_deadline_or_a_cancellation_stops_that_call_alone(server, client, name):
     client.session(name), client.session(f"{name}-free")
-    holder = await asyncpg.connect(server.url, statement_cache_size=0)
-    async with holder.transaction(), AsyncClient(server.address) as awaiting:
-        await holder.execute("SELECT FROM keepline.sessions WHERE id = $1 FOR UPDATE", name)
+    async with locked(server, name), AsyncClient(server.address) as awaiting:
         with server.client(timeout=0.5) as hasty, pytest.raises(KeeplineError, match="did not answer in time"):
             hasty.get_session(name).append([user("Late")])
         eventually(lambda: not server.sql(WAITING))
@@ -126,8 +138,50 @@ async def test_a_deadline_or_a_cancellation_stops_that_call_alone(server, client
         assert (await awaiting.get_session(f"{name}-free").append([user("Free")])).last_seq == 1
         stuck.cancel()
         await asyncio.to_thread(eventually, lambda: not server.sql(WAITING))
-    await holder.close()
     assert client.get_session(name).append([user("First")]).first_seq == 1
+
+
+async def test_ctrl_c_stops_a_call(server, client, name):
+    client.session(name)
+    program = f"""
+import keepline, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+keepline._streams._BUSY_CALLS = 1
+session = keepline.Client({server.address!r}).get_session({name!r})
+try:
+    session.append({[user("Interrupted")]!r})
+except KeyboardInterrupt:
+    sys.stdin.read()
+"""
+    async with locked(server, name):
+        with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE) as caller:
+            eventually(lambda: server.sql(WAITING), 60)
+            caller.send_signal(signal.SIGINT)
+            eventually(lambda: not server.sql(WAITING))
+    assert caller.returncode == 0 and client.get_session(name).info().last_seq == 0
+
+
+async def test_closing_a_client_fails_its_call_with_the_request_id(server, name):
+    with ThreadPoolExecutor(1) as thread, server.client() as client:
+        session = client.session(name)
+        async with locked(server, name):
+            stuck = thread.submit(session.append, [user("Cut off")], request_id="r1")
+            eventually(lambda: server.sql(WAITING))
+            client.close()
+            error = stuck.exception()
+            eventually(lambda: not server.sql(WAITING))
+    assert isinstance(error, KeeplineError) and error.request_id == "r1"
+
+
+async def test_a_client_that_is_dropped_leaves_no_thread_or_task_behind(server, name):
+    threads, tasks = set(threading.enumerate()), asyncio.all_tasks()
+    server.client().session(name).append([user("One")])
+    gc.collect()
+    eventually(lambda: set(threading.enumerate()) <= threads)
+    await AsyncClient(server.address).get_session(name).append([user("Two")])
+    gc.collect()
+    left = asyncio.all_tasks() - tasks
+    await asyncio.to_thread(eventually, lambda: all(task.done() for task in left))
 
 
 def test_threads_get_their_own_answers_and_leave_no_thread_behind(server, name):

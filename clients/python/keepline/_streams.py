@@ -7,11 +7,11 @@ import asyncio
 import math
 import os
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -50,6 +50,9 @@ class Streams:
         self._idle: list[_Stream] = []
         self._latest = deque([-math.inf] * _BUSY_CALLS, _BUSY_CALLS)
         self._process = os.getpid()
+        self._closed = False
+        # An idle stream has a thread or a task, which would outlive a client that is dropped without being closed.
+        weakref.finalize(self, _end_all, self._idle).atexit = False
 
     def call(self, request: Any) -> Any:
         if not (wrapped := self._wrap(request)):
@@ -80,13 +83,19 @@ class Streams:
         return _result(response)
 
     def close(self) -> None:
-        while stream := self._take():
-            stream.end()
+        self._closed = True
+        _end_all(self._idle)
 
     def _open(self) -> _Stream:
         requests = SimpleQueue[pb.ConverseRequest | None]()
         rpc = self._converse(_drain(requests, self._life), timeout=self._life)
-        return _Stream(rpc, requests.put, partial(requests.put, None))
+
+        def end() -> None:
+            # Ending the requests alone would let a call that was interrupted run on.
+            rpc.cancel()
+            requests.put(None)
+
+        return _Stream(rpc, requests.put, end)
 
     def _open_async(self) -> _Stream:
         rpc = self._converse(timeout=self._life)
@@ -117,9 +126,15 @@ class Streams:
 
     def _judge(self, failure: Any) -> None:
         """Raises what concerns the call. What may concern only the stream is left to a second try."""
-        if failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED or from_rpc(failure, "").reason:
+        if self._closed or failure.code() == grpc.StatusCode.DEADLINE_EXCEEDED or from_rpc(failure, "").reason:
             raise failure
         self._wanted &= failure.code() != grpc.StatusCode.UNIMPLEMENTED
+
+
+def _end_all(streams: list[_Stream]) -> None:
+    with suppress(IndexError):
+        while True:
+            streams.pop().end()
 
 
 def _result(response: Any) -> Any:
