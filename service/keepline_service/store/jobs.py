@@ -84,11 +84,7 @@ fail = Query(
         last_error=arg("error"),
     )
 )
-progress = Query(
-    sa.select(
-        s.consolidated_seq, s.consolidated_tokens, s.indexed_seq, s.embedded_seq, s.last_seq, s.lease_epoch
-    ).where(s.pk == arg("pk"))
-)
+progress = Query(sa.select(s.consolidated_seq, s.indexed_seq, s.embedded_seq, s.lease_epoch).where(s.pk == arg("pk")))
 
 # A caller may date a message in the past, so the session's own age bounds the wait.
 _oldest = sa.select(messages.c.created_at).where(
