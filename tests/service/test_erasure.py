@@ -63,7 +63,8 @@ def test_a_deleted_sessions_facts_leave_the_stored_blocks_of_its_siblings(client
 
 def test_a_session_expires_only_if_asked_to(client, name):
     kept = client.session(f"{name}-kept")
-    client.session(f"{name}-brief", ttl_seconds=1).append([user("Hi")])
+    client.session(f"{name}-brief").append([user("Hi")])
+    client.session(f"{name}-brief", ttl_seconds=1)
     busy = client.session(f"{name}-long", ttl_seconds=3600)
     eventually(lambda: len(list(client.sessions(query=name))) < 3)
     assert {session.id for session in client.sessions(query=name)} == {kept.id, busy.id}

@@ -66,7 +66,7 @@ def test_overload_is_shed_with_a_retryable_status(database):
     with Model() as model:
         model.script = model.hang
         settings = {"max_concurrent_calls": 1, "extractor_model": "m", "extractor_base_url": model.url}
-        with stack.Process(database, "--no-worker", **settings) as server, server.client(timeout=0.3) as client:
+        with stack.Process(database, "--no-worker", **settings) as server, server.client() as client:
             session = client.session("s")
             session.append([user("Hi")])
             with grpc.insecure_channel(server.address) as channel:

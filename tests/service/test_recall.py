@@ -118,12 +118,16 @@ def test_semantic_recall_hyde_their_fallback_and_a_change_of_model(database):
         return "Biscuit" in text_of(context.body), context.report.recall
 
     with Model(embeddings) as model:
-        settings = {"embedding_base_url": model.url, "recall_timeout": 1}
+        settings = {"embedding_base_url": model.url, "recall_timeout": 30}
         with stack.Process(database, embedding_model="a", **settings) as server, server.client() as client:
             session = buried(client, "s", user("The puppy is Biscuit."), assistant("Sweet."))
             session.consolidate()
             assert recalled("What is my dog called?") == (True, "lexical and semantic")
-            model.script = model.hang
+
+        model.script = model.hang
+        hasty = settings | {"embedding_model": "a", "recall_timeout": 0.1}
+        with stack.Process(database, "--no-worker", **hasty) as server, server.client() as client:
+            session = client.get_session("s")
             found, note = recalled("What is my dog called?")
             assert not found and "fell back" in note
 

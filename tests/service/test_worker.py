@@ -19,7 +19,7 @@ BEES = "We keep  bees on the roof, ５ hives."
 def rig(postgres):
     """No background worker, so that each test says when the model is called."""
     with Model() as model, stack.database(postgres) as url:
-        settings = {"extractor_model": "m", "extractor_base_url": model.url, "extractor_timeout": 1.5}
+        settings = {"extractor_model": "m", "extractor_base_url": model.url}
         with (
             stack.Process(url, "--no-worker", OPENAI_API_KEY="sk-ambient", **settings) as server,
             server.client() as client,
@@ -113,7 +113,21 @@ def test_a_hung_model_delays_no_request_and_uncovered_messages_stay_as_long_as_t
     context = session.build_context(append=[user("Still there?")])
     assert not waiting.done() and context.input_tokens > 800
     assert context.report.uncovered_messages == context.report.window_start_seq - 1 > 0
-    assert "no answer within" in str(waiting.exception()) and session.info().consolidated_seq == 0
+    model.released.set()
+    assert waiting.result() >= 80
+
+
+def test_a_model_that_does_not_answer_in_time_moves_no_watermark(rig, model, session):
+    session.append([user(BEES)])
+    model.script = model.hang
+    settings = {"extractor_model": "m", "extractor_base_url": model.url, "extractor_timeout": 0.2}
+    with (
+        stack.Process(rig[1].url, "--no-worker", **settings) as hasty,
+        hasty.client() as client,
+        pytest.raises(KeeplineError, match="no answer within"),
+    ):
+        client.get_session(session.id).consolidate()
+    assert session.info().consolidated_seq == 0
 
 
 def test_a_cut_off_batch_is_halved_and_one_impossible_message_is_left_to_the_rules(rig, model, session):

@@ -214,9 +214,11 @@ def test_a_killed_holder_does_not_keep_it_running(folder):
 
 def test_everything_is_killed_and_the_pid_is_reused(folder):
     with holder(folder) as killed:
-        ask(url_of(killed), "insert into notes values ('before the crash')")
+        ask(url := url_of(killed), "insert into notes values ('before the crash')")
         killed.kill()
         postmaster(folder).kill()
+    # A killed server's socket takes connections until the kernel has closed it.
+    eventually(lambda: not ask(url))
     pid_file = folder / "postgres/data/postmaster.pid"
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander:
         pid_file.write_text(f"{bystander.pid}\n" + pid_file.read_text().partition("\n")[2])
