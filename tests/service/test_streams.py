@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import math
 import signal
 import subprocess
 import sys
@@ -21,6 +22,7 @@ from tests.support import stack
 from tests.support.stack import eventually
 from tests.support.talk import user
 
+TRACE = [("traceparent", f"00-{'1' * 32}-{'2' * 16}-01")]
 WAITING = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
 
 
@@ -89,9 +91,23 @@ def test_a_request_without_a_call_is_refused(converse):
 
 def test_a_stream_of_one_trace_carries_one_call(converse, client, name):
     client.session(name)
-    trace = [("traceparent", f"00-{'1' * 32}-{'2' * 16}-01")]
-    assert [answer.last for answer in converse(iter([appending(name)] * 2), metadata=trace)] == [True]
+    assert [answer.last for answer in converse(iter([appending(name)] * 2), metadata=TRACE)] == [True]
     assert [answer.last for answer in converse(iter([appending(name)] * 2))] == [False, False]
+
+
+def test_a_traced_client_goes_back_to_an_rpc_for_each_call(server, name, monkeypatch):
+    opened, plain = [], grpc.insecure_channel
+
+    class Tracing(grpc.StreamStreamClientInterceptor):
+        def intercept_stream_stream(self, proceed, details, requests):
+            opened.append(details.method)
+            yield from proceed(details._replace(metadata=TRACE), requests)
+
+    monkeypatch.setattr(grpc, "insecure_channel", lambda *args: grpc.intercept_channel(plain(*args), Tracing()))
+    with server.client(timeout=math.inf) as client:
+        session = client.session(name)
+        assert [session.append([user("Hello")]).last_seq for _ in range(3)] == [1, 2, 3]
+    assert len(opened) == 1
 
 
 def test_an_open_stream_loses_access_with_its_key(database):

@@ -30,6 +30,8 @@ _MAX_BYTES = 2**20
 _MAX_IDLE = 64
 # Opening a stream costs what it saves on a few calls, so a client that makes fewer in a stream's time uses none.
 _BUSY_CALLS = 4
+# After the server has ended a stream, it is likely to end the next one too.
+_PAUSE_SECONDS = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,7 @@ class Streams:
         self._idle: list[_Stream] = []
         self._latest = deque([-math.inf] * _BUSY_CALLS, _BUSY_CALLS)
         self._process = os.getpid()
+        self._paused_until = -math.inf
         self._closed = False
         # An idle stream has a thread or a task, which would outlive a client that is dropped without being closed.
         weakref.finalize(self, _end_all, self._idle).atexit = False
@@ -91,8 +94,9 @@ class Streams:
         rpc = self._converse(_drain(requests, self._life), timeout=self._life)
 
         def end() -> None:
-            # Ending the requests alone would let a call that was interrupted run on.
-            rpc.cancel()
+            # An interrupted call must not run on. A tracing interceptor may have given a bare iterator, though.
+            if isinstance(rpc, grpc.RpcContext):
+                rpc.cancel()
             requests.put(None)
 
         return _Stream(rpc, requests.put, end)
@@ -111,6 +115,8 @@ class Streams:
         return stream
 
     def _give_back(self, stream: _Stream, response: Any) -> None:
+        if response and response.last:
+            self._paused_until = time.monotonic() + _PAUSE_SECONDS
         if response and not response.last and len(self._idle) < _MAX_IDLE:
             self._idle.append(stream)
         else:
@@ -122,7 +128,8 @@ class Streams:
         if not (name and self._wanted and self._process == os.getpid()) or request.ByteSize() > _MAX_BYTES:
             return None
         self._latest.append(now := time.monotonic())
-        return pb.ConverseRequest(**{name: request}) if now - self._latest[0] < self._open_for else None
+        worth_it = now - self._latest[0] < self._open_for and now > self._paused_until
+        return pb.ConverseRequest(**{name: request}) if worth_it else None
 
     def _judge(self, failure: Any) -> None:
         """Raises what concerns the call. What may concern only the stream is left to a second try."""

@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 _MAX_REQUEST_BYTES = 64 * 2**20
 _ATTEMPTS = 6
+_YEAR = 365 * 24 * 3600
 _OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     # Retries are made here, where the request id is known.
@@ -69,7 +70,8 @@ class _Transport:
         )
         self._stub = MemoryServiceStub(self._channel)
         self._address = address
-        self._timeout = timeout
+        # gRPC takes a deadline that is too far away for one that has passed.
+        self._timeout = timeout = min(timeout, _YEAR)
         self._streams = Streams(partial(self._stub.Converse, metadata=self._metadata), timeout, wanted=streams)
 
     def close(self) -> Any:
@@ -85,7 +87,7 @@ class _Transport:
         if (size := call.request.ByteSize()) > _MAX_REQUEST_BYTES:
             message = f"{size:,} bytes in a request is past the limit of 64 MiB. Nothing was stored."
             raise KeeplineError(message, reason="LIMIT_EXCEEDED")
-        return time.monotonic() + (call.timeout or self._timeout)
+        return time.monotonic() + min(call.timeout or self._timeout, _YEAR)
 
     def _pause(self, failure: grpc.RpcError, call: Call[Any], attempt: int, deadline: float) -> float:
         """How long to wait before the next attempt. Raises if there is to be none."""
