@@ -176,22 +176,26 @@ class Fact(Struct, frozen=True):
 class Rank:
     """The order in which facts get room."""
 
-    BINDING = 0
-    USER_IDENTIFIER = 1
-    IDENTIFIER = 2
-    INTENT = 3
-    PREFERENCE = 4
-    DETAIL = 5
+    OPERATOR = 0
+    PROMISE = 1
+    # Pending issues too.
+    CONSTRAINT = 2
+    USER_IDENTIFIER = 3
+    IDENTIFIER = 4
+    INTENT = 5
+    PREFERENCE = 6
+    DETAIL = 7
     # Identifiers from tool results, and codes that the assistant gave no label. They are shown as lists.
-    LISTED = 6
+    LISTED = 8
     # A status is core only while it is that of something which people have named.
-    STATUS = 7
-    AMOUNT = 8
+    STATUS = 9
+    AMOUNT = 10
 
-    ALL = range(9)
+    ALL = range(11)
     # So many of the newest facts of each rank follow a user into another session.
     SHARED = 200
-    STATED = (BINDING, USER_IDENTIFIER, IDENTIFIER)
+    BINDING = (OPERATOR, PROMISE, CONSTRAINT)
+    STATED = (*BINDING, USER_IDENTIFIER, IDENTIFIER)
 
 
 class Summary(Struct, frozen=True):

@@ -328,3 +328,20 @@ def test_constraints_crowd_the_window_while_they_all_fit(client, name):
     session.append([*(message for rule in rules for message in (user(rule), assistant("Noted."))), *chatter(40)])
     context = session.build_context(append=[user("OK.")])
     assert context.report.tokens.facts > 1400 and all(rule in str(context.messages) for rule in rules)
+
+
+def test_newer_constraints_push_out_no_promise_and_no_fact_of_an_operator(client, name):
+    session = client.session(name, max_input_tokens=2000)
+    session.append([user("The lamp is a Luxo."), assistant("I will send you a $30 voucher within 3 days.")])
+    session.put_fact("entity", "brand", "Luxo", quote="The lamp is a Luxo.", origin_seq=1)
+    session.append([m for n in range(300) for m in (user(f"Never ship to locker {n} again."), assistant("Noted."))])
+    shown = text_of(session.build_context(append=[user("OK.")]).messages)
+    assert "$30 voucher" in shown and "Luxo" in shown and "locker 290 " in shown
+
+
+def test_newer_promises_push_out_no_constraint(client, name):
+    session = client.session(name, max_input_tokens=2000)
+    promises = [m for n in range(300) for m in (user("Hm."), assistant(f"I will send you a ${n + 1} voucher today."))]
+    session.append([user("Never call me at work."), *promises])
+    shown = text_of(session.build_context(append=[user("OK.")]).messages)
+    assert "Never call me at work." in shown and "$290 voucher" in shown

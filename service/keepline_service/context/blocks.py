@@ -65,7 +65,7 @@ class Typesetter:
         text = f"{place}{fact.source} {label}: {quote(', '.join(fact.value for fact in facts))}"
         if fact.about:
             text += f" of {quote(fact.about)}"
-        if (quoted or fact.rank == Rank.BINDING) and fact.quote and fact.quote != fact.value:
+        if (quoted or fact.rank in Rank.BINDING) and fact.quote and fact.quote != fact.value:
             text += f" from {quote(fact.quote)}"
         text += "\n"
         refs = tuple([fact.ref for fact in facts])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import count
+from itertools import count, zip_longest
 
 from msgspec.structs import replace
 
@@ -42,7 +42,9 @@ class Digest:
         for fact in self.facts:
             by_rank[fact.rank].append(fact)
 
-        binding = sorted(by_rank[Rank.BINDING], key=lambda f: (f.extractor != "operator", f.kind != "promise"))
+        # Promises and constraints take turns, so that many of one kind cannot push out the few of the other.
+        pairs = zip_longest(by_rank[Rank.PROMISE], by_rank[Rank.CONSTRAINT])
+        binding = by_rank[Rank.OPERATOR] + [fact for pair in pairs for fact in pair if fact]
         identifiers = by_rank[Rank.USER_IDENTIFIER] + by_rank[Rank.IDENTIFIER]
         # The first request says what the whole conversation is about.
         intents = by_rank[Rank.INTENT][-1:] + by_rank[Rank.INTENT][:-1]

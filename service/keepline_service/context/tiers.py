@@ -222,7 +222,7 @@ class _Tiers:
         def leaving(share: float) -> int:
             return most if self.plan.raw_turns else min(most, self.room - self.raw.tokens - int(self.room * share))
 
-        for facts, ranks, limit in ((digest.firm, {Rank.BINDING}, most), (digest.core, Rank.STATED, leaving(_TIGHT))):
+        for facts, ranks, limit in ((digest.firm, Rank.BINDING, most), (digest.core, Rank.STATED, leaving(_TIGHT))):
             if self.archive.partial_ranks.isdisjoint(ranks) and digest.fit(trial, facts, limit, self._earlier):
                 digest.pack(trial, facts, limit, self._earlier)
         digest.pack(trial, digest.core, leaving(_ROOMY), self._earlier)

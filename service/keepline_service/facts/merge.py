@@ -22,8 +22,8 @@ def make_fact(proposal: Proposal, origin: Message, session_pk: int, extractor: s
     source: Source = "operator" if extractor == "operator" else origin.source
     if source == "user" and origin.results and proposal.quote not in origin.prose:
         source = "tool"
-    rank = Rank.BINDING if extractor == "operator" else _rank(kind, key, source)
-    personal = kind in _FOLLOW_THE_USER and rank in (Rank.BINDING, Rank.PREFERENCE)
+    rank = Rank.OPERATOR if extractor == "operator" else _rank(kind, key, source)
+    personal = kind in _FOLLOW_THE_USER and rank in (*Rank.BINDING, Rank.PREFERENCE)
     profile = kind == "entity" and key in _PROFILE_KEYS and source in ("user", "operator")
     return Fact(
         session_pk,
@@ -142,7 +142,7 @@ def _rank(kind: Kind, key: str, source: Source) -> int:
     # What a tool returned binds nobody, and a user's report of a promise is a claim.
     if source == "tool" or kind == "completed_step" or (kind == "promise" and source == "user"):
         return Rank.DETAIL
-    return {"intent": Rank.INTENT, "preference": Rank.PREFERENCE}.get(kind, Rank.BINDING)
+    return {"intent": Rank.INTENT, "preference": Rank.PREFERENCE, "promise": Rank.PROMISE}.get(kind, Rank.CONSTRAINT)
 
 
 def _is_status(key: str) -> bool:

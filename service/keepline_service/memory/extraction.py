@@ -88,7 +88,7 @@ def _by_relevance(facts: Sequence[Fact], pk: int, last: Message, text: str) -> l
 
     def relevance(fact: Fact) -> float:
         own = set(terms(fact.value))
-        changeable = fact.rank in (Rank.BINDING, Rank.PREFERENCE, Rank.INTENT)
+        changeable = fact.rank in (*Rank.BINDING, Rank.PREFERENCE, Rank.INTENT)
         return len(own & words) / (len(own) + 1) + 0.25 * changeable
 
     return sorted(
