@@ -19,11 +19,11 @@ NAMES = "abcd"
 
 @asynccontextmanager
 async def busy_memory(url):
-    """It has four cached sessions and a statement in flight, so that writes form groups."""
+    """It has four cached sessions and a write under way, so that writes form groups."""
     async with open_memory(Config(), url) as memory:
         for name in NAMES:
             await opening.open_session(memory, Ref("t", name), "", {}, set(), None)
-        memory.pool.in_flight += 1
+        memory.pool.groups.writes += 1
         yield memory
 
 

@@ -18,6 +18,8 @@ class Groups:
         self._fetch_many = fetch_many
         self._forming: dict[str, _Group] = {}
         self._sending: set[asyncio.Task[None]] = set()
+        # The writes under way. One that has no other beside it needs no group.
+        self.writes = 0
 
     def join(self, query: str, args: list[Any], key: int) -> "asyncio.Future[Row | None]":
         """The row whose first column is `key`, or None if this write stored nothing.

@@ -25,8 +25,6 @@ class Pool:
         self._pool = pool
         self._at_hand: list[tuple[Any, float]] = []
         self._waiting = 0
-        # Statements that are on their way, outside transactions.
-        self.in_flight = 0
         self.groups = Groups(partial(self._run, "fetchmany"))
 
     def fetch(self, query: str, *args: Any) -> Awaitable[list[Row]]:
@@ -51,7 +49,6 @@ class Pool:
 
     async def _run(self, method: str, *args: Any) -> list[Row]:
         connection = self._take() or await self._acquire()
-        self.in_flight += 1
         try:
             rows: list[Row] = await getattr(connection, method)(*args)
             if not self._waiting:
@@ -60,7 +57,6 @@ class Pool:
                 connection = self._take(0) if self._at_hand[0][1] < now - _AT_HAND_SECONDS else None
             return rows
         finally:
-            self.in_flight -= 1
             if connection:
                 await self._pool.release(connection)
 

@@ -99,11 +99,16 @@ async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
     shape = _Shape(tuple(columns), count == 1, count > 1, *parts)
 
     # A write that changes only its own session needs one lock, which it can skip.
-    if isinstance(db, Pool) and db.in_flight and not (write.changed or write.touches_user):
-        small = sum([len(value) for value in values.values() if isinstance(value, str | bytes)]) <= _GROUPED_CHARS
-        if small and (row := await db.groups.join(*_statement(shape, waits=False).bind(values), columns["version"])):
-            return row
-    return await _statement(shape, waits=True).one(db, **values)
+    if not isinstance(db, Pool) or write.changed or write.touches_user:
+        return await _statement(shape, waits=True).one(db, **values)
+    db.groups.writes += 1
+    try:
+        row = None
+        if db.groups.writes > 1 and sum([len(v) for v in values.values() if type(v) in (str, bytes)]) <= _GROUPED_CHARS:
+            row = await db.groups.join(*_statement(shape, waits=False).bind(values), columns["version"])
+        return row or await _statement(shape, waits=True).one(db, **values)
+    finally:
+        db.groups.writes -= 1
 
 
 @cache
