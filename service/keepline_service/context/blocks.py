@@ -18,6 +18,7 @@ NOTICE = (
 )
 _COMPRESSED = "Earlier messages are not shown. Check the facts or ask; do not guess.\n"
 _OPEN, _CLOSE = "<memory>\n", "</memory>"
+_COUNTS_KEPT = 30_000
 
 _TAG = re.compile(r"[<＜](?=[\s/／]{0,8}memory)", re.I)
 _NOT_LABEL = re.compile(r"[^\w.-]+")
@@ -41,7 +42,8 @@ class Typesetter:
     """Makes lines, and knows their cost under one meter."""
 
     def __init__(self, meter: Meter) -> None:
-        self._count = meter.text
+        self._meter = meter
+        self._counts: dict[int, int] = {}
         self.frame = meter.overhead + meter.text(_OPEN) + meter.text(_CLOSE)
         self.compressed = meter.text(_COMPRESSED)
         self.heading = lru_cache(4096)(lambda day: meter.text(f"{day}:\n") if day else 0)
@@ -91,6 +93,14 @@ class Typesetter:
     def cost(self, lines: Sequence[Line]) -> int:
         """The lines with their headings, without the frame."""
         return sum([line.tokens for line in lines]) + sum(map(self.heading, {line.day for line in lines}))
+
+    def _count(self, text: str) -> int:
+        """Steps and recalls set the same lines again. They are known by hash, so no erased text stays here."""
+        if (tokens := self._counts.get(hash(text))) is None:
+            if len(self._counts) >= _COUNTS_KEPT:
+                self._counts.clear()
+            tokens = self._counts[hash(text)] = self._meter.text(text)
+        return tokens
 
 
 class Block:
