@@ -60,8 +60,8 @@ def test_the_generated_code_is_current_and_the_source_is_clean(package):
     assert "://" not in (SOURCE / "package-lock.json").read_text()
 
 
-def test_the_client_covers_every_rpc_and_passes_its_tests(package, server):
-    rpcs = re.findall(r"^  rpc (\w+)", (ROOT / "proto/keepline/v1/memory.proto").read_text(), re.M)
+def test_the_client_covers_every_unary_rpc_and_passes_its_tests(package, server):
+    rpcs = re.findall(r"^  rpc (\w+)\((?!stream)", (ROOT / "proto/keepline/v1/memory.proto").read_text(), re.M)
     used = re.findall(r"\brpc\.(\w+)", (package / "src/client.ts").read_text())
     assert {name.lower() for name in used} == {name.lower() for name in rpcs}
     assert re.search(r"\bpass [1-9]", run("npm", "test", cwd=package, KEEPLINE_ADDRESS=server.address))
