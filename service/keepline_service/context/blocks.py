@@ -71,31 +71,31 @@ class Typesetter:
             text += f" from {quote(fact.quote)}"
         text += "\n"
         refs = tuple([fact.ref for fact in facts])
-        return Line(text, self._count(text), "facts", fact.origin_date.isoformat(), fact.origin_seq, core, refs)
+        return Line(text, self.count(text), "facts", fact.origin_date.isoformat(), fact.origin_seq, core, refs)
 
     def summary(self, summary: Summary) -> Line:
         text = f"turns {summary.first_turn}-{summary.last_turn} summary: {quote(summary.text)}\n"
-        return Line(text, self._count(text), "summaries", summary.day.isoformat(), summary.first_seq)
+        return Line(text, self.count(text), "summaries", summary.day.isoformat(), summary.first_seq)
 
     def recalled(self, said: Utterance, words: str) -> Line:
         speaker = f"{said.role} {_label(said.name)}" if said.name else said.role
         text = f"turn {said.turn} {speaker}{' (since superseded)' if said.outdated else ''}: {quote(words)}\n"
-        return Line(text, self._count(text), "recall", said.day.isoformat(), said.seq)
+        return Line(text, self.count(text), "recall", said.day.isoformat(), said.seq)
 
     def document(self, document: Document) -> Line:
         text = f"document {quote(document.id)}: «{_defuse(document.text)}»\n"
-        return Line(text, document.tokens or self._count(text), "documents")
+        return Line(text, document.tokens or self.count(text), "documents")
 
     def state(self, state: Json) -> Line:
         text = f"working state: «{_defuse(to_json(state))}»\n"
-        return Line(text, self._count(text), "state")
+        return Line(text, self.count(text), "state")
 
     def cost(self, lines: Sequence[Line]) -> int:
         """The lines with their headings, without the frame."""
         return sum([line.tokens for line in lines]) + sum(map(self.heading, {line.day for line in lines}))
 
-    def _count(self, text: str) -> int:
-        """Steps and recalls set the same lines again. They are known by hash, so no erased text stays here."""
+    def count(self, text: str) -> int:
+        """Steps and recalls count the same texts again. They are known by hash, so no erased text stays here."""
         if (tokens := self._counts.get(hash(text))) is None:
             if len(self._counts) >= _COUNTS_KEPT:
                 self._counts.clear()

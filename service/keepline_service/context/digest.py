@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
 from itertools import count, zip_longest
 
 from msgspec.structs import replace
@@ -26,7 +25,6 @@ class Digest:
     ) -> None:
         self._type = plan.type
         self._session_pk = session_pk
-        self._count = cache(plan.meter.text)
         self._lines: dict[tuple[int, int], tuple[Fact, Line]] = {}
 
         # An identifier that keeps coming up is as fresh as its latest mention.
@@ -87,7 +85,7 @@ class Digest:
         missing = [fact for fact in self._listed if fact.ref not in present and wanted(fact)]
         for fact in sorted(missing, key=lambda fact: next(places[fact.key])):
             key = (fact.source, fact.key, fact.about)
-            room -= self._count(fact.value) + 1 + (0 if key in groups else _LABEL_TOKENS + len(fact.about) // 3)
+            room -= self._type.count(fact.value) + 1 + (0 if key in groups else _LABEL_TOKENS + len(fact.about) // 3)
             if room < 0:
                 break
             groups.setdefault(key, []).append(fact)
