@@ -15,8 +15,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 import psutil
-import structlog
 
+from keepline_service import logs
 from keepline_service.errors import SetupError
 from keepline_service.store.embedded import programs
 from keepline_service.store.embedded.address import PORT, Address
@@ -96,7 +96,7 @@ class _Server:
                         self._ensure_running()
                 delay, killed = _WATCH_SECONDS, False
             except (OSError, SetupError) as error:
-                structlog.get_logger().error("embedded_postgres_down", error=str(error))
+                logs.log.error("embedded_postgres_down", error=str(error))
                 delay = min(2 * delay, 60)
 
     @contextmanager
