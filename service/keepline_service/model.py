@@ -1,7 +1,8 @@
 """The values that every layer shares."""
 
+import re
 from datetime import UTC, date, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct, field
 
@@ -9,7 +10,8 @@ Json = dict[str, Any]
 Role = Literal["system", "developer", "user", "assistant", "tool"]
 Source = Literal["user", "assistant", "tool", "operator"]
 Kind = Literal["intent", "entity", "preference", "constraint", "promise", "completed_step", "pending_issue"]
-Status = Literal["active", "superseded", "retracted"]
+Status = Literal["active", "superseded", "retracted", "fulfilled", "cancelled"]
+Scope = Literal["session", "user"]
 Mode = Literal["auto", "full", "window", "summary", "hybrid"]
 ProfileName = Literal["openai", "openai-responses", "anthropic", "gemini", "deepseek", "mistral"]
 RecallMode = Literal["auto", "off", "lexical", "hyde"]
@@ -118,6 +120,8 @@ class Utterance(Struct, frozen=True):
     text: str
     # A fact from it has since been corrected or retracted.
     outdated: bool = False
+    # The later words that ended or qualified such a fact.
+    later_words: str = ""
 
     @classmethod
     def of(cls, message: Message) -> "Utterance":
@@ -132,6 +136,53 @@ class Ref(Struct, frozen=True):
     id: str
 
 
+class Subject(NamedTuple):
+    """Who or what a fact is about: ("order_number", "A1001"), ("speaker", "Ana") or ("person", "sister")."""
+
+    key: str = ""
+    value: str = ""
+
+    @classmethod
+    def read(cls, about: str) -> "Subject":
+        """From the API's `about`. Words that are not a key and a value are kept whole, with no key."""
+        match = re.fullmatch(r"(?!user )([a-z][a-z0-9_]*) (\S+)|(speaker|person) (.+)", about)
+        if match:
+            return cls(match[1] or match[3], match[2] or match[4])
+        return ADDITIONAL if about == ADDITIONAL.text else cls("", about)
+
+    @property
+    def text(self) -> str:
+        """As the API's `about`, where the user goes without saying."""
+        return "" if self == USER else " ".join(filter(None, self))
+
+    @property
+    def is_speaker(self) -> bool:
+        """It is whoever wrote the user's message."""
+        return self.key in ("user", "speaker", "additional")
+
+
+NOBODY = Subject()
+USER = Subject("user")
+# For a further phone, email or address of the user's, which replaces nothing.
+ADDITIONAL = Subject("additional")
+# A fact's session_pk and id.
+FactRef = tuple[int, int]
+
+
+class FactType(Struct, frozen=True):
+    """How the facts with one key behave. `facts/types.py` has the built-in ones."""
+
+    key: str
+    # What the extractor is told to look for.
+    description: str
+    kind: Kind = "entity"
+    # Each subject has one current value, so a new one supersedes the old.
+    single: bool = False
+    scope: Scope = "session"
+    # A `Rank`. By default the kind decides.
+    rank: int | None = None
+
+
 class Proposal(Struct, frozen=True):
     """What a rule or a model read in one message, before it is merged into the facts."""
 
@@ -139,10 +190,11 @@ class Proposal(Struct, frozen=True):
     key: str
     value: str
     quote: str
-    # What the value belongs to, such as the order of a tracking number.
-    about: str = ""
+    subject: Subject = NOBODY
     # An earlier value of the same key that the message says was wrong.
     corrects: str = ""
+    # The date by which a promise is to be kept.
+    due: date | None = None
 
 
 class Fact(Struct, frozen=True):
@@ -151,7 +203,8 @@ class Fact(Struct, frozen=True):
     kind: Kind
     key: str
     value: str
-    about: str
+    subject_key: str
+    subject_value: str
     quote: str
     # Both are 0 for an operator's fact that cites no message.
     origin_seq: int
@@ -159,43 +212,69 @@ class Fact(Struct, frozen=True):
     origin_date: date
     source: Source
     extractor: str
-    scope: Literal["session", "user"]
+    scope: Scope
     # Lower ranks get room in the context first; see `Rank`.
     rank: int
     # Facts with the same slot say the same thing, or compete for a single-valued key.
     slot: int
+    due: date | None = None
     status: Status = "active"
+    # The fact that ended this one. On an active fact: later words about it, which did not clearly end it.
     successor_session_pk: int | None = None
     successor_id: int | None = None
+    # Not stored: an active fact's successor, that one's successor and so on, as a context shows them.
+    later: "tuple[Fact, ...]" = ()
 
     @property
-    def ref(self) -> tuple[int, int]:
+    def ref(self) -> FactRef:
         return self.session_pk, self.id
+
+    @property
+    def successor(self) -> FactRef | None:
+        return (
+            (self.successor_session_pk, self.successor_id) if self.successor_session_pk and self.successor_id else None
+        )
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.subject_key, self.subject_value)
+
+    @property
+    def is_sentence(self) -> bool:
+        """Its value is what was said, as opposed to a name, a number or a model's paraphrase."""
+        return self.value == self.quote and (
+            self.kind != "entity" or self.rank in (Rank.CONSTRAINT, Rank.UPDATE, Rank.PERSONAL)
+        )
 
 
 class Rank:
     """The order in which facts get room."""
 
     OPERATOR = 0
-    PROMISE = 1
-    # Pending issues too.
-    CONSTRAINT = 2
-    USER_IDENTIFIER = 3
-    IDENTIFIER = 4
-    INTENT = 5
-    PREFERENCE = 6
-    DETAIL = 7
+    # The user's own name, phone, email and address.
+    CONTACT = 1
+    PROMISE = 2
+    # Pending issues, health and what the user asked to have remembered too.
+    CONSTRAINT = 3
+    # Words that change or withdraw something. They must be in view whenever that something may be.
+    UPDATE = 4
+    USER_IDENTIFIER = 5
+    IDENTIFIER = 6
+    INTENT = 7
+    # Preferences, family and the rest of a user's profile.
+    PERSONAL = 8
+    DETAIL = 9
     # Identifiers from tool results, and codes that the assistant gave no label. They are shown as lists.
-    LISTED = 8
+    LISTED = 10
     # A status is core only while it is that of something which people have named.
-    STATUS = 9
-    AMOUNT = 10
+    STATUS = 11
+    AMOUNT = 12
 
-    ALL = range(11)
+    ALL = range(13)
     # So many of the newest facts of each rank follow a user into another session.
     SHARED = 200
     BINDING = (OPERATOR, PROMISE, CONSTRAINT)
-    STATED = (*BINDING, USER_IDENTIFIER, IDENTIFIER)
+    STATED = (*BINDING, CONTACT, UPDATE, USER_IDENTIFIER, IDENTIFIER)
 
 
 class Summary(Struct, frozen=True):
@@ -267,6 +346,7 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     recall: RecallMode = "auto"
     guards: tuple[Guard, ...] = ()
     fact_rules: tuple[FactRule, ...] = ()
+    fact_types: tuple[FactType, ...] = ()
     ttl_seconds: Count = 0
 
     @property

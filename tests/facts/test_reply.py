@@ -21,7 +21,7 @@ def said(role, text, **options):
 
 
 def fact(key, value, source):
-    fields = ("promise", key, value, "", value, 1, 1, date(2024, 5, 18), source, "rules", "session", 0, 0)
+    fields = ("promise", key, value, "", "", value, 1, 1, date(2024, 5, 18), source, "rules", "session", 0, 0)
     return Evidence(facts=[Fact(1, 1, *fields)])
 
 

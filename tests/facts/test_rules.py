@@ -22,7 +22,7 @@ def tool(value, **options):
 
 
 def entities(message, *earlier, custom=()):
-    return {(p.key, p.value, p.about) for p in propose(message, earlier, custom) if p.kind == "entity"}
+    return {(p.key, p.value, p.subject.text) for p in propose(message, earlier, custom) if p.kind == "entity"}
 
 
 def kinds(message, custom=()):

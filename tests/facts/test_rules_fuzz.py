@@ -47,7 +47,7 @@ def exercise(text):
             assert len(proposals) <= MAX_PROPOSALS
             for fact in proposals:
                 assert fact.value.strip() and fact.quote in text and len(fact.quote) <= 300
-                assert b"\0" not in (fact.key + fact.value + fact.quote + fact.about + fact.corrects).encode()
+                assert b"\0" not in (fact.key + fact.value + fact.quote + fact.subject.text + fact.corrects).encode()
                 if "\\" not in fact.quote:
                     assert all(compact(code) in compact(fact.quote) for code in codes(fact.value))
     summary = summarise(messages)

@@ -189,7 +189,9 @@ def test_values_that_only_look_alike_are_not_repeats(client, name):
     ]:
         session.put_fact(kind, key, value, about=about)
     facts = session.facts()
-    assert sum(f.extractor == "operator" for f in facts) == 6 and sum(f.key == "email" for f in facts) == 2
+    assert sum(f.extractor == "operator" for f in facts) == 6 and [f.value for f in facts if f.key == "email"] == [
+        "jsmith@example.com"
+    ]
     assert {"$4,999", "$49.99", "I will refund you $49.99."} < set(values(session))
     assert session.put_fact("entity", "shipping_city", "PARIS", supersedes=facts[-1].id).value == "PARIS"
     assert len(session.facts()) == len(facts)

@@ -65,8 +65,8 @@ class Typesetter:
         if fact.kind != "entity" and not sentence:
             label += f" {_label(fact.key)}"
         text = f"{place}{fact.source} {label}: {quote(', '.join(fact.value for fact in facts))}"
-        if fact.about:
-            text += f" of {quote(fact.about)}"
+        if fact.subject.text:
+            text += f" of {quote(fact.subject.text)}"
         if (quoted or fact.rank in Rank.BINDING) and fact.quote and fact.quote != fact.value:
             text += f" from {quote(fact.quote)}"
         text += "\n"

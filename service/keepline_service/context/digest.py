@@ -43,12 +43,12 @@ class Digest:
         # Promises and constraints take turns, so that many of one kind cannot push out the few of the other.
         pairs = zip_longest(by_rank[Rank.PROMISE], by_rank[Rank.CONSTRAINT])
         binding = by_rank[Rank.OPERATOR] + [fact for pair in pairs for fact in pair if fact]
-        identifiers = by_rank[Rank.USER_IDENTIFIER] + by_rank[Rank.IDENTIFIER]
+        identifiers = by_rank[Rank.CONTACT] + by_rank[Rank.USER_IDENTIFIER] + by_rank[Rank.IDENTIFIER]
         # The first request says what the whole conversation is about.
         intents = by_rank[Rank.INTENT][-1:] + by_rank[Rank.INTENT][:-1]
         named = {fact.value for fact in identifiers}
-        statuses = sorted(by_rank[Rank.STATUS], key=lambda f: f.about.partition(" ")[2] not in named)
-        fresh = min(sum(fact.about.partition(" ")[2] in named for fact in statuses) + 2, _FRESH_IDENTIFIERS)
+        statuses = sorted(by_rank[Rank.STATUS], key=lambda f: f.subject_value not in named)
+        fresh = min(sum(fact.subject_value in named for fact in statuses) + 2, _FRESH_IDENTIFIERS)
         self.firm = [
             *binding[:_FRESH_BINDING],
             *identifiers[:_FRESH_IDENTIFIERS],
@@ -58,7 +58,7 @@ class Digest:
         ]
         # On a turn that needs recall, older identifiers make way: recall can find any of them again.
         self.core = self.firm + identifiers[_FRESH_IDENTIFIERS:]
-        self.lesser = by_rank[Rank.PREFERENCE] + by_rank[Rank.DETAIL]
+        self.lesser = by_rank[Rank.PERSONAL] + by_rank[Rank.DETAIL]
         self.trivia = intents[_FRESH_INTENTS + 1 :] + by_rank[Rank.AMOUNT] + statuses[fresh:]
         self._listed = by_rank[Rank.LISTED]
 
@@ -84,8 +84,10 @@ class Digest:
         places: defaultdict[str, Iterator[int]] = defaultdict(count)
         missing = [fact for fact in self._listed if fact.ref not in present and wanted(fact)]
         for fact in sorted(missing, key=lambda fact: next(places[fact.key])):
-            key = (fact.source, fact.key, fact.about)
-            room -= self._type.count(fact.value) + 1 + (0 if key in groups else _LABEL_TOKENS + len(fact.about) // 3)
+            key = (fact.source, fact.key, fact.subject.text)
+            room -= (
+                self._type.count(fact.value) + 1 + (0 if key in groups else _LABEL_TOKENS + len(fact.subject.text) // 3)
+            )
             if room < 0:
                 break
             groups.setdefault(key, []).append(fact)

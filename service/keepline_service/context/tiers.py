@@ -179,7 +179,7 @@ class _Tiers:
         legible = set(codes(results))
 
         def hidden(fact: Fact) -> bool:
-            if fact.rank == Rank.LISTED and fact.value in legible and not fact.about:
+            if fact.rank == Rank.LISTED and fact.value in legible and not fact.subject.text:
                 return False
             if self._standing(fact) or (shown := in_view.get(fact.origin_seq)) is None:
                 return True

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
+from keepline_service.facts import lexicon
 from keepline_service.facts.cues import any_of
-from keepline_service.facts.language import lexicon
 from keepline_service.facts.passage import Mention, Passage
 
 NUMBER = r"(?:\d{1,3}(?:,\d{3}){1,4}(?!\d)|\d{1,12}+(?!\d))(?:\.\d{1,4}+)?+"

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
+from keepline_service.facts import lexicon
 from keepline_service.facts.cues import any_of
-from keepline_service.facts.language import lexicon
 from keepline_service.facts.passage import Span, narrow
 from keepline_service.text import compact, fold
 

@@ -6,10 +6,9 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from keepline_service.facts import amounts
+from keepline_service.facts import amounts, money
 from keepline_service.facts.cues import Cues
 from keepline_service.facts.json_fields import Node, fields, snake_case, unescape
-from keepline_service.facts.language import money
 from keepline_service.facts.passage import Passage, narrow
 from keepline_service.facts.payouts import HINT, PAYOUT, Claim, by_family, size_of, sums_in
 

@@ -6,9 +6,9 @@ from itertools import islice
 
 import phonenumbers
 
+from keepline_service.facts import lexicon
 from keepline_service.facts.cues import any_of
-from keepline_service.facts.language import lexicon
-from keepline_service.facts.language.lexicon import COPULAS, FILLERS, KEY_OF, MARKERS, SELF_MARKING
+from keepline_service.facts.lexicon import COPULAS, FILLERS, KEY_OF, MARKERS, SELF_MARKING
 from keepline_service.facts.passage import Mention, Passage
 
 # In RE2 syntax, for text that keeps its case: true of every text that holds an identifier.

@@ -1,163 +1,130 @@
-"""Merges proposed facts into the known ones: a repeat changes nothing, a correction supersedes."""
+"""Merges new facts into the known ones: a repeat changes nothing, and later words end or qualify a fact."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import date
-from hashlib import blake2b
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from keepline_service.model import Fact, Kind, Message, Proposal, Rank, Source
-from keepline_service.text import compact, fold
-
-_PROFILE_KEYS = frozenset({"name", "phone", "phone_last_digits", "email", "address"})
-_FOLLOW_THE_USER = frozenset({"preference", "constraint", "promise", "pending_issue"})
-_UNLABELLED = "identifier"
-_VARIES = re.compile(r"(?!(?<=\d)(?:\.\d|,\d\d?(?!\d)))(?:[^\w%$€£¥]|_)")
+from keepline_service.facts.making import essence, has_one_value, slot
+from keepline_service.facts.types import UNLABELLED, FactTypes
+from keepline_service.model import NOBODY, Fact, FactRef
 
 
-def make_fact(proposal: Proposal, origin: Message, session_pk: int, extractor: str) -> Fact:
-    """A fact with no id yet. Its source and date come from the message, whatever the proposer believes."""
-    kind, key = proposal.kind, proposal.key
-    source: Source = "operator" if extractor == "operator" else origin.source
-    if source == "user" and origin.results and proposal.quote not in origin.prose:
-        source = "tool"
-    rank = Rank.OPERATOR if extractor == "operator" else _rank(kind, key, source)
-    personal = kind in _FOLLOW_THE_USER and rank in (*Rank.BINDING, Rank.PREFERENCE)
-    profile = kind == "entity" and key in _PROFILE_KEYS and source in ("user", "operator")
-    return Fact(
-        session_pk,
-        0,
-        kind,
-        key,
-        proposal.value,
-        proposal.about,
-        proposal.quote,
-        origin.seq,
-        origin.turn,
-        origin.created_at.date(),
-        source,
-        extractor,
-        "user" if personal or profile else "session",
-        rank,
-        slot(kind, key, proposal.value, proposal.about),
-    )
+class Ending(NamedTuple):
+    """A known fact that a new one puts an end to, and how."""
 
-
-def slot(kind: Kind, key: str, value: str, about: str = "") -> int:
-    """Facts can repeat or displace each other only within a slot, so a merge reads only those slots."""
-    identity = f"{key}\0{compact(about)}" if _single_valued(kind, key) else f"{kind}\0\0{_essence(value)}"
-    return int.from_bytes(blake2b(identity.encode(), digest_size=8).digest(), signed=True)
-
-
-def _essence(value: str) -> str:
-    """The value less what people vary as they type it. $49.99 and $4,999 stay apart, and so do two emails."""
-    return fold(value) if "@" in value else _VARIES.sub("", fold(value)) or value
+    fact: Fact
+    status: Literal["superseded", "fulfilled", "cancelled"] = "superseded"
 
 
 class Merge:
-    """Collects the rows to write. `known` may hold retired facts, which their own message cannot revive."""
+    """Collects the rows to write. `known` may hold ended facts, which their own message cannot revive."""
 
-    def __init__(self, last_id: int, known: Iterable[Fact]) -> None:
+    def __init__(self, last_id: int, known: Iterable[Fact], types: FactTypes) -> None:
         self.last_id = last_id
-        self._facts: dict[tuple[int, int], Fact] = {}
-        self._slots: dict[int, list[tuple[int, int]]] = {}
-        self._changed: dict[tuple[int, int], bool] = {}
+        self.types = types
+        self._facts: dict[FactRef, Fact] = {}
+        self._slots: dict[int, list[FactRef]] = {}
+        # True for a new fact, and False for a stored one that has changed.
+        self._written: dict[FactRef, bool] = {}
         for fact in known:
             self._keep(fact)
 
     @property
     def added(self) -> list[Fact]:
-        return [self._facts[key] for key, new in self._changed.items() if new]
+        return [self._facts[ref] for ref, new in self._written.items() if new]
 
     @property
-    def retired(self) -> list[Fact]:
-        return [self._facts[key] for key, new in self._changed.items() if not new]
+    def changed(self) -> list[Fact]:
+        """The stored facts that have a new status or successor."""
+        return [self._facts[ref] for ref, new in self._written.items() if not new]
 
-    def add(self, new: Fact, *, replaces: Fact | None = None, corrects: str = "") -> Fact:
-        """Returns the fact that stands for `new` afterwards: itself with an id, or the one it repeats."""
+    def current(self, fact: Fact) -> Fact:
+        """The fact with all that this merge has done to it."""
+        return self._facts.get(fact.ref, fact)
+
+    def add(self, new: Fact, *, ends: Sequence[Ending] = (), corrects: str = "") -> Fact:
+        """Returns the fact that stands for `new` afterwards: itself with an id, or the one it repeats.
+
+        `corrects` is an earlier value of the same key that the message says was wrong.
+        """
         rivals = self._in_slot(new.slot)
-        outdated = [replaces] if replaces else []
-        if corrects:
-            outdated += [old for old in self._in_slot(slot(new.kind, new.key, corrects)) if _same_key(old, new)]
-        if _single_valued(new.kind, new.key):
-            outdated += rivals
+        outdated = [old for old in self._in_slots_of(corrects, new) if _same_key(old, new)]
+        if self._has_one_value(new):
             if later := next((old for old in rivals if old.status == "active" and _is_later(old, new)), None):
                 return later
-        outdated = [self._facts.get(old.ref, old) for old in outdated]
-        outdated = [old for old in outdated if _may_retire(new, old, named=old == replaces)]
+            outdated += [old for old in rivals if essence(old.value) != essence(new.value)]
+        endings = {old.ref: Ending(old) for old in outdated if may_end(new, Ending(old), named=False)}
+        named = [Ending(self.current(old), status) for old, status in ends]
+        endings |= {ending.fact.ref: ending for ending in named if may_end(new, ending, named=True)}
 
         if new.extractor.startswith("model"):
-            rivals += [old for old in self._facts.values() if _same_words(old, new)]
+            split = {old.ref for old, _ in named}
+            rivals += [old for old in self._facts.values() if _same_words(old, new) and old.ref not in split]
         repeated = next((old for old in rivals if _repeats(new, old)), None)
         if repeated and repeated.status != "active":
             return repeated
-        outdated = [old for old in outdated if old is not repeated]
-        # A successor has to come from the correcting message, so that a rewind of that message undoes it.
-        if repeated and (_improves(new, repeated) or (outdated and repeated.origin_seq != new.origin_seq)):
-            key = repeated.key if new.key == _UNLABELLED else new.key
-            new = replace(new, key=key, about=new.about or repeated.about)
-            outdated += [repeated] if repeated.extractor != "operator" or new.extractor == "operator" else []
-            repeated = None
+        if repeated:
+            endings.pop(repeated.ref, None)
+            # A successor has to come from the correcting message, so that a rewind of that message undoes it.
+            if self._improves(new, repeated) or (endings and repeated.origin_seq != new.origin_seq):
+                new = _enriched(new, repeated)
+                if repeated.extractor != "operator" or new.extractor == "operator":
+                    endings[repeated.ref] = Ending(repeated)
+                repeated = None
         if repeated is None:
             self.last_id += 1
             repeated = self._keep(replace(new, id=self.last_id))
-            self._changed[repeated.ref] = True
-        for old in outdated:
-            self.retire(
-                replace(
-                    old,
-                    status="superseded",
-                    successor_session_pk=repeated.session_pk,
-                    successor_id=repeated.id,
-                )
-            )
+            self._written[repeated.ref] = True
+        for old, status in endings.values():
+            self.update(replace(old, status=status, successor_session_pk=repeated.session_pk, successor_id=repeated.id))
             # Messages come in order, so its own cannot come again, and a long run of updates stays linear.
             if old.origin_seq < new.origin_seq and old.ref in self._slots[old.slot]:
                 self._slots[old.slot].remove(old.ref)
         return repeated
 
-    def retire(self, fact: Fact) -> None:
+    def update(self, fact: Fact) -> None:
+        """Records a fact's new status or successor."""
         self._keep(fact)
-        self._changed.setdefault(fact.ref, False)
+        self._written.setdefault(fact.ref, False)
 
     def _keep(self, fact: Fact) -> Fact:
-        key = fact.ref
-        if key not in self._facts:
-            self._slots.setdefault(fact.slot, []).append(key)
-        self._facts[key] = fact
+        if fact.ref not in self._facts:
+            self._slots.setdefault(fact.slot, []).append(fact.ref)
+        self._facts[fact.ref] = fact
         return fact
 
     def _in_slot(self, slot: int) -> list[Fact]:
-        return [self._facts[key] for key in self._slots.get(slot, ())]
+        return [self._facts[ref] for ref in self._slots.get(slot, ())]
+
+    def _in_slots_of(self, value: str, like: Fact) -> list[Fact]:
+        found = (old for one in slots_of(value, like, self.types) for old in self._in_slot(one))
+        return [old for old in found if essence(old.value) == essence(value)]
+
+    def _has_one_value(self, fact: Fact) -> bool:
+        return has_one_value(self.types.of(fact.kind, fact.key), fact.subject)
+
+    def _improves(self, new: Fact, old: Fact) -> bool:
+        """A repeat that says more: it answers later words, a person confirms a tool, or a label or owner appears."""
+        if old.extractor == "operator" or new.extractor == "operator":
+            said = [(fact.extractor, fact.value, fact.quote, fact.scope) for fact in (old, new)]
+            return new.extractor == "operator" and said[0] != said[1]
+        if new.extractor != "rules":
+            return False
+        if old.successor_id and old.source == new.source and old.origin_seq < new.origin_seq:
+            return True
+        if new.kind != "entity" or self._has_one_value(new):
+            return False
+        if (old.source == "tool") != (new.source == "tool"):
+            return old.source == "tool" and new.rank < old.rank
+        return (old.key == UNLABELLED and new.key != UNLABELLED) or (old.subject == NOBODY != new.subject)
 
 
-def _rank(kind: Kind, key: str, source: Source) -> int:
-    if kind == "entity":
-        if key == "amount" or _is_status(key):
-            return Rank.AMOUNT if key == "amount" else Rank.STATUS
-        if source == "tool" or (source == "assistant" and key == _UNLABELLED):
-            return Rank.LISTED
-        return Rank.IDENTIFIER if source == "assistant" else Rank.USER_IDENTIFIER
-    # What a tool returned binds nobody, and a user's report of a promise is a claim.
-    if source == "tool" or kind == "completed_step" or (kind == "promise" and source == "user"):
-        return Rank.DETAIL
-    return {"intent": Rank.INTENT, "preference": Rank.PREFERENCE, "promise": Rank.PROMISE}.get(kind, Rank.CONSTRAINT)
-
-
-def _is_status(key: str) -> bool:
-    return key == "status" or key.endswith("_status")
-
-
-def corrected(shared: Iterable[Fact], new: Fact, corrects: str) -> list[Fact]:
-    """The facts from the user's other sessions that a rule's fact shows to be out of date."""
-    wrong = {slot(new.kind, new.key, corrects)} if corrects else set()
-    wrong |= {new.slot} if _single_valued(new.kind, new.key) and new.scope == "user" else set()
-    return [old for old in shared if old.slot in wrong and _essence(old.value) != _essence(new.value)] if wrong else []
-
-
-def _single_valued(kind: Kind, key: str) -> bool:
-    return kind == "entity" and (key == "name" or _is_status(key))
+def slots_of(value: str, like: Fact, types: FactTypes) -> set[int]:
+    """Where a fact with that value and the key of `like` may be: with the same subject, or with none."""
+    fact_type = types.of(like.kind, like.key)
+    return {slot(fact_type, like.key, value, subject) for subject in (like.subject, NOBODY)} if value else set()
 
 
 def is_later(old: Fact, session_pk: int, message_seq: int, day: date) -> bool:
@@ -165,19 +132,47 @@ def is_later(old: Fact, session_pk: int, message_seq: int, day: date) -> bool:
     return old.origin_seq > message_seq if old.session_pk == session_pk else old.origin_date > day
 
 
-def _is_later(old: Fact, new: Fact) -> bool:
-    return new.extractor != "operator" and is_later(old, new.session_pk, new.origin_seq, new.origin_date)
-
-
-def _may_retire(new: Fact, old: Fact, *, named: bool) -> bool:
+def may_end(new: Fact, ending: Ending, *, named: bool) -> bool:
+    """Whether the speaker of `new` has the standing to end a fact. `named` means that it was picked out."""
+    old = ending.fact
     if old.status != "active" or _is_later(old, new):
         return False
     if new.extractor == "operator":
         return True
     if old.kind == "promise" and old.source != "user":
-        same_message = (old.session_pk, old.origin_seq) == (new.session_pk, new.origin_seq)
-        return new.source != "user" and not same_message
+        if (old.session_pk, old.origin_seq) == (new.session_pk, new.origin_seq):
+            # Only a closer reading of the same words, as when a model splits a sentence in two.
+            return new.kind == "promise" and new.extractor != old.extractor and ending.status == "superseded"
+        # A user may confirm or turn down a promise, but not reword it.
+        return new.source != "user" or ending.status != "superseded"
     return old.extractor != "operator" or (named and old.kind == "pending_issue")
+
+
+def undo(removed: Iterable[Fact], predecessors: Iterable[Fact]) -> list[Fact]:
+    """The new state of the facts that `removed` had ended or qualified."""
+    gone = {fact.ref: fact for fact in removed}
+    restored = []
+    for fact in predecessors:
+        if fact.ref in gone:
+            continue
+        heir = fact.successor
+        while heir in gone:
+            heir = gone[heir].successor
+        session_pk, fact_id = heir or (None, None)
+        status = fact.status if heir else "active"
+        restored.append(replace(fact, status=status, successor_session_pk=session_pk, successor_id=fact_id))
+    return restored
+
+
+def _is_later(old: Fact, new: Fact) -> bool:
+    return new.extractor != "operator" and is_later(old, new.session_pk, new.origin_seq, new.origin_date)
+
+
+def _enriched(new: Fact, old: Fact) -> Fact:
+    """A repeat keeps the label and the subject that it does not give again."""
+    subject = old.subject if new.subject == NOBODY else new.subject
+    key = old.key if new.key == UNLABELLED else new.key
+    return replace(new, key=key, subject_key=subject.key, subject_value=subject.value)
 
 
 def _same_key(old: Fact, new: Fact) -> bool:
@@ -185,7 +180,7 @@ def _same_key(old: Fact, new: Fact) -> bool:
     # Only an identifier is unusual enough for a second key to be another name for it.
     if old.key == new.key or new.extractor == "operator" or not _is_identifier(new.value):
         return old.key == new.key
-    if _UNLABELLED in (old.key, new.key) or old.key.split("_")[0] == new.key.split("_")[0]:
+    if UNLABELLED in (old.key, new.key) or old.key.split("_")[0] == new.key.split("_")[0]:
         return True
     named_by_people = old.extractor == new.extractor == "rules" and "tool" not in (old.source, new.source)
     same_message = old.origin_seq == new.origin_seq and old.extractor != new.extractor
@@ -197,13 +192,19 @@ def _is_identifier(value: str) -> bool:
 
 
 def _same_words(old: Fact, new: Fact) -> bool:
-    """A model has read a sentence that a rule already keeps whole."""
-    return (
-        old.extractor == "rules"
-        and (old.session_pk, old.origin_seq, old.kind) == (new.session_pk, new.origin_seq, new.kind)
-        and old.kind != "entity"
-        and (new.quote in old.quote or old.quote in new.quote)
-    )
+    """A model has read words that a rule already keeps whole, or whose fact has since been taken back."""
+    if (old.session_pk, old.origin_seq) != (new.session_pk, new.origin_seq):
+        return False
+    if new.quote not in old.quote and old.quote not in new.quote:
+        return False
+    if old.status == "retracted":
+        # One sentence may hold several identifiers, and retracting one says nothing of the others.
+        return not _is_identifier(old.value) or old.kind != "entity" or essence(old.value) in essence(new.value)
+    return old.extractor == "rules" and old.is_sentence and old.kind == new.kind and not _is_identifier_fact(new)
+
+
+def _is_identifier_fact(fact: Fact) -> bool:
+    return fact.kind == "entity" and _is_identifier(fact.value) and not fact.is_sentence
 
 
 def _repeats(new: Fact, old: Fact) -> bool:
@@ -211,39 +212,14 @@ def _repeats(new: Fact, old: Fact) -> bool:
         return False
     if old.status != "active" and (old.origin_seq != new.origin_seq or new.extractor == "operator"):
         return False
-    # "order 123" and "order_number 123" name one owner.
-    owners = [_essence(fact.about.rpartition(" ")[2]) for fact in (old, new)]
-    if owners[0] != owners[1] and (all(owners) or new.extractor == "operator"):
+    if new.extractor.startswith("model") and _same_words(old, new):
+        return True
+    # "order 123" and "order_number 123" name one subject.
+    subjects = [essence(fact.subject_value) for fact in (old, new)]
+    if subjects[0] != subjects[1] and (all(subjects) or new.extractor == "operator"):
         return False
     if new.kind == "entity":
-        return _essence(old.value) == _essence(new.value) and _same_key(old, new)
+        return essence(old.value) == essence(new.value) and _same_key(old, new)
     same_party = (old.source == "user") == (new.source == "user") or new.extractor == "operator"
     # A quoted sentence says it all. A short value, such as "no", means nothing without its key.
-    return same_party and (old.key == new.key or old.value == old.quote)
-
-
-def _improves(new: Fact, old: Fact) -> bool:
-    """A repeat that says more: a person confirms a tool's value, or a label or an owner appears."""
-    if old.extractor == "operator" or new.extractor == "operator":
-        said = [(fact.extractor, fact.value, fact.quote, fact.scope) for fact in (old, new)]
-        return new.extractor == "operator" and said[0] != said[1]
-    if new.kind != "entity" or new.extractor != "rules" or _single_valued(new.kind, new.key):
-        return False
-    if (old.source == "tool") != (new.source == "tool"):
-        return old.source == "tool" and new.rank < old.rank
-    return (old.key == _UNLABELLED and new.key != _UNLABELLED) or bool(new.about and not old.about)
-
-
-def undo(removed: Iterable[Fact], predecessors: Iterable[Fact]) -> list[Fact]:
-    """The new state of the facts that `removed` had superseded."""
-    gone = {fact.ref: fact for fact in removed}
-    restored = []
-    for fact in predecessors:
-        if fact.ref in gone:
-            continue
-        heir: tuple[int | None, int | None] = (fact.successor_session_pk, fact.successor_id)
-        while (next_gone := gone.get((heir[0] or 0, heir[1] or 0))) is not None:
-            heir = (next_gone.successor_session_pk, next_gone.successor_id)
-        status = "superseded" if heir[1] else "active"
-        restored.append(replace(fact, status=status, successor_session_pk=heir[0], successor_id=heir[1]))
-    return restored
+    return same_party and (old.key == new.key or old.is_sentence)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from keepline_service.model import NOBODY, Subject
+
 MAX_QUOTE = 300
 
 Span = tuple[int, int]
@@ -94,5 +96,5 @@ class Mention(Struct):
     value: str
     start: int
     end: int
-    about: str = ""
+    subject: Subject = NOBODY
     corrects: str = ""

@@ -7,9 +7,8 @@ from itertools import islice
 
 from msgspec import Struct
 
-from keepline_service.facts import amounts
+from keepline_service.facts import amounts, lexicon, money
 from keepline_service.facts.cues import Cues, any_of
-from keepline_service.facts.language import lexicon, money
 from keepline_service.facts.passage import Mention, Passage
 from keepline_service.facts.statements import agent_kinds, clauses
 

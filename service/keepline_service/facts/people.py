@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from keepline_service.facts import lexicon
 from keepline_service.facts.cues import any_of
-from keepline_service.facts.language import lexicon
 from keepline_service.facts.passage import Mention, Passage
 
 # In RE2 syntax, for text that keeps its case.

@@ -124,7 +124,7 @@ def _identifiers(draft: Passage) -> list[Mention]:
 
 def _texts(evidence: Evidence, since_turn: int) -> Iterator[str]:
     yield evidence.pins
-    yield from (f"{fact.value}\n{fact.about}\n{fact.quote}" for fact in evidence.facts)
+    yield from (f"{fact.value}\n{fact.subject_value}\n{fact.quote}" for fact in evidence.facts)
     yield from (message.text for message in evidence.messages if message.turn >= since_turn or message.pin)
     yield from (f"{document.id}\n{document.text}" for document in evidence.documents)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal
 
+from keepline_service.facts import lexicon
 from keepline_service.facts.identifiers import is_code, label_of
 from keepline_service.facts.json_fields import Field, Node, fields, snake_case, unescape
-from keepline_service.facts.language import lexicon
 from keepline_service.facts.passage import MAX_QUOTE, narrow
-from keepline_service.model import Proposal
+from keepline_service.model import NOBODY, Proposal, Subject
 
 MAX_FACTS = 60
 
@@ -44,10 +44,10 @@ def tool_facts(text: str) -> list[Proposal]:
         elif not field.name and _is_listed_id(text, field):
             ids.append((_key(field.node.name), field.value, field))
 
-    facts: dict[tuple[str, str, str], tuple[int, Proposal]] = {}
+    facts: dict[tuple[str, str, Subject], tuple[int, Proposal]] = {}
     for proposal, field in (*_identifiers(text, ids, by_node), *_statuses(text, statuses, by_node)):
         if proposal.quote.isprintable() or "\n" not in narrow(proposal.quote.replace("\n", "")):
-            facts.setdefault((proposal.key, proposal.value, proposal.about), (field.node.depth, proposal))
+            facts.setdefault((proposal.key, proposal.value, proposal.subject), (field.node.depth, proposal))
     # When there are too many, the record's own fields come before those of its line items.
     return [proposal for _, proposal in sorted(facts.values(), key=lambda entry: entry[0])[:MAX_FACTS]]
 
@@ -66,7 +66,7 @@ def _identifiers(text: str, ids: list[_Found], by_node: dict[Node, list[_Found]]
         if key == "id" and value in seen:
             continue
         seen.add(value)
-        about = _order_above(field.node, by_node) if canonical(key) in _OF_AN_ORDER else ""
+        about = _order_above(field.node, by_node) if canonical(key) in _OF_AN_ORDER else NOBODY
         quote = text[field.start : field.end]
         # An identifier spelled with escapes is not in its quote.
         if value in narrow(quote):
@@ -99,21 +99,21 @@ def _subject(ids: list[_Found], status_key: str) -> _Found:
     )
 
 
-def _order_above(node: Node | None, by_node: dict[Node, list[_Found]]) -> str:
+def _order_above(node: Node | None, by_node: dict[Node, list[_Found]]) -> Subject:
     while node:
         abouts = {_about(found) for found in by_node.get(node, ())[:_MAX_SUBJECTS]}
-        if orders := [about for about in abouts if about.startswith("order_number ")]:
-            return orders[0] if len(orders) == 1 else ""
+        if orders := [about for about in abouts if about.key == "order_number"]:
+            return orders[0] if len(orders) == 1 else NOBODY
         node = node.parent
-    return ""
+    return NOBODY
 
 
-def _about(found: _Found) -> str:
+def _about(found: _Found) -> Subject:
     key, value, field = found
     if canonical(field.node.name if key == "id" else key) == "order_number":
         # As the rules for prose write it, so that both speak of one order.
-        return f"order_number {value.lstrip('#')}"
-    return f"{key} {value}"
+        return Subject("order_number", value.lstrip("#"))
+    return Subject(key, value)
 
 
 def _role(written: str) -> tuple[Literal["id", "status", ""], str]:

@@ -10,7 +10,8 @@ from msgspec import Struct
 from keepline_service import limits
 from keepline_service.context.state import EARLIER
 from keepline_service.errors import ConflictError, InvalidError
-from keepline_service.facts.merge import Merge, corrected, make_fact, slot
+from keepline_service.facts.making import make_fact
+from keepline_service.facts.merge import Merge, slots_of
 from keepline_service.facts.rules import propose
 from keepline_service.formats import parse
 from keepline_service.memory.core import Memory, offload
@@ -90,14 +91,13 @@ async def stage(db: Db, draft: Draft, missed: bool, batch: Batch, request_id: st
         limits.at_most(view.last_seq + len(new), MAX_SEQ, "messages in a session")
         found = await offload(batch.chars, lambda: _prepare(draft, new))
         if found:
-            slots = {f.slot for f, _ in found} | {slot(f.kind, f.key, wrong) for f, wrong in found if wrong}
+            slots = {f.slot for f, _ in found} | {
+                s for f, wrong in found for s in slots_of(wrong, f, draft.session.fact_types)
+            }
             known = await draft.session.facts_in(db, slots)
             await draft.session.read_shared(db)
             view.shared = draft.session.view.shared
-            others = (
-                [old for fact, wrong in found for old in corrected(view.shared, fact, wrong)] if view.shared else []
-            )
-            merge = Merge(view.last_fact, known + others)
+            merge = Merge(view.last_fact, known + view.shared, draft.session.fact_types)
             await offload(batch.chars, lambda: [merge.add(fact, corrects=wrong) for fact, wrong in found])
             draft.merge(merge)
     skipped = len(batch.messages) - len(new)
@@ -134,7 +134,7 @@ def _prepare(draft: Draft, new: list[Message]) -> list[tuple[Fact, str]]:
             message.created_at = now
         plan.tokens(message)
         for proposal in propose(message, earlier, session.settings.fact_rules):
-            found.append((make_fact(proposal, message, session.pk, "rules"), proposal.corrects))
+            found.append((make_fact(proposal, message, session.pk, "rules", session.fact_types), proposal.corrects))
         earlier = [*earlier[1 - EARLIER :], message]
 
     if pins := [message for message in new if message.pin]:

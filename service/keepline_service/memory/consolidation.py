@@ -13,7 +13,8 @@ from keepline_service import metrics
 from keepline_service.errors import NotFoundError, UnavailableError
 from keepline_service.facts.claims import Proven
 from keepline_service.facts.key_sentences import summarise
-from keepline_service.facts.merge import Merge, make_fact
+from keepline_service.facts.making import make_fact
+from keepline_service.facts.merge import Ending, Merge
 from keepline_service.formats import to_json
 from keepline_service.limits import MIB
 from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
@@ -144,14 +145,15 @@ class Job:
         """Facts are read again under the lock, since an operator may have changed them during the call."""
         pk, extractor = self._claim["pk"], self._memory.extractor
         assert extractor
-        new = [(make_fact(one.proposal, one.origin, pk, extractor.name), one.replaces) for one in outcome.proven]
+        types = draft.session.fact_types
+        new = [(make_fact(one.proposal, one.origin, pk, extractor.name, types), one.replaces) for one in outcome.proven]
         targets = await fact_store.reread(db, [old for _, old in new if old])
         rows = await fact_store.from_messages(db, pk=pk, first=outcome.messages[0].seq, last=outcome.messages[-1].seq)
         rows += await fact_store.in_slots(db, pk=pk, slots=list({fact.slot for fact, _ in new}))
-        merge = Merge(draft.view.last_fact, [*fact_store.read(rows), *targets])
+        merge = Merge(draft.view.last_fact, [*fact_store.read(rows), *targets], types)
         current = {fact.ref: fact for fact in targets}
         for fact, old in new:
-            merge.add(fact, replaces=current.get(old.ref) if old else None)
+            merge.add(fact, ends=[Ending(current[old.ref])] if old and old.ref in current else [])
         draft.merge(merge)
         await draft.commit(db)
 

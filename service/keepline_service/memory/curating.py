@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from keepline_service import limits
 from keepline_service.errors import InvalidError, NotFoundError
 from keepline_service.facts.evidence import find_quote, supports
-from keepline_service.facts.merge import Merge, make_fact
+from keepline_service.facts.making import make_fact
+from keepline_service.facts.merge import Ending, Merge
 from keepline_service.formats import read_time
 from keepline_service.memory.appending import digest_of, earlier_answer
 from keepline_service.memory.core import Memory, offload
@@ -50,13 +51,13 @@ async def put(
             if not quote:
                 raise InvalidError(f"The quote is not in message {origin_seq}. Copy it word for word, or give neither.")
             origin, proposal = cited[0], replace(proposal, quote=quote)
-        new = make_fact(proposal, origin, pk, extractor)
+        new = make_fact(proposal, origin, pk, extractor, held.session.fact_types)
         old = await _fact(db, pk, supersedes) if supersedes else None
         if old and old.status != "active":
             raise InvalidError(f"Fact {old.id} is already {old.status}. List the facts to find the current one.")
         known = fact_store.read(await fact_store.in_slots(db, pk=pk, slots=[new.slot]))
-        merge = Merge(draft.view.last_fact, [*known, old] if old else known)
-        fact = merge.add(replace(new, scope=scope or new.scope), replaces=old)
+        merge = Merge(draft.view.last_fact, [*known, old] if old else known, held.session.fact_types)
+        fact = merge.add(replace(new, scope=scope or new.scope), ends=[Ending(old)] if old else [])
         await _commit(db, draft, merge, request_id, digest, fact.id)
         return fact, draft.revision
 
@@ -68,14 +69,14 @@ async def retract(memory: Memory, ref: Ref, fact_id: int, expected: int | None) 
         if fact.status != "retracted":
             draft.expect(expected)
             fact = replace(fact, status="retracted", successor_session_pk=None, successor_id=None)
-            merge = Merge(draft.view.last_fact, [])
-            merge.retire(fact)
+            merge = Merge(draft.view.last_fact, [], held.session.fact_types)
+            merge.update(fact)
             await _commit(db, draft, merge)
         return fact, draft.revision
 
 
 async def _commit(db: Db, draft: Draft, merge: Merge, request_id: str = "", digest: int = 0, fact_id: int = 0) -> None:
-    if merge.added or merge.retired:
+    if merge.added or merge.changed:
         draft.set()
         draft.merge(merge)
     draft.remember(request_id, digest, 0, 0, fact_id)
@@ -93,8 +94,7 @@ async def _fact(db: Db, pk: int, fact_id: int) -> Fact:
 
 def _check(proposal: Proposal, extractor: str, origin_seq: int) -> None:
     limits.at_most(len(limits.check_id(proposal.key, "key")), limits.KEY_CHARS, "characters in key")
-    for name in ("value", "about", "quote"):
-        text = getattr(proposal, name)
+    for name, text in (("value", proposal.value), ("about", proposal.subject.text), ("quote", proposal.quote)):
         limits.at_most(len(text), limits.VALUE_CHARS, f"characters in {name}")
         if "\0" in text:
             raise InvalidError(f"{name} must not contain NUL")

@@ -89,7 +89,7 @@ class Draft:
             self.write.columns |= {"documents": to_json(documents), "documents_turn": self.view.last_turn}
 
     def merge(self, merge: Merge) -> None:
-        view, added, retired = self.view, merge.added, merge.retired
+        view, added, retired = self.view, merge.added, merge.changed
         if not added and not retired:
             return
         self.write.added, self.write.changed = added, retired

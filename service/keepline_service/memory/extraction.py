@@ -21,7 +21,7 @@ _ENTRY_TOKENS = 20
 # A message that is longer than a batch is sent in so many slices at most.
 _MAX_SLICES = 8
 # How many of the newest facts of each rank are considered for the prompt.
-_CANDIDATES = dict.fromkeys(Rank.ALL, 20) | dict.fromkeys((*Rank.STATED, Rank.PREFERENCE), 100)
+_CANDIDATES = dict.fromkeys(Rank.ALL, 20) | dict.fromkeys((*Rank.STATED, Rank.PERSONAL), 100)
 
 
 def first_batch(messages: list[Message], tokens: int) -> list[Message]:
@@ -88,7 +88,7 @@ def _by_relevance(facts: Sequence[Fact], pk: int, last: Message, text: str) -> l
 
     def relevance(fact: Fact) -> float:
         own = set(terms(fact.value))
-        changeable = fact.rank in (*Rank.BINDING, Rank.PREFERENCE, Rank.INTENT)
+        changeable = fact.rank in (*Rank.BINDING, Rank.PERSONAL, Rank.INTENT)
         return len(own & words) / (len(own) + 1) + 0.25 * changeable
 
     return sorted(

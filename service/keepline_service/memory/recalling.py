@@ -146,7 +146,7 @@ async def _add_left_out_facts(memory: Memory, layout: Layout, block: Block, room
     if any(omission.subject == "facts" for omission in step.omissions):
         shown = {fact for line in step.lines for fact in line.facts}
         most = len(shown) + room // 12
-        ranks = dict.fromkeys((*Rank.STATED, Rank.PREFERENCE, Rank.DETAIL), most)
+        ranks = dict.fromkeys((*Rank.STATED, Rank.PERSONAL, Rank.DETAIL), most)
         facts, _, _ = await fact_store.ranked(memory.pool, pk, ranks)
         digest = Digest(layout.plan, pk, facts, [])
         digest.pack(

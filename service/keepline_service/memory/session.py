@@ -10,6 +10,7 @@ from keepline_service.context.plan import Plan
 from keepline_service.context.state import Carry, View
 from keepline_service.context.window import Window
 from keepline_service.errors import NotFoundError
+from keepline_service.facts.types import FactTypes, fact_types
 from keepline_service.model import Document, Fact, Message, Ref, Settings
 from keepline_service.recall.postings import Entries
 from keepline_service.store import facts as fact_store
@@ -66,6 +67,10 @@ class Session:
     @property
     def pk(self) -> int:
         return self.view.session_pk
+
+    @property
+    def fact_types(self) -> FactTypes:
+        return fact_types(self.settings.fact_types)
 
     @property
     def size(self) -> int:

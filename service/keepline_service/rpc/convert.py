@@ -78,6 +78,7 @@ def session(row: Row) -> pb.Session:
 
 def _settings(settings: Settings) -> pb.Settings:
     fields = asdict(settings)
+    del fields["fact_types"]
     fields |= {name: names.number.get(fields[name], 0) for name, names in _ENUMS.items()}
     fields["tools_json"], fields["state_json"] = to_json(fields.pop("tools")), to_json(fields.pop("state"))
     fields["shares"] = asdict(settings.shares)
@@ -93,7 +94,7 @@ def fact(fact: Fact, session_id: str, successor_session_id: str | None = None) -
         kind=enums.KIND.number[fact.kind],
         key=fact.key,
         value=fact.value,
-        about=fact.about,
+        about=fact.subject.text,
         quote=fact.quote,
         origin_seq=fact.origin_seq,
         origin_turn=fact.origin_turn,

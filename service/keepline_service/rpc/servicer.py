@@ -20,7 +20,7 @@ from keepline_service.memory import (
     searching,
 )
 from keepline_service.memory.core import Memory, offload
-from keepline_service.model import Document, Fact, Proposal, Ref
+from keepline_service.model import Document, Fact, Proposal, Ref, Subject
 from keepline_service.rpc import convert, enums
 from keepline_service.rpc.messages import read_batch, typed, typed_stored
 from keepline_service.rpc.paging import page_size, position
@@ -185,7 +185,9 @@ class Servicer:
         fact, revision = await curating.put(
             self._memory,
             _ref(tenant, request.session_id),
-            Proposal(enums.KIND.name(request.kind), request.key, request.value, request.quote, request.about),
+            Proposal(
+                enums.KIND.name(request.kind), request.key, request.value, request.quote, Subject.read(request.about)
+            ),
             extractor=request.extractor or "operator",
             origin_seq=request.origin_seq,
             origin_date=request.origin_date,

@@ -60,7 +60,7 @@ def _unless_blank(name: str, column: sa.ColumnElement[str]) -> sa.ColumnElement[
     return sa.or_(arg(name, sa.Text) == sql("''"), column == arg(name, sa.Text))
 
 
-_words = sa.func.lower(sa.func.concat_ws(sql("' '"), f.key, f.value, f.about, f.quote))
+_words = sa.func.lower(sa.func.concat_ws(sql("' '"), f.key, f.value, f.subject_value, f.quote))
 _wanted = sa.and_(
     _unless_blank("status", f.status),
     _unless_blank("kind", f.kind),

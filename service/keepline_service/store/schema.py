@@ -148,7 +148,8 @@ facts = sa.Table(
     _column("kind", sa.Text),
     _column("key", sa.Text),
     _column("value", sa.Text),
-    _column("about", sa.Text),
+    _column("subject_key", sa.Text),
+    _column("subject_value", sa.Text),
     _column("quote", sa.Text),
     _column("origin_seq", sa.Integer),
     _column("origin_turn", sa.Integer),
@@ -158,6 +159,7 @@ facts = sa.Table(
     _column("scope", sa.Text),
     _column("rank", sa.SmallInteger),
     _column("slot", sa.BigInteger),
+    sa.Column("due", sa.Date),
     _column("status", sa.Text),
     sa.Column("successor_session_pk", sa.BigInteger),
     sa.Column("successor_id", sa.Integer),
@@ -165,10 +167,13 @@ facts = sa.Table(
     _one_of("source", Source),
     _one_of("status", Status),
     sa.CheckConstraint("extractor = 'operator' OR (quote <> '' AND origin_seq > 0)", name="has_evidence"),
-    sa.CheckConstraint("(status = 'superseded') = (successor_id IS NOT NULL)", name="has_successor"),
+    sa.CheckConstraint("status = 'active' OR (status = 'retracted') = (successor_id IS NULL)", name="has_successor"),
     sa.Index("facts_by_slot", "session_pk", "slot", postgresql_where=sa.text("status = 'active'")),
     sa.Index("facts_by_rank", "session_pk", "rank", "origin_seq", postgresql_where=sa.text("status = 'active'")),
     sa.Index("facts_by_origin", "session_pk", "origin_seq"),
+    sa.Index(
+        "facts_outdated", "session_pk", "id", postgresql_where=sa.text("status <> 'active' OR successor_id IS NOT NULL")
+    ),
     sa.Index(
         "facts_by_successor",
         "successor_session_pk",
@@ -188,6 +193,17 @@ summaries = sa.Table(
     _column("day", sa.Date),
     _column("text", sa.Text),
     _column("extractor", sa.Text),
+)
+
+# What each session has cost at the extractor, as its server reported it.
+extractor_calls = sa.Table(
+    "extractor_calls",
+    metadata,
+    _session(),
+    _column("model", sa.Text, key=True),
+    _column("calls", sa.BigInteger),
+    _column("input_tokens", sa.BigInteger),
+    _column("output_tokens", sa.BigInteger),
 )
 
 # The format of `data` is in recall/postings.py.
