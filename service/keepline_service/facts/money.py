@@ -1,6 +1,29 @@
 """The words for money that goes to the customer."""
 
-from keepline_service.facts.language import doubts
+QUESTION = (r"\?[\s*]*$", r"[吗么呢][\s。!]*$", "请问|是否|要不要")
+HYPOTHETICAL = (
+    r"\b(?:if|unless|in case|in the event|provided that|as long as|assuming|should you|depending)\b",
+    r"^\W*(?:should|had|were) (?:the|it|this|that|there|your)\b",
+    r"\b(?:once|after|when) (?:you|i have|i get|confirmed)\b",
+    r"如果|假如|要是|倘若|若|一旦|万一|的话(?:[^费]|$)|如(?:有|需|您|确|果|遇|未|经|属)",
+)
+# An "if" that conditions nothing but the offer of more help.
+COURTESY = (
+    r"if (?:you (?:have|need) (?:any|further|more)|there(?:'s| is| are) any)",
+    r"let (?:me|us) know if",
+    r"如(?:果您?)?还?有(?:任何|其他)?(?:疑问|需要)|如有(?:任何|其他)问题",
+)
+UNSURE = (
+    r"\b(?:might|maybe|perhaps|possibly|probably|usually|typically|normally|generally|would|could)\b",
+    r"\bmay (?:be|have|not|take|get|receive|qualify)\b",
+    "可能|也许|或许|大概|一般|通常|尽量|争取",
+)
+REFUSAL = (
+    r"\b(?:not|cannot|unable|never|nothing|no longer|unsuccessful|neither|non-?refundable|ineligible)\b|n't\b",
+    r"\bno (?:\w+ )?(?:refund|compensation|discount|credit|booking|reservation|change)",
+    "无法|不能|不会|不予|不支持|不可|没法|没办法|没有|还没|尚未|并未|未能|暂未|不了",
+    "不参[与加]|不适用|不享受|不符合|失败|拒绝",
+)
 
 _SUM = r"[$€£¥]?\d[\d,.]{0,15}(?: ?(?:dollars|pounds|euros|yuan))?"
 _SUM_ZH = r"[\d一二两三四五六七八九十百千万.]{1,12} ?[元块]"
@@ -79,19 +102,23 @@ DRAFT = {
         "[给为帮]您|补偿您|赔您",
     ),
     "waiver": (r"\b(?:won't|will not) have to pay\b",),
-    **doubts.CUES,
+    "question": QUESTION,
+    "hypothetical": HYPOTHETICAL,
+    "courtesy": COURTESY,
+    "unsure": UNSURE,
+    "refusal": REFUSAL,
 }
 
 # For a sentence of a pin, an operator or a tool.
 BACKING = {
     "denied": (
-        *doubts.REFUSAL,
+        *REFUSAL,
         r"\b(?:denied|rejected|declined|failed|error|forbidden|prohibited)\b",
         r"\b(?:needs?|requires?|awaiting|pending|without) (?:\S+ ){0,3}(?:approval|review)",
         "不得|禁止|严禁|不要|不准|不许|驳回|未通过|待审|审核中|[需须][^,]{0,8}(?:审批|批准|审核|同意)",
     ),
     "conditional": (
-        *doubts.HYPOTHETICAL,
+        *HYPOTHETICAL,
         r"\b(?:only|after|once|when|until|must)\b",
         "只有|仅|才|[后时]方?可|须|需",
     ),
@@ -110,7 +137,7 @@ BACKING = {
     "settled": (r"\b(?:applied|issued|redeemed|refunded|credited|approved)\b", "已|成功"),
     "ceiling": (r"\b(?:up to|at most|maximum|max)\b", "最多|最高|以内|上限"),
     "each": (r"\b(?:per|each|times)\b", "每"),
-    "question": doubts.QUESTION,
+    "question": QUESTION,
 }
 
 # Tools that return reading matter, which backs no more than a document does, unless they act or read a record.

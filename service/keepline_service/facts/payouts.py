@@ -7,10 +7,9 @@ from itertools import islice
 
 from msgspec import Struct
 
-from keepline_service.facts import amounts, lexicon, money
+from keepline_service.facts import amounts, classifier, lexicon, money
 from keepline_service.facts.cues import Cues, any_of
 from keepline_service.facts.passage import Mention, Passage
-from keepline_service.facts.statements import agent_kinds, clauses
 
 
 def by_family(families: dict[str, str]) -> re.Pattern[str]:
@@ -33,6 +32,7 @@ _BARE = re.compile(
     rf"|(?<![\w.,-])({amounts.NUMBER}) (?:refund|credit|voucher)\b",
     re.ASCII,
 )
+_CLAUSE_END = re.compile(r";|,(?!\d{3})| but | so | and (?=(?:i|we)\b)|并(?=[为给帮]您)| [-—–] |—")
 _GIVING = ("done", "promised", "offer", "policy")
 
 
@@ -97,8 +97,17 @@ def _draft_cues(text: str) -> set[str]:
         cues.discard("refusal")
     # Whatever would be kept as a fact is promised or reported here too.
     if "promised" not in cues:
-        cues.update("promised" if kind == "promise" else "done" for kind in agent_kinds(text))
+        scores = classifier.scores(text, agent=True)
+        cues.update(cue for cue, label in (("promised", "promise"), ("done", "done")) if scores[label] > 0)
     return cues
+
+
+def clauses(sentence: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for stop in _CLAUSE_END.finditer(sentence):
+        yield start, stop.start()
+        start = stop.end()
+    yield start, len(sentence)
 
 
 def sums_in(passage: Passage, start: int, end: int) -> list[Mention]:
