@@ -1,41 +1,62 @@
-"""Trains the sentence classifier on `sentences/`, and writes its weights into the package."""
+"""Trains the sentence classifier on `sentences/`, writes its weights into the package and prints its marks."""
 
-from pathlib import Path
+import random
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import diags
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
+import torch
 
 from keepline_service.facts.classifier import WEIGHTS
-from keepline_service.facts.classifier.features import features
-from keepline_service.facts.passage import narrow
+from keepline_service.facts.classifier.network import Network
+from training import lessons
+from training.batches import COLUMNS, OUTPUTS
+from training.examples import LABELS, Example, held_out, mark, training_and_validation
+from training.student import Student
+
+SEED = 0
+# The threshold is set to leave alone this share of the validation sentences that have no label.
+LEFT_ALONE = 0.92
+# The share of a label's score that comes from the output for "any label".
+ANY_LABEL = 0.3
+# Added to a label's score. A false promise or lasting fact stays in the memory, and so does one whose end is missed.
+LEANING = {"promise": -0.3, "change": 0.3, "cancel": 0.3} | dict.fromkeys(
+    ["standing", "health", "family", "preference", "profile"], -0.2
+)
 
 
-def fit(matrix, truth):
-    model = LogisticRegression(C=30, solver="liblinear", class_weight="balanced", random_state=0).fit(matrix, truth)
-    return np.append(model.coef_[0], model.intercept_)
+def export(student: Student, threshold: float) -> dict[str, np.ndarray]:
+    arrays = student.export()
+    weights, bias = student.output.weight.detach().numpy(), student.output.bias.detach().numpy()
+    for speaker, labels in LABELS.items():
+        blend = np.zeros((OUTPUTS, len(labels)), np.float32)
+        blend[[COLUMNS.index((speaker, label)) for label in labels], range(len(labels))] = 1 - ANY_LABEL
+        blend[-1] = ANY_LABEL
+        leaning = np.array([LEANING.get(label, 0) for label in labels], np.float32)
+        arrays[speaker] = weights.T @ blend
+        arrays[f"{speaker}_bias"] = bias @ blend + leaning - threshold
+        arrays[f"{speaker}_labels"] = np.array(labels)
+    return arrays
 
 
-def train(speaker, rows):
-    found = [features(narrow(text)) for _, _, text in rows]
-    counter = CountVectorizer(analyzer=list, min_df=2, binary=True, dtype=np.float64)
-    matrix = diags([len(one) ** -0.5 for one in found]) @ counter.fit_transform(found)
-    given = [labels.split(",") for _, labels, _ in rows]
-    labels = sorted({label for some in given for label in some} - {"-"})
-    # Whether a sentence has any label is learnt from more examples than each label is, and steadies them all.
-    any_label = fit(matrix, [some != ["-"] for some in given])
-    weights = np.stack([0.7 * fit(matrix, [label in some for some in given]) + 0.5 * any_label for label in labels], 1)
-    return {
-        f"{speaker}_features": np.frombuffer("\n".join(counter.get_feature_names_out()).encode(), np.uint8),
-        f"{speaker}_labels": np.array(labels),
-        f"{speaker}_weights": weights[:-1].astype(np.float16),
-        f"{speaker}_bias": weights[-1],
-    }
+def calibrate(student: Student, validation: Sequence[Example]) -> dict[str, np.ndarray]:
+    network = Network(export(student, 0))
+    highest = [max(network.scores(one.text, agent=one.agent).values()) for one in validation if not one.labels]
+    return export(student, float(np.quantile(highest, LEFT_ALONE)))
+
+
+def main() -> None:
+    training, validation = training_and_validation()
+    taught = lessons.prepare(training, validation, SEED)
+    print("Training the student", flush=True)
+    random.seed(SEED)
+    torch.manual_seed(SEED)
+    student = Student(taught, training)
+    student.fit(taught, training, lessons.VARIATIONS)
+    arrays = calibrate(student, validation)
+    np.savez(WEIGHTS, **arrays)
+    for name, examples in (("Validation", validation), ("Held out", held_out())):
+        print(f"{name}: {mark(examples, Network(arrays).scores)}")
 
 
 if __name__ == "__main__":
-    files = sorted(Path(__file__).with_name("sentences").glob("*.tsv"))
-    rows = [line.split("\t") for file in files for line in file.read_text("utf-8").splitlines()]
-    user, agent = (train(speaker, [row for row in rows if row[0] == speaker]) for speaker in ("user", "agent"))
-    np.savez_compressed(WEIGHTS, **user, **agent)
+    main()
