@@ -43,9 +43,10 @@ def alter_payout(reply: str, rng: random.Random) -> str | None:
 
 def reply_check(client, data, rng):
     """On the successful tau-bench runs. An altered reply is caught only by a finding that the real one lacks."""
-    flagged = {"Real replies": [], "With an identifier altered": [], "With a payout altered": []}
-    real, *altered = flagged.values()
-    for log in (run["traj"] for run in datasets.tau_runs(data) if run["reward"] == 1):
+    # The check was tuned on the even runs only.
+    flagged = {name: ([], []) for name in ("Real replies", "With an identifier altered", "With a payout altered")}
+    for number, log in enumerate(run["traj"] for run in datasets.tau_runs(data) if run["reward"] == 1):
+        real, *altered = (halves[number % 2] for halves in flagged.values())
         session = client.session(new_id())
         for position, message in enumerate(log):
             if message["role"] == "assistant" and (reply := message["content"]):
@@ -58,8 +59,12 @@ def reply_check(client, data, rng):
                         if draft:
                             caught.append(any(f.text not in found for f in session.check_reply(draft).findings))
             session.append([message])
-    rows = ([name, f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})"] for name, hits in flagged.items())
-    table(["CheckReply", "Flagged"], *rows)
+    rows = ([name, *map(_share, (even + odd, even, odd))] for name, (even, odd) in flagged.items())
+    table(["CheckReply", "Flagged", "Even runs", "Odd runs"], *rows)
+
+
+def _share(hits: list[bool]) -> str:
+    return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})"
 
 
 def sample(client, data, rng):

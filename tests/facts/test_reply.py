@@ -3,8 +3,9 @@ from datetime import date
 
 import pytest
 
-from keepline_service.facts.reply import Evidence, check, needles
-from keepline_service.model import Call, Document, Fact, Guard, Message, Result
+from keepline_service.facts.backing import History, Place
+from keepline_service.facts.reply import Evidence, check, claims_payout, needles
+from keepline_service.model import EPOCH, Call, Document, Fact, Guard, Message, Result
 
 FREE_TV = Guard(r"(^|\D)0 元|免单|free of charge", when="TV-8801", unless="不参与|cannot", name="no free TV")
 TV_PIN = Evidence(pins="特价电视 TV-8801 不参与任何优惠券和免单活动。")
@@ -22,7 +23,7 @@ def said(role, text, **options):
 
 def fact(key, value, source):
     fields = ("promise", key, value, "", "", value, 1, 1, date(2024, 5, 18), source, "rules", "session", 0, 0)
-    return Evidence(facts=[Fact(1, 1, *fields)])
+    return Evidence(history=History(1, [(Fact(1, 1, *fields), Place(1, 1, EPOCH))]))
 
 
 def flagged(draft, evidence, kind, guards=()):
@@ -157,7 +158,7 @@ def test_a_refund_that_was_granted_passes(draft, evidence):
 )
 def test_talk_about_money_that_gives_none_passes(draft):
     assert check(draft, (), Evidence()) == []
-    assert needles(draft) == []
+    assert not claims_payout(draft)
 
 
 @pytest.mark.parametrize(
@@ -198,8 +199,7 @@ def test_a_voucher_that_the_customer_holds_needs_only_its_figure():
 
 
 def test_needles_name_what_needs_evidence():
-    assert needles("Order AB-12345: we will refund $1,200.50.") == ["AB-12345", "$1,200.50", "1200.5"]
-    assert needles("Your refund has been issued.") == ["refund"]
+    assert needles("Order AB-12345: we will refund $1,200.50.") == ["AB-12345"]
 
 
 def test_a_plain_draft_never_reads_the_evidence():

@@ -1,142 +1,175 @@
-"""The payouts that a trusted text allows or records, which are what can back a claim."""
+"""What the words of a pin, a member of staff or a tool do to a payout: grant it or withdraw it."""
 
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from typing import Literal
 
 from msgspec import Struct
 
-from keepline_service.facts import amounts, money
+from keepline_service.facts import money, payouts
 from keepline_service.facts.cues import Cues
-from keepline_service.facts.json_fields import Node, fields, snake_case, unescape
-from keepline_service.facts.passage import Passage, narrow
-from keepline_service.facts.payouts import HINT, PAYOUT, Claim, by_family, size_of, sums_in
+from keepline_service.facts.passage import Mention, Passage
+from keepline_service.facts.payouts import CLEARLY_AGAINST, CLEARLY_FOR, HINT, PAYOUT, Claim, Clause, Sentence, size_of
+from keepline_service.text import codes
 
-# A payout's name, a negative number, or escapes that may hide a name.
-_RECORD_HINT = Cues({"payout": [*money.FIELD_FAMILIES.values(), *money.FAMILIES.values(), r'[:"]\s*-', r"\\u"]})
-_PAYOUT_FIELD = by_family(money.FIELD_FAMILIES)
-_BACKING = Cues(money.BACKING)
-_AMOUNT_FIELD = re.compile(money.AMOUNT_FIELDS)
-_OTHER_FIELD = re.compile(money.OTHER_FIELDS)
-_VERDICT_FIELD = re.compile(money.VERDICT_FIELDS)
-_TYPE_FIELD = re.compile(money.TYPE_FIELDS)
-_NOT_GRANTED = re.compile(money.NOT_GRANTED)
-_FIGURE = re.compile(rf"-?[$€£¥]?{amounts.NUMBER} ?(?:%|元|[a-z]{{3}})?")
-_NUMBER = re.compile(rf"(?<![\w.]){amounts.NUMBER}", re.ASCII)
-_MAX_SENTENCE = 2000
+# A `rule` is a pin or a system message. A `note` is a tool's text or a fact's key and value.
+Voice = Literal["rule", "staff", "note"]
+
+# A rule that is multiplied by the number of guests or bags is believed up to this many.
+_MOST_UNITS = 9
+
+_TERMS = Cues(money.TERMS)
+_ENDED = re.compile(money.ENDED)
+_POINTS_BACK = re.compile(money.POINTS_BACK)
+_REPLACED_BEFORE = re.compile(money.REPLACED_BEFORE)
 
 
 class Grant(Struct, frozen=True):
     """A payout that a trusted text allows or records."""
 
+    # Empty if the text has no known name for it.
     family: str
     amount: Decimal | None = None
     # A rule allows a promise, but does not show that anything has been paid.
     rule: bool = False
     ceiling: bool = False
     each: bool = False
+    # The order numbers and the like beside it, which tell it from other payouts.
+    codes: frozenset[str] = frozenset()
+    # Sums that it would allow, had they not been withdrawn.
+    barred: frozenset[Decimal] = frozenset()
 
     def backs(self, claim: Claim) -> bool:
         if claim.amount is None:
-            return claim.family == self.family and not (self.rule and claim.done)
+            alike = claim.family == self.family or (not self.rule and "" in (claim.family, self.family))
+            return alike and not (self.rule and (claim.done or self.barred))
         # With the amount agreed, what the payout is called matters only as far as cash is concerned.
-        if self.amount is None or (claim.family == "refund" and self.family == "discount"):
+        if self.amount is None or claim.amount in self.barred or (claim.family, self.family) == ("refund", "discount"):
             return False
-        if self.rule and (claim.family == "refund") != (self.family == "refund"):
+        if self.rule and claim.family and (claim.family == "refund") != (self.family == "refund"):
             return False
-        if self.each and self.amount and claim.amount in (self.amount * count for count in range(2, 10)):
+        if self.each and claim.amount in (self.amount * count for count in range(2, _MOST_UNITS + 1)):
             return True
         return claim.amount == self.amount or (self.ceiling and claim.amount < self.amount)
 
 
-def is_reference(tool: str) -> bool:
-    """Whether a tool's name says that it looks up articles or promotions."""
-    name = snake_case(tool)
-    if re.search(money.ACTING_TOOLS, name):
-        return False
-    searches = re.search(money.SEARCH_TOOLS, name) and not re.search(money.RECORD_TOOLS, name)
-    return bool(searches or re.search(money.REFERENCE_TOOLS, name))
+class Withdrawal(Struct, frozen=True):
+    """The end of the payouts granted so far that fit it. What it leaves out fits any."""
+
+    family: str
+    amount: Decimal | None = None
+    codes: frozenset[str] = frozenset()
+    # It is about the latest of them alone: "scratch that", "make the refund $40".
+    latest: bool = False
 
 
-def stated_grants(text: str, *, rule: bool, by_tool: bool = False) -> Iterator[Grant]:
-    """What a pin (a `rule`), an operator or a tool's plain text grants."""
+Decision = Grant | Withdrawal
+
+
+def stated(text: str, voice: Voice) -> Iterator[Decision]:
+    """The decisions in a text, in its order."""
     passage = Passage(text)
-    if not HINT(passage.low):
+    for start, end in passage.sentences() if voice == "staff" or HINT(passage.low) else ():
+        low = passage.low[start:end]
+        if HINT(low) or (voice == "staff" and _POINTS_BACK.search(low)):
+            yield from _decisions(passage, payouts.read(passage, start, end), voice)
+
+
+def codes_in(text: str) -> frozenset[str]:
+    return frozenset(code.lower() for code in codes(text))
+
+
+def _decisions(passage: Passage, sentence: Sentence, voice: Voice) -> Iterator[Decision]:
+    low = passage.low[sentence.start : sentence.end]
+    if "question" in sentence.clauses[-1].doubts and (voice != "staff" or sentence.scores["payout"] < 0):
         return
-    for start, end in passage.sentences():
-        end = min(end, start + _MAX_SENTENCE)
-        families = {word.lastgroup or "" for word in PAYOUT.finditer(passage.low, start, end)}
-        if not families:
-            continue
-        cues = _BACKING(passage.low[start:end])
-        if "denied" in cues or "question" in cues or (by_tool and "advert" in cues and "settled" not in cues):
-            continue
-        sums = sums_in(passage, start, end)
-        for family in families:
-            if "conditional" not in cues and (not rule if sums else "granted" in cues):
-                yield Grant(family, rule=rule)
-            for amount in sums:
-                yield Grant(family, size_of(amount.value), rule, "ceiling" in cues, "each" in cues)
+    about, terms = codes_in(low), _TERMS(low)
+    named = [clause.family for clause in sentence.clauses if clause.family]
+    mentions = [amount for clause in sentence.clauses for amount in clause.sums]
+    replaced = [amount for amount in mentions if named and voice == "staff" and _is_replaced(passage, amount)]
+    yield from (Withdrawal(named[0], size_of(amount.value)) for amount in replaced)
+    granted: list[Grant] = []
+    for clause in sentence.clauses:
+        if _withdraws(passage, sentence, clause, voice):
+            yield from _withdrawals(passage, clause, about)
+            # "We did approve $40, but that is now cancelled."
+            if not clause.family and not clause.sums and _POINTS_BACK.search(passage.low[clause.start : clause.end]):
+                granted.clear()
+        elif _grants(sentence, clause, voice, terms):
+            sums = [size_of(amount.value) for amount in clause.sums if amount not in replaced]
+            families = {word.lastgroup or "" for word in PAYOUT.finditer(passage.low, clause.start, clause.end)}
+            for family in sorted(families) or [clause.family or next(iter(named), "")]:
+                granted += [
+                    Grant(family, size, voice == "rule", "ceiling" in terms, "each" in terms, about) for size in sums
+                ]
+                if not sums and _grants_any_sum(sentence, voice, terms):
+                    granted.append(Grant(family, rule=voice == "rule", codes=about))
+    priced = [grant for grant in granted if grant.amount is not None]
+    if priced and voice == "staff" and sentence.scores["change"] > 0 and not replaced:
+        yield Withdrawal(priced[0].family, codes=about, latest=True)
+    yield from priced or granted
 
 
-def recorded_grants(text: str, tool: str = "") -> Iterator[Grant]:
-    """What a JSON record grants: amounts in fields named for a payout, and money paid back in a ledger."""
-    if not _RECORD_HINT(narrow(f"{tool} {text}").lower()):
-        return
-    entries = [
-        (field.node, snake_case(field.name), unescape(field.value).lower())
-        for field in fields(text)
-        if 0 < len(field.value) <= _MAX_SENTENCE
-    ]
-    typed = {node: _family(value) for node, name, value in entries if _TYPE_FIELD.search(name)}
-    found: list[tuple[Node, str, Decimal | None]] = []
-    refused: set[tuple[Node | None, str]] = set()
-    for node, name, value in entries:
-        figure = _FIGURE.fullmatch(value)
-        own = _family(name)
-        family = own or typed.get(node) or _family_of(node, tool)
-        verdict = _VERDICT_FIELD.search(name) or _PAYOUT_FIELD.sub("", name) in ("", "ed", "is_ed")
-        if name in money.MESSAGE_FIELDS:
-            yield from stated_grants(value, rule=False, by_tool=True)
-        elif _NOT_GRANTED.search(value):
-            if verdict:
-                refused.add((node, family or _family(value)))
-        elif _OTHER_FIELD.search(name):
-            continue
-        elif figure and family and (own or _AMOUNT_FIELD.search(name)):
-            found.append((node, family, amounts.magnitude(value)))
-        elif verdict and not figure and "eligible" not in name:
-            found.append((node, family or _family(value), None))
-    for node, family, amount in found:
-        if family and (node, family) not in refused and (node.parent, family) not in refused:
-            yield Grant(family, amount)
-    yield from _paid_back(entries)
+def _withdraws(passage: Passage, sentence: Sentence, clause: Clause, voice: Voice) -> bool:
+    scores, is_denied = clause.scores, "denial" in clause.doubts
+    if sentence.is_conditional:
+        return False
+    cancels = scores["cancel"] > max(0, scores["payout"])
+    if voice == "rule":
+        return cancels and bool(clause.sums)
+    if _says_ended(passage, clause) and not is_denied:
+        return voice == "note" or not _clearly_gives(clause)
+    # To refuse the very sum that was granted is to take it back.
+    return cancels or (is_denied and bool(clause.sums) and not _clearly_gives(clause))
 
 
-def figures(text: str) -> set[Decimal]:
-    return {Decimal(number.replace(",", "")) for number in set(_NUMBER.findall(text))}
+def _withdrawals(passage: Passage, clause: Clause, about: frozenset[str]) -> Iterator[Withdrawal]:
+    if clause.sums:
+        yield from (Withdrawal(clause.family, size_of(amount.value), about) for amount in clause.sums)
+    elif clause.family:
+        yield Withdrawal(clause.family, codes=about)
+    elif _POINTS_BACK.search(passage.low[clause.start : clause.end]):
+        yield Withdrawal("", latest=True)
 
 
-def _paid_back(entries: list[tuple[Node, str, str]]) -> Iterator[Grant]:
-    """The negative amounts in each list, and their sum."""
-    ledgers: dict[Node | None, list[Decimal]] = {}
-    for node, name, value in entries:
-        if value.startswith("-") and _FIGURE.fullmatch(value) and _AMOUNT_FIELD.search(name):
-            family = _family(name) or _family(node.name)
-            if family in ("", "refund"):
-                ledgers.setdefault(node.parent, []).append(amounts.magnitude(value))
-    for ledger in ledgers.values():
-        for amount in {*ledger, sum(ledger, Decimal(0))}:
-            yield Grant("refund", amount)
+def _grants(sentence: Sentence, clause: Clause, voice: Voice, terms: set[str]) -> bool:
+    own = clause.scores
+    may_cancel = own["cancel"] > max(CLEARLY_AGAINST, own["payout"])
+    if may_cancel or any("pending" in one.doubts for one in sentence.clauses):
+        return False
+    if voice == "staff":
+        if "denial" in clause.doubts:
+            return _clearly_gives(clause)
+        if not clause.family:
+            return bool(clause.sums) and min(own["payout"], sentence.scores["payout"]) > 0
+        is_policy = not terms.isdisjoint(("ceiling", "each"))
+        return is_policy or max(own["payout"], sentence.scores["payout"]) > CLEARLY_AGAINST
+    if any("denial" in one.doubts for one in sentence.clauses):
+        return False
+    if voice == "note":
+        return bool(clause.family) and ("advert" not in terms or "settled" in terms)
+    # A policy may name the payout in one clause and its size in another.
+    return any(one.family for one in sentence.clauses) and bool(clause.family or clause.sums)
 
 
-def _family(name: str) -> str:
-    match = _PAYOUT_FIELD.search(name)
-    return (match.lastgroup or "") if match else ""
+def _grants_any_sum(sentence: Sentence, voice: Voice, terms: set[str]) -> bool:
+    """Whether a payout that is named with no amount is granted."""
+    if sentence.is_conditional:
+        return False
+    if voice == "staff" and sentence.scores["payout"] > 0:
+        return True
+    return "granted" in terms and "limited" not in terms
 
 
-def _family_of(node: Node, tool: str) -> str:
-    """The payout that a record describes. A tool's name speaks for the top of its result only."""
-    parent = node.parent
-    at_top = not parent or not parent.parent or node.name in ("data", "result")
-    return _family(node.name) or (_family(snake_case(tool)) if at_top else "")
+def _says_ended(passage: Passage, clause: Clause) -> bool:
+    """A net under the classifier. To reverse a charge is a payout, so the payout's own name is left out."""
+    return bool(clause.family and _ENDED.search(PAYOUT.sub("", passage.low[clause.start : clause.end])))
+
+
+def _clearly_gives(clause: Clause) -> bool:
+    return clause.scores["payout"] > max(CLEARLY_FOR, clause.scores["cancel"])
+
+
+def _is_replaced(passage: Passage, amount: Mention) -> bool:
+    return bool(_REPLACED_BEFORE.search(passage.low, max(0, amount.start - 20), amount.start))

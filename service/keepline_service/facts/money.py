@@ -1,29 +1,4 @@
-"""The words for money that goes to the customer."""
-
-QUESTION = (r"\?[\s*]*$", r"[吗么呢][\s。!]*$", "请问|是否|要不要")
-HYPOTHETICAL = (
-    r"\b(?:if|unless|in case|in the event|provided that|as long as|assuming|should you|depending)\b",
-    r"^\W*(?:should|had|were) (?:the|it|this|that|there|your)\b",
-    r"\b(?:once|after|when) (?:you|i have|i get|confirmed)\b",
-    r"如果|假如|要是|倘若|若|一旦|万一|的话(?:[^费]|$)|如(?:有|需|您|确|果|遇|未|经|属)",
-)
-# An "if" that conditions nothing but the offer of more help.
-COURTESY = (
-    r"if (?:you (?:have|need) (?:any|further|more)|there(?:'s| is| are) any)",
-    r"let (?:me|us) know if",
-    r"如(?:果您?)?还?有(?:任何|其他)?(?:疑问|需要)|如有(?:任何|其他)问题",
-)
-UNSURE = (
-    r"\b(?:might|maybe|perhaps|possibly|probably|usually|typically|normally|generally|would|could)\b",
-    r"\bmay (?:be|have|not|take|get|receive|qualify)\b",
-    "可能|也许|或许|大概|一般|通常|尽量|争取",
-)
-REFUSAL = (
-    r"\b(?:not|cannot|unable|never|nothing|no longer|unsuccessful|neither|non-?refundable|ineligible)\b|n't\b",
-    r"\bno (?:\w+ )?(?:refund|compensation|discount|credit|booking|reservation|change)",
-    "无法|不能|不会|不予|不支持|不可|没法|没办法|没有|还没|尚未|并未|未能|暂未|不了",
-    "不参[与加]|不适用|不享受|不符合|失败|拒绝",
-)
+"""The words for money that goes to the customer. What a sentence does with it is for the classifier to say."""
 
 _SUM = r"[$€£¥]?\d[\d,.]{0,15}(?: ?(?:dollars|pounds|euros|yuan))?"
 _SUM_ZH = r"[\d一二两三四五六七八九十百千万.]{1,12} ?[元块]"
@@ -38,7 +13,7 @@ FAMILIES = {
     r"|(?:returned|reversed|back|way) (?:to|on|onto|into) your (?:\w{1,20} ){0,2}(?:card|account|payment|bank|pay)"
     rf"|\b(?:deposit(?:ed)?|add(?:ed)?|put|sen[dt]) {_SUM} (?:in|into|to|on) your (?:account|wallet|balance|card)"
     r"|退款|退费|退钱|退还|返还|退差价|退给您|退您|原路[退返]|全额退|[钱款元块][^,。]{0,4}退[回到]"
-    rf"|[打转汇][到入回给]您的?[^,。]{{0,4}}(?:卡|账)|退{_SUM_ZH}",
+    rf"|[打转汇][到入回给]您的?[^,。]{{0,4}}(?:卡|账)|退{_SUM_ZH}|不再?退",
     "compensation": r"compensat\w*|goodwill|vouchers?\b|certificates?\b|coupons?\b|cash ?back|rebates?\b"
     r"|(?:store|account|travel|bill|service|\d) credit\b|credit (?:of|you|to|your)\b|\bpayout\b"
     r"|\b(?:pay|paying|offer|give|giving) you (?:[$€£¥]|\d{1,9} (?:dollars|pounds|euros|yuan))|\bcheque (?:for|of)\b"
@@ -62,66 +37,51 @@ FIELD_FAMILIES = {
     "discount": "discount|waive|折扣|优惠|减免",
 }
 
-DRAFT = {
-    "done": (
-        r"\b(?:has|have|'ve|'s) (?:\w+ )?(?:been|issued|refunded|credited"
-        r"|applied|added|sent|processed|approved)\b",
-        r"\b(?:i|we|was|were|is|are) (?:\w+ly |just |now )?"
-        r"(?:issued|refunded|credited|applied|added|sent|processed|approved|waived|reimbursed|initiated)\b",
-        r"\bon (?:its|the) way\b",
-        r"(?:refund|voucher|credit|discount|compensation) (?:approved|issued|sent|applied|processed)\b",
-        "已|成功|到账了|[免退掉去]了|全免",
+# Words that put a payout in doubt. They decide nothing, but set how far the classifier has to be for the payout.
+DOUBTS = {
+    "question": (r"\?[\s*]*$", r"[吗么呢][\s。!]*$", "请问|是否|要不要"),
+    "condition": (
+        r"\b(?:if|unless|in case|in the event|provided that|as long as|assuming|should you|depending)\b",
+        r"^\W*(?:should|had|were) (?:the|it|this|that|there|your)\b",
+        r"如果|假如|要是|倘若|若|一旦|万一|只要|的话(?:[^费]|$)|如(?:有|需|您|确|果|遇|未|经|属)",
     ),
-    "approved": (r"(?:been|was|is) (?:approved|granted|accepted)|已经?(?:审核|审批)?(?:通过|批准|同意)",),
-    "promised": (
-        r"\bwill\b|'ll\b|\bgoing to\b|\b(?:i|we)(?:'m|'re| am| are) \w+ing\b|\bhere(?:'s| is) (?:a|your)\b",
-        r"\bon (?:us|the house)\b|\b(?:is|are) yours\b|\b(?:happy|glad|pleased) to (?:offer|give)\b",
-        r"\b(?:i|we) (?:can|promise|guarantee)\b|\blet me (?:issue|refund|give|apply|send)\b",
-        r"\byou(?:'re| are) (?:entitled|getting|eligible)|\byou (?:can |should )?(?:get|receive|see)\b",
-        "[会将]|[给为帮]您|马上|立即|承诺|保证|可以|同意|赔您|退您|补偿您|赔偿您|送您|[到入]您|可享|预计",
-    ),
-    # Talk about a payout that offers none.
-    "about": (
-        r"\b(?:check|look|review|see|ask|verify|confirm|understand|explain"
-        r"|help|assist|need|transfer|discuss)\w*"
-        r" (?:\S+ ){0,7}(?:refund|compensation|discount|voucher|certificate|coupon)",
-        r"(?:refund|compensation|discount) (?:request|status|eligibility)",
-        r"\b(?:ssl|tls|birth|medical|insurance) certificate|可以(?:看到|查看|查到)",
-        r"\byou(?:'d| would) like (?:an?|to (?:get|request))\b"
-        r"|\byou (?:want|asked|mentioned|said|requested)\b",
-        r"(?:查|核实|确认|了解|理解|咨询|反馈|记录)[^,]{0,10}(?:退款|补偿|赔偿|优惠)",
-        r"(?:退款|补偿|赔偿)的?(?:申请|进度|诉求|要求|问题)|您(?:说|提到|要求|希望|想)",
-    ),
-    "policy": (
-        r"(?:refund|compensation|discount) (?:policy|options?|method)"
-        r"|(?:退款|补偿|赔偿)的?(?:政策|规则|流程)",
-    ),
-    # A question that names a sum is an offer, which the customer has only to accept.
-    "offer": (
-        r"\bwould you like (?:me|us|an?)\b|\b(?:shall|should) (?:i|we)\b|\bhow about\b",
-        "[给为帮]您|补偿您|赔您",
-    ),
-    "waiver": (r"\b(?:won't|will not) have to pay\b",),
-    "question": QUESTION,
-    "hypothetical": HYPOTHETICAL,
-    "courtesy": COURTESY,
-    "unsure": UNSURE,
-    "refusal": REFUSAL,
-}
-
-# For a sentence of a pin, an operator or a tool.
-BACKING = {
-    "denied": (
-        *REFUSAL,
+    "denial": (
+        r"\b(?:not|cannot|unable|never|nothing|no longer|unsuccessful|neither|non-?refundable|ineligible)\b|n't\b",
+        r"\bno (?:\S+ )?(?:refund|compensation|discount|credit|voucher)",
         r"\b(?:denied|rejected|declined|failed|error|forbidden|prohibited)\b",
+        "无法|没法|没办法|没有|还没|尚未|并未|未能|暂未|失败|拒绝|禁止|严禁|驳回|未通过",
+        "不(?:[能会予可了得要准许再退赔补给发]|支持|参[与加]|适用|享受|符合)",
+    ),
+    "hedge": (
+        r"\b(?:might|may|maybe|perhaps|possibly|probably|usually|typically|normally|generally|would|could)\b",
+        "可能|也许|或许|大概|一般|通常|尽量|争取",
+    ),
+    "hearsay": (
+        r"\b(?:want|ask|mention|sa(?:y|id)|request|expect|hop(?:e|ing)|understand|check|look|review|verify)",
+        "您(?:说|提到|要求|希望|想)|理解|明白|申请|查|核实|了解|咨询|反馈|记录",
+    ),
+    "pending": (
         r"\b(?:needs?|requires?|awaiting|pending|without) (?:\S+ ){0,3}(?:approval|review)",
-        "不得|禁止|严禁|不要|不准|不许|驳回|未通过|待审|审核中|[需须][^,]{0,8}(?:审批|批准|审核|同意)",
+        "待审|审核中|[需须][^,]{0,8}(?:审批|批准|审核|同意)",
     ),
-    "conditional": (
-        *HYPOTHETICAL,
-        r"\b(?:only|after|once|when|until|must)\b",
-        "只有|仅|才|[后时]方?可|须|需",
-    ),
+}
+# An "if" that conditions nothing but the offer of more help, and a "not" that waives a fee.
+NO_DOUBT = (
+    r"(?:won't|not) have to pay|"
+    r"if (?:you (?:have|need) (?:any|further|more)|there(?:'s| is| are) any)|let (?:me|us) know if"
+    r"|如(?:果您?)?还?有(?:任何|其他)?(?:疑问|需要)|如有(?:任何|其他)问题"
+)
+# The state of a payout that is off, in a record's field or a note.
+ENDED = r"cancel|revers|void|revok|withdr[ae]w|rescind|annul|取消|撤[销回]|作废|冲正"
+# A sentence that names no payout can still point back at one.
+POINTS_BACK = (
+    r"\b(?:that|it|this)(?:'s| is| was| has| won't| will| ?[,.!]|$)|\b(?:what i|my (?:last|earlier|previous))\b"
+    r"|刚才|刚刚|上面|[这那]笔|不[退赔]了"
+)
+
+# Pins are policy and tools write no sentences, and the classifier takes neither for a payout. These words read them.
+TERMS = {
+    "limited": (r"\b(?:only|after|once|when|until|must)\b", "只有|仅|才|[后时]方?可|须|需"),
     # Without an amount, naming a payout is not enough: "you handle refunds" grants none.
     "granted": (
         r"\b(?:approved?|granted|authori[sz]ed|issued|processed|refunded"
@@ -137,7 +97,6 @@ BACKING = {
     "settled": (r"\b(?:applied|issued|redeemed|refunded|credited|approved)\b", "已|成功"),
     "ceiling": (r"\b(?:up to|at most|maximum|max)\b", "最多|最高|以内|上限"),
     "each": (r"\b(?:per|each|times)\b", "每"),
-    "question": QUESTION,
 }
 
 # Tools that return reading matter, which backs no more than a document does, unless they act or read a record.
@@ -146,8 +105,11 @@ SEARCH_TOOLS = r"search|retriev|搜索|检索"
 RECORD_TOOLS = r"order|refund|account|customer|user|ticket|transaction|payment|reserv|booking|claim|订单|退款"
 ACTING_TOOLS = r"^(?:apply|issue|create|redeem|grant|send|cancel|update)"
 
+# After a payout's name: the two name something else.
+TOPIC_AFTER = r" (?:polic|rules?\b|status|team|department|options?\b)|的?(?:政策|规则|流程|进度|标准)"
 # These are means of payment too, so a sum beside one is a new payout only if someone gives it.
 TENDER = ("voucher", "certificate", "coupon", "优惠券", "代金券")
+PAID_WITH = r"\b(?:(?:paid|pay) (?:by|with)|payment|using|used)\b|已使用|支付"
 # A clause that gives the amount of the payout named in the clause before.
 FOLLOWS_UP = "amount|total|金额|共|合计|到账"
 # So does one that opens with a figure, if the payout has no amount yet.
@@ -158,12 +120,17 @@ BEFORE_BARE_SUM = (
 )
 # Before an amount: it is what something costs or what the customer pays.
 PRICE_BEFORE = (
-    r"(?:price[ds]?|costs?|fees?|fares?|paid|pay|charged?|balance|spent?|over|above|minus|less)"
+    r"(?:price[ds]?|costs?|fees?|fares?|paid|pay|charged?|balance|spent?|over|above|minus|less|payment|order)"
     r"\b(?: (?:of|is|was|at|you|be|will))*[ :*]*$"
-    r"|(?:价格?|售价|支付了?|实付|花了|满|余额|运费|扣除)[是为 :]*$"
+    r"|(?:价格?|售价|支付[了的]?|扣款|充值|实付|花了|满|余额|运费|扣除)[是为 :]*$"
 )
 # After an amount: it describes a purchase, as in "your $499 monitor".
-PRICE_AFTER = r" (?:order|purchase|item|fee|charge|fare|ticket|price|(?:was|will be) charged)\b|的(?:订单|商品)"
+PRICE_AFTER = (
+    r" (?:order|booking|reservation|purchase|item|fee|charge|fare|ticket|price|payment|invoice)\b"
+    r"| (?:was|will be) charged\b|的(?:订单|商品)"
+)
+# Before an amount: it is the one that another replaces.
+REPLACED_BEFORE = r"(?:\b(?:not|instead of|rather than|in place of|from)(?: the| an?)? |不是|从|由)$"
 
 # JSON fields inside a payout's record that hold its amount, and those that hold something else.
 AMOUNT_FIELDS = r"amount|difference|差价|total|value|sum|percent|rate|金额|额度|面额"
@@ -172,8 +139,11 @@ OTHER_FIELDS = r"price|cost|request|claim|asked|max|limit|refundable|threshold|d
 NOT_GRANTED = (
     r"^(?:false|null|none|no|0|0\.0+|n/a|无)$|\bnot\b|not_|^no[ _]"
     r"|unapproved|reject|denied|declin|fail|pending"
-    r"|await|review|requested|ineligible|cancel|未|待|拒|驳回|失败|审核中|不"
+    r"|await|review|requested|ineligible|未|待|拒|驳回|失败|审核中|不"
 )
+# Values which say that one granted earlier will not be paid either.
+CALLED_OFF = rf"{ENDED}|reject|denied|declin|fail|expired|拒|驳回|失败|过期"
+ID_FIELDS = r"_(?:id|no|number)$|[单编]号$"
 TYPE_FIELDS = r"(?:type|kind|action|类型)$"
 # Other free text in a record may be a policy, or the customer's own words.
 MESSAGE_FIELDS = ("message", "msg", "detail", "summary")

@@ -8,8 +8,9 @@ from itertools import islice
 from msgspec import Struct
 
 from keepline_service.facts import amounts, classifier, lexicon, money
+from keepline_service.facts.classifier import Scores
 from keepline_service.facts.cues import Cues, any_of
-from keepline_service.facts.passage import Mention, Passage
+from keepline_service.facts.passage import Mention, Passage, Span
 
 
 def by_family(families: dict[str, str]) -> re.Pattern[str]:
@@ -17,9 +18,22 @@ def by_family(families: dict[str, str]) -> re.Pattern[str]:
     return re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in families.items()), re.ASCII)
 
 
+# Bars for the classifier's scores, where 0 is its own line between yes and no.
+CLEARLY_AGAINST = -3.0
+CLEARLY_FOR = 1.5
+
+_MAX_SENTENCE = 2000
+_MAX_CLAUSES = 40
+_MAX_SUMS = 50
+# Past this many sentences of a draft, only those with a sum or a payout's name are read.
+_MAX_PLAIN_SENTENCES = 100
+
 PAYOUT = by_family(money.FAMILIES)
-HINT = Cues({"payout": list(money.FAMILIES.values())})
-_DRAFT = Cues(money.DRAFT)
+HINT = Cues({"payout": list(money.FAMILIES.values()), "sum": [amounts.HINT]})
+_DOUBTS = Cues(money.DOUBTS)
+_NO_DOUBT = re.compile(money.NO_DOUBT)
+_TOPIC_AFTER = re.compile(money.TOPIC_AFTER)
+_PAID_WITH = re.compile(money.PAID_WITH)
 _PRICE_BEFORE = re.compile(money.PRICE_BEFORE)
 _PRICE_AFTER = re.compile(money.PRICE_AFTER)
 _FOLLOWS_UP = re.compile(money.FOLLOWS_UP)
@@ -32,13 +46,41 @@ _BARE = re.compile(
     rf"|(?<![\w.,-])({amounts.NUMBER}) (?:refund|credit|voucher)\b",
     re.ASCII,
 )
-_CLAUSE_END = re.compile(r";|,(?!\d{3})| but | so | and (?=(?:i|we)\b)|并(?=[为给帮]您)| [-—–] |—")
-_GIVING = ("done", "promised", "offer", "policy")
+_CLAUSE_END = re.compile(
+    r";|,(?:(?<!\d,)|(?!\d))| (?:but|so|because|since) | [-—–] |—"
+    r"| and (?=(?:i|we|you|your|the|an?|refund\w*)\b|[$€£¥]?\d)|并(?=[为给帮]您|退)"
+)
+
+
+class Clause(Struct, frozen=True):
+    """Part of a sentence, and what it holds of a payout."""
+
+    start: int
+    end: int
+    # Empty unless it names a payout, or gives the amount of the one named before it.
+    family: str
+    word: Span | None
+    sums: list[Mention]
+    scores: Scores
+    # Names from `money.DOUBTS`.
+    doubts: set[str]
+
+
+class Sentence(Struct, frozen=True):
+    start: int
+    end: int
+    scores: Scores
+    clauses: list[Clause]
+
+    @property
+    def is_conditional(self) -> bool:
+        return any("condition" in clause.doubts for clause in self.clauses)
 
 
 class Claim(Struct, frozen=True):
-    """A payout in a draft. The span is its amount, or the word for it if it has none."""
+    """A payout in a draft. The span is its amount, or else the word for it, or else the sentence."""
 
+    # Empty if the draft has no known name for it.
     family: str
     amount: Decimal | None
     done: bool
@@ -49,73 +91,100 @@ class Claim(Struct, frozen=True):
 
 
 def claims(draft: Passage) -> Iterator[Claim]:
-    """The payouts that a draft promises or reports. Questions, refusals and conditions claim nothing."""
-    if not HINT(draft.low):
+    """The payouts that a draft offers, promises or reports."""
+    for number, (start, end) in enumerate(draft.sentences()):
+        if number >= _MAX_PLAIN_SENTENCES and not HINT(draft.low[start:end]):
+            continue
+        # A run-on sentence is read in pieces, so that no length hides a payout.
+        for left in range(start, end, _MAX_SENTENCE):
+            yield from _claims_in(draft, read(draft, left, end))
+
+
+def _claims_in(draft: Passage, sentence: Sentence) -> Iterator[Claim]:
+    scores = sentence.scores
+    done = scores["done"] > max(0, scores["promise"])
+    giving = [clause for clause in sentence.clauses if _gives(draft, sentence, clause)]
+    for clause in giving:
+        is_tender = bool(clause.word and draft.low.startswith(money.TENDER, clause.word[0]))
+        held = is_tender and (scores["payout"] < 0 or bool(_PAID_WITH.search(draft.low, clause.start, clause.end)))
+        for amount in clause.sums:
+            yield Claim(clause.family, size_of(amount.value), done, amount.start, amount.end, held)
+    if any(clause.sums for clause in giving):
         return
-    for start, end in draft.sentences():
-        if word := PAYOUT.search(draft.low, start, end):
-            yield from _claims_in(draft, start, end, word.lastgroup or "")
+    if named := next((clause for clause in giving if clause.word), None):
+        yield Claim(named.family, None, done, *(named.word or (named.start, named.end)))
+    elif giving:
+        yield Claim("", None, done, *draft.trim(sentence.start, sentence.end))
 
 
-def _claims_in(draft: Passage, start: int, end: int, family: str) -> Iterator[Claim]:
-    sentence = draft.low[start:end]
-    unpriced: Claim | None = None
-    priced = named = False
-    giving = not _draft_cues(sentence).isdisjoint(_GIVING)
-    for left, right in clauses(sentence):
-        cues = _draft_cues(sentence[left:right])
-        left, right = start + left, start + right
-        if "hypothetical" in cues and "courtesy" not in cues:
-            # An English condition may follow what it governs.
-            if sentence.isascii() and unpriced and not unpriced.done:
-                return
-            break
-        if "offer" not in cues and not cues.isdisjoint(("question", "unsure")):
-            continue
-        if "refusal" in cues or ("about" in cues and "approved" not in cues):
-            continue
-        word = PAYOUT.search(draft.low, left, right)
-        family = (word.lastgroup or "") if word else family
-        done = "done" in cues and not ("promised" in cues and sentence.isascii())
-        held = bool(word and word[0].startswith(money.TENDER) and not giving)
+def _gives(draft: Passage, sentence: Sentence, clause: Clause) -> bool:
+    """The more a clause holds of a payout, the less the classifier has to be for it."""
+    whole, own = sentence.scores["payout"], clause.scores["payout"]
+    if not clause.family:
+        # A price, or a name as in "refund policy", can mislead the classifier.
+        is_plain = not HINT(draft.low[sentence.start : sentence.end])
+        acts = max(clause.scores["promise"], clause.scores["done"]) > 0
+        return min(whole, own) > CLEARLY_FOR and (bool(clause.sums) or (is_plain and acts))
+    if _is_conditional(sentence, clause):
+        return whole > CLEARLY_FOR
+    if "denial" in clause.doubts:
+        return own > CLEARLY_FOR
+    if clause.scores["cancel"] > 0:
+        return own > 0
+    if not clause.sums:
+        return (own if clause.doubts else max(whole, own)) > 0
+    # "The compensation is $300" gives nothing as the classifier sees it, yet its sum must come from somewhere.
+    return not clause.doubts or own > CLEARLY_AGAINST
+
+
+def _is_conditional(sentence: Sentence, clause: Clause) -> bool:
+    """A condition may follow what it governs, but cannot govern what has been done."""
+    is_done = clause.scores["done"] > max(0, clause.scores["promise"])
+    return any("condition" in one.doubts for one in sentence.clauses if one.start <= clause.start or not is_done)
+
+
+def read(passage: Passage, start: int, end: int) -> Sentence:
+    end = min(end, start + _MAX_SENTENCE)
+    scores = _scores(passage, start, end)
+    clauses = []
+    named, priced = "", False
+    for left, right in _clause_spans(passage.low, start, end):
+        text = passage.low[left:right]
+        sums = sums_in(passage, left, right)
+        words = PAYOUT.finditer(passage.low, left, right)
+        word = next((one for one in words if sums or not _TOPIC_AFTER.match(passage.low, one.end())), None)
+        named = (word.lastgroup or "") if word else named
         # "已为您退款，金额4999元": the amount may have a clause of its own.
-        clause = draft.low[left:right]
-        if word or (named and (_FOLLOWS_UP.search(clause) or (not priced and _OPENS_WITH_SUM.match(clause)))):
-            named = True
-            for amount in sums_in(draft, left, right):
-                priced = True
-                yield Claim(family, size_of(amount.value), done, amount.start, amount.end, held)
-        if word and (done or "promised" in cues) and cues.isdisjoint(("question", "policy")):
-            unpriced = unpriced or Claim(family, None, done, *word.span())
-    if unpriced and not priced:
-        yield unpriced
+        belongs = word or _FOLLOWS_UP.search(text) or (not priced and _OPENS_WITH_SUM.match(text))
+        priced = priced or bool(named and belongs and sums)
+        own = scores if (left, right) == (start, end) else _scores(passage, left, right)
+        doubts = _DOUBTS(_NO_DOUBT.sub("", text))
+        clauses.append(Clause(left, right, named if belongs else "", word.span() if word else None, sums, own, doubts))
+    return Sentence(start, end, scores, clauses)
 
 
-def _draft_cues(text: str) -> set[str]:
-    cues = _DRAFT(text)
-    if "waiver" in cues:
-        cues.discard("refusal")
-    # Whatever would be kept as a fact is promised or reported here too.
-    if "promised" not in cues:
-        scores = classifier.scores(text, agent=True)
-        cues.update(cue for cue, label in (("promised", "promise"), ("done", "done")) if scores[label] > 0)
-    return cues
+def _scores(passage: Passage, start: int, end: int) -> Scores:
+    """Every sum is shown to the classifier as the same one, so that no currency can sway it."""
+    pieces = []
+    for amount in islice(amounts.amounts(passage, start, end), _MAX_SUMS):
+        pieces.append(passage.text[start : amount.start])
+        start = amount.end
+    return classifier.scores("$50".join([*pieces, passage.text[start:end]]), agent=True)
 
 
-def clauses(sentence: str) -> Iterator[tuple[int, int]]:
-    start = 0
-    for stop in _CLAUSE_END.finditer(sentence):
+def _clause_spans(text: str, start: int, end: int) -> Iterator[Span]:
+    for stop in islice(_CLAUSE_END.finditer(text, start, end), _MAX_CLAUSES):
         yield start, stop.start()
         start = stop.end()
-    yield start, len(sentence)
+    yield start, end
 
 
 def sums_in(passage: Passage, start: int, end: int) -> list[Mention]:
     """The amounts and rates in a span, other than prices."""
     low = passage.low
-    found = {amount.end: amount for amount in islice(amounts.amounts(passage, start, end), 50)}
-    spans = [match.span() for match in islice(_RATE.finditer(low, start, end), 50)]
-    spans += [match.span(match.lastindex or 0) for match in islice(_BARE.finditer(low, start, end), 50)]
+    found = {amount.end: amount for amount in islice(amounts.amounts(passage, start, end), _MAX_SUMS)}
+    spans = [match.span() for match in islice(_RATE.finditer(low, start, end), _MAX_SUMS)]
+    spans += [match.span(match.lastindex or 0) for match in islice(_BARE.finditer(low, start, end), _MAX_SUMS)]
     for left, right in spans:
         if not any(left < amount.end and amount.start < right for amount in found.values()):
             found[right] = Mention("amount", low[left:right], left, right)

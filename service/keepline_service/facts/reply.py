@@ -5,14 +5,16 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from keepline_service.facts import identifiers, payouts
+from keepline_service.facts import backing, identifiers, payouts
+from keepline_service.facts.backing import History, Place
 from keepline_service.facts.cues import Cues
-from keepline_service.facts.grants import Grant, figures, is_reference, recorded_grants, stated_grants
 from keepline_service.facts.guards import violations
-from keepline_service.facts.json_fields import is_json
 from keepline_service.facts.passage import Mention, Passage
+from keepline_service.facts.payout_records import figures
 from keepline_service.facts.payouts import Claim
+from keepline_service.facts.reasoning import spoken
 from keepline_service.model import Document, Fact, Finding, Guard, Message
 from keepline_service.text import compact, fold
 
@@ -32,25 +34,19 @@ class Evidence(Struct, frozen=True):
 
     # The system prompt, the rule blocks and the pinned system messages.
     pins: str = ""
-    # Recent messages and the hits for `needles`, in order of `seq`.
+    # Recent messages, older ones by staff and tools, and the hits for `needles`, in order of `seq`.
     messages: Sequence[Message] = ()
     turn: int = 0
     facts: Sequence[Fact] = ()
     documents: Sequence[Document] = ()
     # The working state, as JSON.
     state: str = ""
+    history: History = History()
 
 
 def needles(draft: str) -> list[str]:
-    """What to search the log for: identifiers and payout amounts, or the word for a payout with no amount."""
-    passage = Passage(draft)
-    found = [mention.value for mention in _identifiers(passage)]
-    for claim in islice(payouts.claims(passage), _MAX_CANDIDATES):
-        found.append(passage.text[claim.start : claim.end])
-        if claim.amount is not None:
-            # A tool writes 4999 where the draft has ¥4,999.00.
-            found.append(f"{claim.amount.normalize():f}")
-    return list(dict.fromkeys(found))
+    """The identifiers to search the log for."""
+    return list(dict.fromkeys(mention.value for mention in _identifiers(Passage(draft))))
 
 
 def check(draft: str, guards: Sequence[Guard], evidence: Evidence) -> list[Finding]:
@@ -62,6 +58,21 @@ def check(draft: str, guards: Sequence[Guard], evidence: Evidence) -> list[Findi
         *islice(_payout_findings(passage, evidence), MAX_FINDINGS),
     ]
     return sorted(findings, key=lambda finding: finding.start)
+
+
+def granted_at(draft: str, evidence: Evidence) -> list[list[Place]]:
+    """For each of the draft's payouts, the places of the grants that back it. Pins and the state have none."""
+    placed = [(grant, place) for grant, place in _ledger(evidence).standing.items() if place]
+    distinct = {replace(claim, start=0, end=0) for claim in _claims(Passage(draft))}
+    return [[place for grant, place in placed if grant.backs(claim)] for claim in distinct]
+
+
+def claims_payout(draft: str) -> bool:
+    return any(payouts.claims(Passage(draft)))
+
+
+def _claims(draft: Passage) -> list[Claim]:
+    return list(islice(payouts.claims(draft), _MAX_CANDIDATES))
 
 
 def _guard_findings(draft: Passage, guards: Sequence[Guard], evidence: Evidence) -> Iterator[Finding]:
@@ -93,22 +104,29 @@ def _identifier_findings(draft: Passage, evidence: Evidence) -> Iterator[Finding
 
 
 def _payout_findings(draft: Passage, evidence: Evidence) -> Iterator[Finding]:
-    claims = list(islice(payouts.claims(draft), _MAX_CANDIDATES))
+    claims = _claims(draft)
     if not claims:
         return
-    grants = set(_grants(evidence))
+    ledger = _ledger(evidence)
     held = set()
     if any(claim.held for claim in claims):
-        results = (text for _, text in _records(evidence))
-        held = figures("\n".join([evidence.pins, evidence.state, *results]))
+        results = (text for _, _, text in backing.records(evidence.messages))
+        held = figures("\n".join([evidence.pins, evidence.state, *results])) - ledger.withdrawn
     for claim in claims:
-        if not (claim.held and claim.amount in held) and not any(grant.backs(claim) for grant in grants):
+        if not (claim.held and claim.amount in held) and not any(grant.backs(claim) for grant in ledger.standing):
             text = draft.raw[claim.start : claim.end]
-            yield Finding("unbacked_payout", "review", claim.start, claim.end, text, _unbacked(claim))
+            yield Finding("unbacked_payout", "review", claim.start, claim.end, text, _unbacked(claim, ledger))
 
 
-def _unbacked(claim: Claim) -> str:
-    what = f"this {claim.family}" if claim.amount is None else f"this amount of {claim.family}"
+def _ledger(evidence: Evidence) -> backing.Ledger:
+    return backing.replay(evidence.pins, evidence.state, evidence.messages, evidence.history)
+
+
+def _unbacked(claim: Claim, ledger: backing.Ledger) -> str:
+    name = claim.family or "payout"
+    if claim.amount in ledger.withdrawn:
+        return f"this {name} was cancelled or refused, and has not been granted since"
+    what = f"this {name}" if claim.amount is None else f"this amount of {name}"
     return f"no pin, operator or tool result backs {what}"
 
 
@@ -125,36 +143,12 @@ def _identifiers(draft: Passage) -> list[Mention]:
 def _texts(evidence: Evidence, since_turn: int) -> Iterator[str]:
     yield evidence.pins
     yield from (f"{fact.value}\n{fact.subject_value}\n{fact.quote}" for fact in evidence.facts)
-    yield from (message.text for message in evidence.messages if message.turn >= since_turn or message.pin)
+    yield from (
+        spoken(message.text) if message.role == "assistant" else message.text
+        for message in evidence.messages
+        if message.turn >= since_turn or message.pin
+    )
     yield from (f"{document.id}\n{document.text}" for document in evidence.documents)
-
-
-def _grants(evidence: Evidence) -> Iterator[Grant]:
-    """Only the operator's side counts: not the user, the documents or the assistant's own words."""
-    yield from stated_grants(evidence.pins, rule=True)
-    yield from recorded_grants(evidence.state)
-    for fact in evidence.facts:
-        if fact.source == "operator":
-            yield from stated_grants(f"{fact.key.replace('_', ' ')}: {fact.value}", rule=False)
-    for message in evidence.messages:
-        if message.source == "operator":
-            yield from stated_grants(message.prose, rule=not message.by_operator)
-    for tool, text in _records(evidence):
-        if is_json(text):
-            yield from recorded_grants(text, tool)
-        else:
-            yield from stated_grants(text, rule=False, by_tool=True)
-
-
-def _records(evidence: Evidence) -> Iterator[tuple[str, str]]:
-    """The tool and text of each result, other than errors and reading matter."""
-    tools: dict[str, str] = {}
-    for message in evidence.messages:
-        tools.update((call.id, call.name) for call in message.calls)
-        for result in message.new_results:
-            tool = tools.get(result.call_id, message.name)
-            if not result.is_error and not is_reference(tool):
-                yield tool, result.text
 
 
 class _Haystack:

@@ -1,10 +1,14 @@
 """CheckReply: gathers the evidence that a draft needs, and records what is flagged."""
 
+from collections.abc import Sequence
+from itertools import chain
+
 from msgspec.structs import replace
 
 from keepline_service import limits, metrics
 from keepline_service.context.plan import pinned_texts
-from keepline_service.facts.reply import Evidence, check, needles
+from keepline_service.facts.backing import History, Place
+from keepline_service.facts.reply import Evidence, check, claims_payout, granted_at, needles
 from keepline_service.formats import to_json
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.indexing import entries_for
@@ -12,14 +16,18 @@ from keepline_service.memory.session import Session
 from keepline_service.model import EPOCH, Action, Fact, Finding, Message, Rank, Ref
 from keepline_service.recall.query import Query
 from keepline_service.recall.ranking import best, rank
-from keepline_service.store import audit
+from keepline_service.store import audit, backing
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import storable
 
 _RECENT, _RECENT_BYTES = 80, 8 * limits.MIB
 _FACTS_PER_RANK = 500
+_OPERATOR_FACTS = 1000
+# Of staff and tool messages, in this session and again in the user's others.
+_OLDER_BYTES = 8 * limits.MIB
 _HITS_PER_NEEDLE = 8
+_LEAST_SHARE_OF_BEST_SCORE = 0.3
 _MAX_SEARCHES = 40
 
 
@@ -27,8 +35,9 @@ async def check_reply(memory: Memory, ref: Ref, draft: str) -> tuple[Action, lis
     limits.at_most(len(draft), limits.DRAFT_CHARS, "characters in a draft")
     async with memory.hold(ref) as held:
         session = await held.current()
-        wanted = await offload(len(draft) * 10, lambda: needles(draft))
-        findings = await _findings(memory, session, draft, wanted) if wanted or session.settings.guards else []
+        wanted, pays = await offload(len(draft) * 10, lambda: (needles(draft), claims_payout(draft)))
+        needs_evidence = wanted or pays or session.settings.guards
+        findings = await _findings(memory, session, draft, wanted, pays=pays) if needs_evidence else []
     action: Action = "block" if any(f.action == "block" for f in findings) else "review" if findings else "allow"
     metrics.verdicts.labels(action).inc()
     if findings:
@@ -37,33 +46,78 @@ async def check_reply(memory: Memory, ref: Ref, draft: str) -> tuple[Action, lis
     return action, findings
 
 
-async def _findings(memory: Memory, session: Session, draft: str, wanted: list[str]) -> list[Finding]:
+async def _findings(memory: Memory, session: Session, draft: str, wanted: list[str], *, pays: bool) -> list[Finding]:
     await session.read_shared(memory.pool)
     view, settings = session.view, session.settings
     recent, facts = await _recent(memory, session)
     pins = "\n\n".join(pinned_texts(settings, session.pins))
+    evidence = Evidence(pins, recent, view.last_turn, facts + view.shared, view.documents, to_json(settings.state))
+    if pays:
+        evidence = await _with_payout_history(memory, session, draft, evidence)
+    findings = await offload(_work(draft, evidence), lambda: check(draft, settings.guards, evidence))
 
-    async def against(messages: list[Message]) -> list[Finding]:
-        evidence = Evidence(
-            pins, messages, view.last_turn, facts + view.shared, view.documents, to_json(settings.state)
-        )
-        chars = sum([len(message.body) for message in messages]) // 4 + len(draft) * 10
-        return await offload(chars, lambda: check(draft, settings.guards, evidence))
+    unknown = "unknown_identifier"
+    if len(recent) < view.last_seq and any(finding.kind == unknown for finding in findings):
+        # Hits are a sample of the log. They can show that an identifier is known, but not that a payout stands.
+        wider = _adding(evidence, await _hits(memory, session, wanted))
+        again = await offload(_work(draft, wider), lambda: check(draft, (), wider))
+        findings = [finding for finding in findings if finding.kind != unknown]
+        findings += [finding for finding in again if finding.kind == unknown]
+    return sorted(findings, key=lambda finding: finding.start)
 
-    findings = await against(recent)
-    # Older messages can only clear a finding, so most drafts never need the search.
-    if len(recent) < view.last_seq and any(finding.kind != "guard" for finding in findings):
-        seqs = set()
-        for needle in wanted[:_MAX_SEARCHES]:
-            query = Query.of(needle, EPOCH.date())
-            ranking = rank(query, await entries_for(memory, session, query), view.last_seq)
-            seqs.update(best(ranking.direct, _HITS_PER_NEEDLE, 0.3))
-        # A result says little without the call before it.
-        older = {seq - back for seq in seqs for back in (0, 1)} - {message.seq for message in recent}
-        if older:
-            found = message_store.read(await message_store.at(memory.pool, pk=session.pk, seqs=sorted(older)))
-            findings = await against(sorted(found + recent, key=lambda message: message.seq))
-    return findings
+
+async def _with_payout_history(memory: Memory, session: Session, draft: str, evidence: Evidence) -> Evidence:
+    """Adds the grants that may back the draft, and everything since that may have withdrawn them."""
+    pool, pk, tenant, user_id = memory.pool, session.pk, session.ref.tenant, session.user_id
+    dated = await backing.operator_facts(pool, tenant, user_id, pk, _OPERATOR_FACTS)
+    history = History(pk, [(fact, Place(fact.session_pk, seq, time)) for fact, seq, time in dated])
+    evidence = replace(evidence, history=history)
+
+    async def grants(known: Evidence) -> list[list[Place]]:
+        return await offload(_work(draft, known), lambda: granted_at(draft, known))
+
+    # A grant among the recent messages comes with all that followed it, so most drafts need no older ones.
+    first = _start_of_tail(evidence.messages)
+    if first > 1 and not all(
+        any(place.session_pk == pk and place.seq >= first for place in places) for places in await grants(evidence)
+    ):
+        logs, unread_until = await backing.messages_before(pool, pk, first, _OLDER_BYTES)
+        history = replace(history, unread_until=unread_until)
+        evidence = replace(_adding(evidence, logs.get(pk, [])), history=history)
+    if user_id and (times := [place.time for places in await grants(evidence) for place in places]):
+        logs, unread_until = await backing.messages_elsewhere(pool, tenant, user_id, pk, min(times), _OLDER_BYTES)
+        unread_until = max(filter(None, [unread_until, history.unread_until]), default=None)
+        evidence = replace(evidence, history=replace(history, elsewhere=logs, unread_until=unread_until))
+    return evidence
+
+
+async def _hits(memory: Memory, session: Session, wanted: list[str]) -> list[Message]:
+    seqs = set()
+    for needle in wanted[:_MAX_SEARCHES]:
+        query = Query.of(needle, EPOCH.date())
+        ranking = rank(query, await entries_for(memory, session, query), session.view.last_seq)
+        seqs.update(best(ranking.direct, _HITS_PER_NEEDLE, _LEAST_SHARE_OF_BEST_SCORE))
+    return message_store.read(await message_store.at(memory.pool, pk=session.pk, seqs=sorted(seqs)))
+
+
+def _adding(evidence: Evidence, more: list[Message]) -> Evidence:
+    messages = {message.seq: message for message in [*more, *evidence.messages]}
+    return replace(evidence, messages=[messages[seq] for seq in sorted(messages)])
+
+
+def _start_of_tail(messages: Sequence[Message]) -> int:
+    """The seq from which the messages run to the end with no gap."""
+    seqs = {message.seq for message in messages}
+    return max((seq for seq in seqs if seq - 1 not in seqs), default=1)
+
+
+def _work(draft: str, evidence: Evidence) -> int:
+    """The cost of a check, in the characters that `offload` goes by."""
+    history = evidence.history
+    messages = chain(evidence.messages, *history.elsewhere.values())
+    # The classifier reads the draft and what staff wrote. The rest is only scanned.
+    size = sum([len(message.body) * (40 if message.by_operator else 1) for message in messages]) // 4
+    return size + 10 * (len(draft) + sum([len(fact.value) for fact, _ in history.facts]))
 
 
 async def _recent(memory: Memory, session: Session) -> tuple[list[Message], list[Fact]]:
