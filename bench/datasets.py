@@ -1,9 +1,12 @@
 """Reads the public data sets, in their upstream formats, as Chat Completions messages."""
 
 import json
+import lzma
 import zipfile
 from datetime import datetime
 from pathlib import Path
+
+HALVES = ("tuning", "held_out")
 
 
 def tau_runs(data: Path):
@@ -54,9 +57,43 @@ def locomo(data: Path):
         yield messages, questions
 
 
+def longmemeval(data: Path):
+    """Each question, with its sittings in date order and the messages that hold its evidence."""
+    for entry in json.loads(lzma.decompress((data / "longmemeval/longmemeval_s.json.xz").read_bytes())):
+        sittings, evidence = [], []
+        for when, turns in sorted(
+            zip(entry["haystack_dates"], entry["haystack_sessions"], strict=True), key=lambda pair: pair[0]
+        ):
+            sittings.append([{"role": t["role"], "content": t["content"], "created_at": _time(when)} for t in turns])
+            evidence += [turn for turn in turns if turn.get("has_answer")]
+        question = {"role": "user", "content": entry["question"], "created_at": _time(entry["question_date"])}
+        yield {
+            "type": entry["question_type"],
+            "question": question,
+            "sittings": [s for s in sittings if s],
+            "evidence": evidence,
+        }
+
+
+def coding_runs(data: Path):
+    """Each OpenHands run's messages."""
+    kept = ("role", "content", "tool_calls", "tool_call_id")
+    for line in lzma.decompress((data / "openhands/runs.jsonl.xz").read_bytes()).splitlines():
+        yield [{key: message[key] for key in kept if key in message} for message in json.loads(line)["messages"]]
+
+
+def half(items, name):
+    """Every other item: one half to tune on, and one to report."""
+    return list(items)[HALVES.index(name) :: 2]
+
+
 def groups(items, size):
     items = list(items)
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _time(written):
+    return datetime.strptime(written, "%Y/%m/%d (%a) %H:%M").isoformat()
 
 
 def _zipped(path: Path):

@@ -1,6 +1,7 @@
 """The values that every layer shares."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -18,6 +19,8 @@ RecallMode = Literal["auto", "off", "lexical", "hyde"]
 Action = Literal["allow", "review", "block"]
 
 MAX_BUDGET = 10_000_000
+# A fact is shown with at most so many later sentences. A further one that revises it is a fact of its own.
+MAX_LATER_WORDS = 4
 EPOCH = datetime.fromtimestamp(0, UTC)
 # The client's memory tools start each answer with this. Such a result only repeats the log, users' claims
 # included, so it is never evidence.
@@ -165,6 +168,7 @@ NOBODY = Subject()
 USER = Subject("user")
 # For a further phone, email or address of the user's, which replaces nothing.
 ADDITIONAL = Subject("additional")
+SOMEONE_ELSE = Subject("person", "other")
 # A fact's session_pk and id.
 FactRef = tuple[int, int]
 
@@ -234,6 +238,20 @@ class Fact(Struct, frozen=True):
         return (
             (self.successor_session_pk, self.successor_id) if self.successor_session_pk and self.successor_id else None
         )
+
+    @property
+    def refs(self) -> list[FactRef]:
+        """Its own, and those of its later words."""
+        return [self.ref, *(one.ref for one in self.later)] if self.later else [self.ref]
+
+    def later_among(self, facts: "Mapping[FactRef, Fact]") -> "tuple[Fact, ...]":
+        """The value for `later`, as far as `facts` has it."""
+        later: list[Fact] = []
+        ref = self.successor if self.status == "active" else None
+        while ref and ref in facts and len(later) < MAX_LATER_WORDS and facts[ref].status != "retracted":
+            later.append(facts[ref])
+            ref = later[-1].successor
+        return tuple(later)
 
     @property
     def subject(self) -> Subject:

@@ -13,14 +13,11 @@ from keepline_service.context.plan import Plan
 from keepline_service.context.profiles import PROFILES
 from keepline_service.context.state import Archive, Carry, Recall, View
 from keepline_service.errors import BudgetError
-from keepline_service.facts.making import make_fact
-from keepline_service.facts.merge import Merge
-from keepline_service.facts.rules import propose
-from keepline_service.facts.types import fact_types
 from keepline_service.formats import parse
 from keepline_service.model import Document, Settings, Utterance
 from keepline_service.tokens import meter_for
 from tests.support import providers, talk
+from tests.support.rules import Facts
 
 SYSTEM = "Never give the television away. 不得免单。"
 SEEDS = int(os.environ.get("PROPERTY_SEEDS", 30))
@@ -30,7 +27,7 @@ class Conversation:
     """The assembler, driven as the service drives it."""
 
     def __init__(self, settings):
-        self.settings, self.view, self.merge = settings, View(1), Merge(0, [], fact_types())
+        self.settings, self.view, self.facts = settings, View(1), Facts()
         self.plan = Plan(settings, [], meter_for(settings.model))
         self.pins, self.window = [], None
 
@@ -41,10 +38,9 @@ class Conversation:
             view.user_seq = view.last_seq + 1
         message.seq = view.last_seq = view.last_seq + 1
         message.turn, message.created_at = view.last_turn, datetime(2025, 5, 1 + message.seq // 20, tzinfo=UTC)
-        for proposal in propose(message, view.messages[-6:]):
-            self.merge.add(make_fact(proposal, message, 1, "rules", fact_types()))
+        self.facts.add(message, view.messages[-6:])
         view.messages.append(message)
-        view.facts, view.last_fact = [f for f in self.merge.added if f.status == "active"], self.merge.last_id
+        view.facts, view.last_fact = self.facts.active, self.facts.merge.last_id
         if message.pin:
             self.pins.append(message)
             self.plan = Plan(self.settings, self.pins, self.plan.meter)

@@ -4,8 +4,8 @@ import pytest
 
 from keepline_service.errors import InvalidError
 from keepline_service.facts.patterns import validate
-from keepline_service.facts.rules import propose
 from keepline_service.model import Call, FactRule, Guard, Message, Result
+from tests.support.rules import propose
 
 
 def user(text):

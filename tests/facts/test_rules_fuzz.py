@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 from keepline_service.facts.key_sentences import summarise
 from keepline_service.facts.reply import Evidence, check, needles
-from keepline_service.facts.rules import MAX_PROPOSALS, propose
+from keepline_service.facts.rules import MAX_PROPOSALS
 from keepline_service.model import FactRule, Guard, Message, Result
 from keepline_service.text import codes, compact
+from tests.support.rules import propose
 
 PIECES = [
     *("order ", "订单号", "tracking ", "是", "不是", ", not ", "my name is ", "我叫王", "Ann ", "vin "),

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from keepline_service.facts.rules import propose
 from keepline_service.model import Message
 from keepline_service.text import fold
+from tests.support.rules import propose
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from keepline_service.formats import to_json
-from keepline_service.model import Document, Fact, Json, Rank, Summary, Utterance
+from keepline_service.model import ADDITIONAL, SOMEONE_ELSE, Document, Fact, Json, Rank, Summary, Utterance
 from keepline_service.tokens import Meter
 
 NOTICE = (
@@ -19,6 +19,8 @@ NOTICE = (
 _COMPRESSED = "Earlier messages are not shown. Check the facts or ask; do not guess.\n"
 _OPEN, _CLOSE = "<memory>\n", "</memory>"
 _COUNTS_KEPT = 30_000
+# These keys tell a reader more than their kinds do.
+_SPEAKS_FOR_ITSELF = ("health", "instruction", "update")
 
 _TAG = re.compile(r"[<＜](?=[\s/／]{0,8}memory)", re.I)
 _NOT_LABEL = re.compile(r"[^\w.-]+")
@@ -60,17 +62,26 @@ class Typesetter:
         place = f"turn {first} " if first == fact.origin_turn else f"turns {first}-{fact.origin_turn} "
         if fact.session_pk != session_pk or not fact.origin_seq:
             place = "earlier session, " if fact.session_pk != session_pk else ""
-        sentence = fact.value == fact.quote and fact.kind != "entity"
-        label = _label(fact.key) if fact.kind == "entity" else fact.kind
-        if fact.kind != "entity" and not sentence:
+        label = _label(fact.key) if fact.kind == "entity" or fact.key in _SPEAKS_FOR_ITSELF else fact.kind
+        if label == fact.kind and not fact.is_sentence:
             label += f" {_label(fact.key)}"
-        text = f"{place}{fact.source} {label}: {quote(', '.join(fact.value for fact in facts))}"
-        if fact.subject.text:
+        speaker = f" {_label(fact.subject_value)}" if fact.subject_key == "speaker" else ""
+        text = f"{place}{fact.source}{speaker} {label}: {quote(', '.join(fact.value for fact in facts))}"
+        if fact.subject in (SOMEONE_ELSE, ADDITIONAL):
+            # Only the words around it say whose it is, or what it is for.
+            text += " (not the user's)" if fact.subject == SOMEONE_ELSE else " (a further one)"
+            quoted = True
+        elif fact.subject.text and not speaker:
             text += f" of {quote(fact.subject.text)}"
         if (quoted or fact.rank in Rank.BINDING) and fact.quote and fact.quote != fact.value:
             text += f" from {quote(fact.quote)}"
+        if fact.due:
+            text += f" due {fact.due}"
+        for one in (one for each in facts for one in each.later):
+            when = "" if one.origin_date == fact.origin_date else f" on {one.origin_date}"
+            text += f"; later{when}, {one.source}: {quote(one.quote or one.value)}"
         text += "\n"
-        refs = tuple([fact.ref for fact in facts])
+        refs = tuple([ref for fact in facts for ref in fact.refs])
         return Line(text, self.count(text), "facts", fact.origin_date.isoformat(), fact.origin_seq, core, refs)
 
     def summary(self, summary: Summary) -> Line:
@@ -79,7 +90,8 @@ class Typesetter:
 
     def recalled(self, said: Utterance, words: str) -> Line:
         speaker = f"{said.role} {_label(said.name)}" if said.name else said.role
-        text = f"turn {said.turn} {speaker}{' (since superseded)' if said.outdated else ''}: {quote(words)}\n"
+        text = f"turn {said.turn} {speaker}{' (since superseded)' if said.outdated else ''}: {quote(words)}"
+        text += f"; later: {quote(said.later_words)}\n" if said.later_words else "\n"
         return Line(text, self.count(text), "recall", said.day.isoformat(), said.seq)
 
     def document(self, document: Document) -> Line:

@@ -12,7 +12,7 @@ from keepline_service.model import Fact, Message, Rank
 from keepline_service.text import codes
 
 # So many of the newest facts of a kind go ahead of the long tail of any other kind.
-_FRESH_BINDING, _FRESH_IDENTIFIERS, _FRESH_INTENTS = 24, 6, 2
+_FRESH_BINDING, _FRESH_IDENTIFIERS, _FRESH_INTENTS, _FRESH_UPDATES = 24, 6, 2, 6
 _SCANNED_CHARS = 20_000
 _LABEL_TOKENS = 14
 
@@ -37,19 +37,29 @@ class Digest:
                 self.facts.append(fact)
                 slots.add(fact.slot)
         by_rank: list[list[Fact]] = [[] for _ in Rank.ALL]
+        # Later words are shown in the line of the fact that they are about, which then has the better rank of the two.
+        following = {one.ref for fact in self.facts for one in fact.later}
+        carried = {one.ref for fact in self.facts if fact.ref not in following for one in fact.later if one.is_sentence}
+        self.facts = [fact for fact in self.facts if fact.ref not in carried] if carried else self.facts
         for fact in self.facts:
-            by_rank[fact.rank].append(fact)
+            by_rank[
+                min([fact.rank, *(one.rank for one in fact.later if one.is_sentence)]) if fact.later else fact.rank
+            ].append(fact)
 
         # Promises and constraints take turns, so that many of one kind cannot push out the few of the other.
         pairs = zip_longest(by_rank[Rank.PROMISE], by_rank[Rank.CONSTRAINT])
-        binding = by_rank[Rank.OPERATOR] + [fact for pair in pairs for fact in pair if fact]
-        identifiers = by_rank[Rank.CONTACT] + by_rank[Rank.USER_IDENTIFIER] + by_rank[Rank.IDENTIFIER]
+        binding = [fact for pair in pairs for fact in pair if fact]
+        contact, updates = by_rank[Rank.CONTACT], by_rank[Rank.UPDATE]
+        identifiers = by_rank[Rank.USER_IDENTIFIER] + by_rank[Rank.IDENTIFIER]
         # The first request says what the whole conversation is about.
         intents = by_rank[Rank.INTENT][-1:] + by_rank[Rank.INTENT][:-1]
         named = {fact.value for fact in identifiers}
         statuses = sorted(by_rank[Rank.STATUS], key=lambda f: f.subject_value not in named)
         fresh = min(sum(fact.subject_value in named for fact in statuses) + 2, _FRESH_IDENTIFIERS)
         self.firm = [
+            *by_rank[Rank.OPERATOR],
+            *contact[:_FRESH_IDENTIFIERS],
+            *updates[:_FRESH_UPDATES],
             *binding[:_FRESH_BINDING],
             *identifiers[:_FRESH_IDENTIFIERS],
             *intents[: _FRESH_INTENTS + 1],
@@ -57,8 +67,8 @@ class Digest:
             *binding[_FRESH_BINDING:],
         ]
         # On a turn that needs recall, older identifiers make way: recall can find any of them again.
-        self.core = self.firm + identifiers[_FRESH_IDENTIFIERS:]
-        self.lesser = by_rank[Rank.PERSONAL] + by_rank[Rank.DETAIL]
+        self.core = self.firm + contact[_FRESH_IDENTIFIERS:] + identifiers[_FRESH_IDENTIFIERS:]
+        self.lesser = updates[_FRESH_UPDATES:] + by_rank[Rank.PERSONAL] + by_rank[Rank.DETAIL]
         self.trivia = intents[_FRESH_INTENTS + 1 :] + by_rank[Rank.AMOUNT] + statuses[fresh:]
         self._listed = by_rank[Rank.LISTED]
 

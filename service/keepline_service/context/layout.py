@@ -180,15 +180,14 @@ class Layout:
             for fact in self.view.facts
             if fact.id > step.at_fact and (fact.origin_seq < step.start or fact.extractor == "operator")
         ]
-        return newer + [fact for fact in self.view.shared if fact.ref not in step.knew]
+        return newer + [fact for fact in self.view.shared if not step.knew.issuperset(fact.refs)]
 
     def _add_facts(self, facts: Sequence[Fact], limit: int) -> int:
         """Returns how many found no room."""
         digest = Digest(self.plan, self.view.session_pk, facts, [])
-        before = len(self.turn.facts)
         digest.pack(self.turn, digest.core + digest.lesser + digest.trivia, limit, lambda _: True)
         digest.list_identifiers(self.turn, limit, lambda _: True)
-        if missing := len(facts) - (len(self.turn.facts) - before):
+        if missing := len({fact.ref for fact in digest.facts} - self.turn.facts):
             self.omissions.append(Omission("facts", "left_out", NO_ROOM, count=missing))
         return missing
 

@@ -37,6 +37,13 @@ class Step(Struct, frozen=True, array_like=True):
         """Whether a summary in the block may cover that message."""
         return any(line.zone == "summaries" and line.seq <= seq <= self.at_seq for line in self.lines)
 
+    def is_outdated_by(self, shared: list[Fact]) -> bool:
+        """Whether it shows a fact from another session that has since ended or gained later words."""
+        if not self.knew:
+            return False
+        gone = set(self.knew).difference(*(fact.refs for fact in shared))
+        return self.shows(gone | {fact.ref for fact in shared if fact.later and not self.knew.issuperset(fact.refs)})
+
     def shows(self, facts: set[tuple[int, int]]) -> bool:
         return any(fact in facts for line in self.lines for fact in line.facts)
 

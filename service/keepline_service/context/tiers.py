@@ -59,7 +59,7 @@ class _Tiers:
             view.last_seq,
             view.last_fact,
             first_fact=view.last_fact + 1,
-            knew=frozenset(fact.ref for fact in view.shared),
+            knew=frozenset(ref for fact in view.shared for ref in fact.refs),
             omissions=(_OLDER_SHARED,) * (Rank.SHARED in Counter(fact.rank for fact in shared).values()),
         )
         # What the window and the block's lines may take together.
@@ -86,7 +86,7 @@ class _Tiers:
             raise plan.overflow(plan.room - left, "the whole history")
 
         block = Block(plan.type)
-        limit = left - plan.type.frame if must else plan.room // 4
+        limit = left - plan.type.frame if must else plan.room // 2
         self.digest.pack(block, self.digest.core, limit, self._standing)
         self.digest.pack(block, self.digest.lesser + self.digest.trivia, limit, self._standing)
         left -= block.tokens + plan.type.frame if block.lines else 0
@@ -237,7 +237,7 @@ class _Tiers:
 
     def _standing(self, fact: Fact) -> bool:
         """No raw message can stand in for this fact."""
-        return fact.extractor == "operator" or fact.session_pk != self.view.session_pk
+        return any(one.extractor == "operator" or one.session_pk != self.view.session_pk for one in (fact, *fact.later))
 
     def _earlier(self, fact: Fact) -> bool:
         return fact.origin_seq != self.view.user_seq or self._standing(fact)

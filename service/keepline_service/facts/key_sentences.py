@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from keepline_service.facts.language import topics
+from keepline_service.facts import secrets, speech
+from keepline_service.facts.cues import any_of
 from keepline_service.facts.passage import Passage, head
-from keepline_service.facts.statements import agent_kinds, user_kinds
-from keepline_service.model import Kind, Message
+from keepline_service.facts.statements import PERHAPS, read
+from keepline_service.model import Message
 from keepline_service.text import codes
 
 MAX_SUMMARY = 300
@@ -15,19 +16,31 @@ MAX_SUMMARY = 300
 _MAX_SENTENCE = 140
 _MAX_PICKS = 4
 _MAX_PROSE = 4000
-_SENTENCES_PER_MESSAGE = 20
+_SENTENCES_PER_MESSAGE = 10
+# A secret may be repeated without its label within so many messages.
+_EARLIER = 6
 _JOINT = " / "
-_WEIGHTS: dict[Kind, int] = {"promise": 7, "intent": 6, "completed_step": 6, "constraint": 5, "preference": 3}
-_SMALL_TALK = re.compile(rf"(?:[\W_]|{topics.SMALL_TALK}(?![a-z']))*+")
+# What a sentence is worth by the type of fact that it states, and if it may revise an earlier one.
+_WEIGHTS = {"": 0, "commitment": 7, "request": 6, "done": 6, "instruction": 5}
+_OTHER_FACT, _REVISION = 4, 7
+_PLEASANTRIES = any_of(
+    "hi hello hey there thanks thank you so very much ok okay yes yeah no nope sure great good fine perfect"
+    " bye goodbye morning afternoon evening night welcome you're are how i i'm am can may help assist today"
+    " is that that's all it's it a have nice day too and for your the anything else with my pleasure problem"
+    " lot cool 你好 您好 在吗 在的 谢谢 感谢 多谢 好的 好 嗯 哦 哈 啊 呀 的 了 亲 您 你 再见 拜拜 不客气"
+    " 不用谢 没事 收到 请问 有什么 可以 能 帮 吗 还 没有 早上 晚上 非常 祝 生活 愉快"
+)
+_SMALL_TALK = re.compile(rf"(?:[\W_]|{_PLEASANTRIES}(?![a-z']))*+")
 
 
 def summarise(messages: Sequence[Message]) -> str:
     """What was asked and what was settled, in order, on one line. Empty if it was all small talk."""
     lines: dict[str, tuple[float, int, bool]] = {}
-    for message in messages:
+    for position, message in enumerate(messages):
         by_user = message.source == "user"
         if message.parts and message.role in ("user", "assistant"):
-            for score, sentence in _scored(message.prose, by_user):
+            prose = secrets.blanked(message, messages[max(position - _EARLIER, 0) : position]).prose
+            for score, sentence in _scored(head(prose, _MAX_PROSE), by_user):
                 lines.setdefault(f"{message.source}: {sentence}", (score, len(lines), by_user))
 
     # The first request and the last outcome say most, and each side gets a line before either gets two.
@@ -43,13 +56,16 @@ def summarise(messages: Sequence[Message]) -> str:
 
 
 def _scored(prose: str, by_user: bool) -> Iterator[tuple[float, str]]:
-    passage = Passage(head(prose, _MAX_PROSE))
+    passage = Passage(speech.own_words(prose if by_user else speech.spoken(prose)))
     for span in islice(passage.sentences(), _SENTENCES_PER_MESSAGE):
         start, end = passage.trim(*span)
         low = passage.low[start:end]
         if len(low) < 4 or _SMALL_TALK.fullmatch(low):
             continue
-        score = float(max((_WEIGHTS[kind] for kind in (user_kinds if by_user else agent_kinds)(low)), default=0))
+        statement = read(passage, (start, end), agent=not by_user)
+        score = float(_WEIGHTS.get(statement.key, _OTHER_FACT))
+        if statement.effect != "fulfils" and statement.revises > PERHAPS / 2:
+            score = _REVISION
         score += 2 * bool(codes(low)) + min(len(low.encode()), 40) / 40
         if not by_user and low.endswith(("?", ":")):
             score -= 1

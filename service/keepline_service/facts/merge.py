@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from keepline_service.facts.making import essence, has_one_value, slot
 from keepline_service.facts.types import UNLABELLED, FactTypes
-from keepline_service.model import NOBODY, Fact, FactRef
+from keepline_service.model import MAX_LATER_WORDS, NOBODY, Fact, FactRef, Status
 
 
 class Ending(NamedTuple):
@@ -28,6 +28,9 @@ class Merge:
         self._slots: dict[int, list[FactRef]] = {}
         # True for a new fact, and False for a stored one that has changed.
         self._written: dict[FactRef, bool] = {}
+        # The status of each fact that has gained a successor or been retracted.
+        self.updated: dict[FactRef, Status] = {}
+        self._ended_by: dict[FactRef, list[Fact]] = {}
         for fact in known:
             self._keep(fact)
 
@@ -39,6 +42,12 @@ class Merge:
     def changed(self) -> list[Fact]:
         """The stored facts that have a new status or successor."""
         return [self._facts[ref] for ref, new in self._written.items() if not new]
+
+    def get(self, ref: FactRef) -> Fact:
+        return self._facts[ref]
+
+    def ended_by(self, fact: Fact) -> Sequence[Fact]:
+        return self._ended_by.get(fact.ref, ())
 
     def current(self, fact: Fact) -> Fact:
         """The fact with all that this merge has done to it."""
@@ -79,15 +88,34 @@ class Merge:
             self._written[repeated.ref] = True
         for old, status in endings.values():
             self.update(replace(old, status=status, successor_session_pk=repeated.session_pk, successor_id=repeated.id))
+            self._ended_by.setdefault(repeated.ref, []).append(old)
             # Messages come in order, so its own cannot come again, and a long run of updates stays linear.
             if old.origin_seq < new.origin_seq and old.ref in self._slots[old.slot]:
                 self._slots[old.slot].remove(old.ref)
         return repeated
 
+    def link(self, old: Fact, later: Fact) -> None:
+        """From now on `old` is shown with `later`, after any later words that it already has."""
+        stored = {fact.ref: fact for fact in old.later}
+        last = self.current(old)
+        for _ in range(MAX_LATER_WORDS):
+            if later.ref in (last.ref, last.successor) or _is_later(last, later) or self.current(later).successor:
+                return
+            if last.successor is None:
+                if last.status == "active":
+                    self.update(replace(last, successor_session_pk=later.session_pk, successor_id=later.id))
+                    # Its row may be the same, but wherever it is shown has to be written anew.
+                    self.update(self.current(old))
+                return
+            if (following := self._facts.get(last.successor) or stored.get(last.successor)) is None:
+                return
+            last = following
+
     def update(self, fact: Fact) -> None:
         """Records a fact's new status or successor."""
         self._keep(fact)
         self._written.setdefault(fact.ref, False)
+        self.updated[fact.ref] = fact.status
 
     def _keep(self, fact: Fact) -> Fact:
         if fact.ref not in self._facts:

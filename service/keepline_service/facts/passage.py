@@ -26,6 +26,7 @@ _SENTENCE_END = re.compile(
     + "".join(rf"(?<!\b{word}\.)" for word in _ABBREVIATIONS)
     + ")"
 )
+_CLAUSE_END = re.compile("[,;]| and | but ")
 _CUT_WORD = re.compile(r"[!-~]{0,200}")
 
 
@@ -71,6 +72,16 @@ class Passage:
             elif stop.start() >= end:
                 return left, stop.end()
         return left, right
+
+    def clause_at(self, start: int, end: int) -> Span:
+        """The part of its sentence that a span stands in, between commas and "and"s."""
+        left, right = self.sentence_at(start, end)
+        for stop in _CLAUSE_END.finditer(self.low, left, right):
+            if stop.end() <= start:
+                left = stop.end()
+            elif stop.start() >= end:
+                return self.trim(left, stop.start())
+        return self.trim(left, right)
 
     def trim(self, start: int, end: int) -> Span:
         """The span without white space and list bullets at its ends."""

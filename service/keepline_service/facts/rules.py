@@ -1,39 +1,93 @@
-"""The facts that are read from a message as it is written, with no model."""
+"""What is read from a message as it is written, with no model."""
 
 from collections.abc import Sequence
 from itertools import islice
 
-from keepline_service.facts import values
+from msgspec import Struct
+from msgspec.structs import replace
+
+from keepline_service.facts import dates, secrets, speech, values
 from keepline_service.facts.passage import Passage, head
-from keepline_service.facts.statements import statements
-from keepline_service.model import FactRule, Message, Proposal
+from keepline_service.facts.statements import PERHAPS, Statement, read, statements
+from keepline_service.facts.types import BUILT_IN, CONTACT_KEYS
+from keepline_service.model import ADDITIONAL, NOBODY, SOMEONE_ELSE, FactRule, Message, Proposal
 
 MAX_PROPOSALS = 240
+# Below this score a sentence revises nothing, whatever words it shares with a fact.
+LEAST_REVISING = 2 * PERHAPS
+
 _MAX_STATEMENTS = 12
+_KINDS = {fact_type.key: fact_type.kind for fact_type in BUILT_IN}
+_MAX_CONTACTS = 8
 
 
-def propose(message: Message, earlier: Sequence[Message], custom: Sequence[FactRule] = ()) -> list[Proposal]:
-    """The facts in `message`. `earlier` holds the few messages before it, oldest first."""
+class Reading(Struct, frozen=True):
+    # Identifiers, contact details, amounts and whatever a session's own rules match.
+    values: list[Proposal] = []
+    # The sentences that state something or may revise something.
+    statements: list[Statement] = []
+
+
+def read_message(message: Message, earlier: Sequence[Message], custom: Sequence[FactRule] = ()) -> Reading:
+    """`earlier` holds the few messages before it, oldest first."""
     if message.role == "system" or message.role == "developer":
-        return []
+        return Reading()
+    message = secrets.blanked(message, earlier)
     found: list[Proposal] = []
+    said: list[Statement] = []
     if message.parts:
-        found += _from_prose(message, earlier, custom)
+        found, said = _from_prose(message, earlier, custom)
     for result in message.new_results[: values.MAX_RESULTS]:
         if not result.is_error and len(found) < MAX_PROPOSALS:
             found += values.from_result(result.text, custom)
-    if len(found) < 2:
-        return found
-    distinct: dict[object, Proposal] = {}
-    for proposal in found:
-        distinct.setdefault((proposal.kind, proposal.key, proposal.value, proposal.subject), proposal)
-    return list(distinct.values())[:MAX_PROPOSALS]
+    if len(found) > 1:
+        distinct: dict[object, Proposal] = {}
+        for proposal in found:
+            distinct.setdefault((proposal.kind, proposal.key, proposal.value, proposal.subject), proposal)
+        found = list(distinct.values())[:MAX_PROPOSALS]
+    return Reading(found, said)
 
 
-def _from_prose(message: Message, earlier: Sequence[Message], custom: Sequence[FactRule]) -> list[Proposal]:
-    passage = Passage(head(message.prose, values.MAX_PROSE))
+def proposal_of(statement: Statement, key: str, message: Message) -> Proposal:
+    """A sentence as a fact of the type with that key."""
+    kind = _KINDS[key]
+    due = dates.resolve(statement.text, message.created_at.date()) if kind == "promise" else None
+    return Proposal(kind, key, statement.text, statement.text, due=due)
+
+
+def _from_prose(
+    message: Message, earlier: Sequence[Message], custom: Sequence[FactRule]
+) -> tuple[list[Proposal], list[Statement]]:
     source = message.source
+    text = head(message.prose, values.MAX_PROSE)
+    passage = Passage(text if source == "user" else speech.spoken(text))
     found = values.from_prose(passage, source, earlier, custom)
-    if source != "tool":
-        found += islice(statements(passage, agent=source != "user"), _MAX_STATEMENTS)
-    return found
+    if source == "tool":
+        return found, []
+    own_text = speech.own_words(passage.raw)
+    own = passage if own_text == passage.raw else Passage(own_text)
+    sentences = statements(own, agent=source != "user", calls_a_tool=bool(message.calls))
+    said = list(islice((one for one in sentences if one.key or one.revises > LEAST_REVISING), _MAX_STATEMENTS))
+    return _with_owners(found, own) if source == "user" else found, said
+
+
+def _with_owners(found: list[Proposal], own: Passage) -> list[Proposal]:
+    """Marks the contact details that are not the user's one current value."""
+    owned: list[Proposal] = []
+    claimed: set[str] = set()
+    contacts = [one for one in found if one.key in CONTACT_KEYS and one.subject == NOBODY]
+    for proposal in found:
+        if proposal in contacts:
+            start = own.text.find(proposal.value) if proposal.value in own.text else own.raw.find(proposal.value)
+            subject = SOMEONE_ELSE
+            if start >= 0 and contacts.index(proposal) < _MAX_CONTACTS:
+                clause = own.clause_at(start, start + len(proposal.value)) if len(contacts) > 1 else None
+                scores = read(own, clause or own.trim(*own.sentence_at(start, start + 1)), agent=False).scores
+                if proposal.corrects or scores["others"] <= max(0, scores["additional"]):
+                    further = proposal.key in claimed or (scores["additional"] > 0 and proposal.key != "name")
+                    subject = ADDITIONAL if further and not proposal.corrects else NOBODY
+            if subject == NOBODY:
+                claimed.add(proposal.key)
+            proposal = replace(proposal, subject=subject)
+        owned.append(proposal)
+    return owned

@@ -1,124 +1,125 @@
-"""Sentences worth keeping whole: what an agent promises or has done, and what a user wants."""
+"""Reads a message sentence by sentence: what each one states, and whether it revises something earlier."""
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
+from typing import Literal
 
-from keepline_service.facts.cues import Cues
-from keepline_service.facts.language import constraints, doubts, preferences, promises, reports, requests, topics
-from keepline_service.facts.passage import MAX_QUOTE, Passage
-from keepline_service.model import Kind, Proposal
+from msgspec import Struct
+
+from keepline_service.facts import classifier
+from keepline_service.facts.classifier import Scores
+from keepline_service.facts.passage import MAX_QUOTE, Passage, Span
+
+Effect = Literal["changes", "cancels", "fulfils"]
+
+# A score above 0 is a yes. Down to this one it is a perhaps, which counts when something else speaks for it.
+PERHAPS = -2.0
+# Beside a tool call, "I'll…" is nearly always narration. In a long reply it is nearly always advice or a draft.
+_DOUBT_BESIDE_A_CALL = 3.0
+_DOUBT_IN_A_LONG_REPLY = 2.0
+_LONG_REPLY_CHARS = 900
 
 _MAX_SENTENCES = 300
-_MAX_CLAUSES = 40
-_KEYS: dict[Kind, str] = {
-    "promise": "commitment",
-    "completed_step": "done",
-    "intent": "request",
-    "constraint": "constraint",
+# Of a longer message, only so many sentences at each end are read, and so many between that speak of "I" or "we".
+_AT_EACH_END, _BETWEEN = 5, 20
+_MAX_CLAUSES = 8
+
+# The fact type that each label gives.
+_LASTING = {
+    "health": "health",
+    "standing": "constraint",
+    "family": "family",
     "preference": "preference",
+    "profile": "profile",
+    "remember": "note",
 }
-_AGENT = Cues(promises.CUES | reports.CUES | topics.AGENT_CUES | doubts.AGENT_CUES)
-_USER = Cues(requests.CUES | constraints.CUES | preferences.CUES | topics.USER_CUES | {"question": doubts.QUESTION})
-_DOUBTS = frozenset({"question", "hypothetical", "unsure", "refusal", "procedure", "aside"})
-# What each of an agent's frames states. The looser the frame, the more it needs one of these other cues beside it.
-_FRAMES: dict[str, tuple[Kind, tuple[str, ...]]] = {
-    "promise": ("promise", ()),
-    "waiver": ("promise", ()),
-    "intention": ("promise", ("deadline", "business", "matter")),
-    "future": ("promise", ("deadline", "business")),
-    "scheduled": ("promise", ("deadline",)),
-    "done": ("completed_step", ()),
-    "past": ("completed_step", ("earlier", "business", "matter")),
-    "happened": ("completed_step", ("earlier", "business")),
-}
-_CLAUSE_END = re.compile(r";|,(?!\d{3})| but | so | and (?=(?:i|we)\b)|并(?=[为给帮]您)| [-—–] |—")
+_FOR_THIS_TASK = {"instruction": "instruction", "request": "request"}
+_BY_AN_AGENT = {"promise": "commitment", "done": "done"}
+LASTING_TYPES = frozenset(_LASTING.values())
+_USER_EFFECTS: dict[str, Effect] = {"cancel": "cancels", "change": "changes", "received": "fulfils"}
+_AGENT_EFFECTS: dict[str, Effect] = {"cancel": "cancels", "change": "changes", "done": "fulfils"}
+
+_PERSONAL = re.compile(r"\b(?:i|we|my)\b|[我您]", re.ASCII)
+_USER_CLAUSE_END = re.compile(
+    r"(?:;|,(?!\d{3}))(?: ?(?:and|but|so|plus)\b|而且|但是|不过|所以|另外)?| (?:and|but|so) |而且"
+)
+_AGENT_CLAUSE_END = re.compile(
+    r";|,? (?:and|but|so) (?=(?:i|we|you|your|the)\b)|,(?=另外|同时|但|我们)|并(?=[为给帮]您)"
+)
 
 
-def statements(passage: Passage, *, agent: bool) -> Iterator[Proposal]:
-    kinds = agent_kinds if agent else user_kinds
-    for start, end in islice(passage.sentences(), _MAX_SENTENCES):
-        for kind in kinds(passage.low[start:end]):
-            left, right = passage.trim(start, end)
-            if right - left > MAX_QUOTE:
-                pieces = _pieces(passage, left, right)
-                left, right = next(
-                    (piece for piece in pieces if kind in kinds(passage.low[piece[0] : piece[1]])), (0, 0)
-                )
-            if sentence := passage.raw[left:right]:
-                yield Proposal(kind, _KEYS[kind], sentence, sentence)
+class Statement(Struct, frozen=True):
+    """A sentence, or one claim of a sentence that makes several."""
+
+    text: str
+    # The key of the fact type that it states, if any.
+    key: str
+    # What it most likely does to something earlier, and the classifier's score for that.
+    effect: Effect
+    revises: float
+    scores: Scores
+
+    @property
+    def may_be_lasting(self) -> bool:
+        """Whether it leans to the user's life rather than to the task in hand."""
+        return _top(self.scores, _LASTING)[0] > _top(self.scores, _FOR_THIS_TASK)[0]
 
 
-def clauses(sentence: str) -> Iterator[tuple[int, int]]:
-    start = 0
-    for stop in _CLAUSE_END.finditer(sentence):
-        yield start, stop.start()
-        start = stop.end()
-    yield start, len(sentence)
+def statements(passage: Passage, *, agent: bool, calls_a_tool: bool = False) -> Iterator[Statement]:
+    doubt = 0.0
+    if agent and (calls_a_tool or len(passage.raw) > _LONG_REPLY_CHARS):
+        doubt = _DOUBT_BESIDE_A_CALL if calls_a_tool else _DOUBT_IN_A_LONG_REPLY
+    for span in _worth_reading(passage):
+        whole = read(passage, span, agent=agent, doubt=doubt)
+        yield from _claims(passage, span, whole, agent, doubt) if whole.key or whole.revises > 0 else [whole]
 
 
-def agent_kinds(sentence: str) -> list[Kind]:
-    cues = _AGENT(sentence)
-    kinds = [] if "chat" in cues and "business" not in cues else _claims(cues)
-    if not kinds or cues.isdisjoint(_DOUBTS):
-        return kinds
-    # A doubt spoils only its own clause: "We cannot repair it, but we will replace it."
-    kinds = []
-    conditional = False
-    for start, end in islice(clauses(sentence), _MAX_CLAUSES):
-        cues = _AGENT(sentence[start:end])
-        if "courtesy" in cues:
-            cues.discard("hypothetical")
-        if "waiver" in cues:
-            cues.discard("refusal")
-        if "hypothetical" in cues:
-            conditional = True
-            # An English condition may follow what it governs.
-            if sentence.isascii() and "promise" in kinds:
-                kinds.remove("promise")
-        if not conditional and cues.isdisjoint(_DOUBTS):
-            kinds += [kind for kind in _claims(cues) if kind not in kinds]
-    return kinds
+def read(passage: Passage, span: Span, *, agent: bool, doubt: float = 0.0) -> Statement:
+    """`doubt` is taken off every score."""
+    start, end = span
+    scores = classifier.scores(passage.text[start:end], agent=agent)
+    if doubt:
+        scores = {label: score - doubt for label, score in scores.items()}
+    effects = _AGENT_EFFECTS if agent else _USER_EFFECTS
+    # "I've cancelled the refund" is a report too, but what matters is the cancellation.
+    revises, label = (scores["cancel"], "cancel") if agent and scores["cancel"] > 0 else _top(scores, effects)
+    return Statement(
+        passage.raw[start:end], _agent_key(scores) if agent else _user_key(scores), effects[label], revises, scores
+    )
 
 
-def user_kinds(sentence: str) -> list[Kind]:
-    cues = _USER(sentence)
-    if not cues:
-        return []
-    kinds: list[Kind] = []
-    if "chat" in cues and "business" not in cues:
-        cues.discard("command")
-    if "constraint" in cues and "narrative" not in cues:
-        kinds.append("intent" if "search" in cues else "constraint")
-    if "preference" in cues and "reaction" not in cues and "question" not in cues:
-        kinds.append("preference")
-    if "passing" in cues or "intent" in kinds or cues.isdisjoint(("request", "command")):
-        return kinds
-    # 别给我打电话 holds the words of a request too; one that stands in a clause of its own is real.
-    if ("request" in cues and not kinds) or _requests_apart(sentence):
-        kinds.append("intent")
-    return kinds
+def _agent_key(scores: Scores) -> str:
+    score, label = _top(scores, _BY_AN_AGENT)
+    if scores["promise"] > max(scores["cancel"], 0) and scores["done"] - scores["promise"] < -PERHAPS:
+        # Reporting one thing and promising another leaves something owed.
+        return _BY_AN_AGENT["promise"]
+    return _BY_AN_AGENT[label] if score > 0 and (label == "done" or score > scores["cancel"]) else ""
 
 
-def _requests_apart(sentence: str) -> bool:
-    for start, end in islice(clauses(sentence), _MAX_CLAUSES):
-        cues = _USER(sentence[start:end])
-        asks = "request" in cues or ("command" in cues and "inflected" not in cues)
-        if asks and cues.isdisjoint(("constraint", "preference")):
-            return True
-    return False
+def _user_key(scores: Scores) -> str:
+    lasting, label = _top(scores, _LASTING)
+    if lasting > 0 and (label != "standing" or lasting > scores["instruction"]):
+        # These three get room ahead of the rest of a profile.
+        urgent = (one for one in ("health", "remember") if scores[one] > max(0, lasting + PERHAPS))
+        return _LASTING[next(urgent, label)]
+    score, label = _top(scores, _FOR_THIS_TASK)
+    return _FOR_THIS_TASK[label] if score > max(0, scores["cancel"]) else ""
 
 
-def _claims(cues: set[str]) -> list[Kind]:
-    kinds: list[Kind] = []
-    for cue in cues & _FRAMES.keys():
-        kind, anchors = _FRAMES[cue]
-        if kind not in kinds and (not anchors or not cues.isdisjoint(anchors)):
-            kinds.append(kind)
-    return sorted(kinds, reverse=True)
+def _top(scores: Scores, labels: dict[str, str] | dict[str, Effect]) -> tuple[float, str]:
+    return max([(scores.get(label, float("-inf")), label) for label in labels])
 
 
-def _pieces(passage: Passage, start: int, end: int) -> Iterator[tuple[int, int]]:
+def _worth_reading(passage: Passage) -> list[Span]:
+    spans = [passage.trim(*span) for span in islice(passage.sentences(), _MAX_SENTENCES)]
+    if len(spans) > 2 * _AT_EACH_END:
+        between = (span for span in spans[_AT_EACH_END:-_AT_EACH_END] if _PERSONAL.search(passage.low, *span))
+        spans = [*spans[:_AT_EACH_END], *islice(between, _BETWEEN), *spans[-_AT_EACH_END:]]
+    return [piece for span in spans for piece in islice(_quotable(passage, *span), _MAX_CLAUSES) if piece[0] < piece[1]]
+
+
+def _quotable(passage: Passage, start: int, end: int) -> Iterator[Span]:
     """Parts of a run-on sentence that are short enough to quote, cut at commas where there are any."""
     while end - start > MAX_QUOTE:
         reach = start + MAX_QUOTE
@@ -126,3 +127,28 @@ def _pieces(passage: Passage, start: int, end: int) -> Iterator[tuple[int, int]]
         yield passage.trim(start, cut)
         start = cut
     yield passage.trim(start, end)
+
+
+def _claims(passage: Passage, span: Span, whole: Statement, agent: bool, doubt: float) -> list[Statement]:
+    """One statement for each claim, so that taking one back leaves the others alone."""
+    if not agent and _top(whole.scores, _LASTING)[0] < PERHAPS:
+        return [whole]
+    joints = list(islice((_AGENT_CLAUSE_END if agent else _USER_CLAUSE_END).finditer(passage.low, *span), _MAX_CLAUSES))
+    edges = [span[0], *(edge for joint in joints for edge in joint.span()), span[1]]
+    clauses = [passage.trim(start, end) for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    clauses = [(start, end) for start, end in clauses if start < end]
+    if len(clauses) < 2:
+        return [whole]
+    readings = [read(passage, clause, agent=agent, doubt=doubt) for clause in clauses]
+    opening = [i for i, one in enumerate(readings) if one.key or (agent and one.revises > 0)]
+    if len(opening) < 2 or not (agent or any(readings[i].key in LASTING_TYPES for i in opening)):
+        return [whole]
+    # A clause that claims nothing by itself stays with the claim before it.
+    claims = []
+    for (first, after), claim in zip(pairwise([0, *opening[1:], len(clauses)]), opening, strict=True):
+        one = readings[claim]
+        text = passage.raw[clauses[first][0] : clauses[after - 1][1]]
+        # "Actually, I'm vegan and allergic to soy": that it revises may show only in the whole sentence.
+        effect, revises = (one.effect, one.revises) if one.revises > PERHAPS else (whole.effect, min(whole.revises, 0))
+        claims.append(Statement(text, one.key, effect, revises, one.scores))
+    return claims

@@ -42,6 +42,8 @@ BUILT_IN = (
     FactType("detail", "any other detail that will matter in this conversation"),
 )
 
+CONTACT_KEYS = frozenset(fact_type.key for fact_type in BUILT_IN if fact_type.rank == Rank.CONTACT)
+
 # Tools and operators choose their own keys. One that ends like this, as `return_status` does, is of that type.
 _BY_LAST_WORD = {"status": "status"}
 # The type of any other key that the table lacks.

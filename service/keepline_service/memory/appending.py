@@ -10,13 +10,13 @@ from msgspec import Struct
 from keepline_service import limits
 from keepline_service.context.state import EARLIER
 from keepline_service.errors import ConflictError, InvalidError
-from keepline_service.facts.making import make_fact
-from keepline_service.facts.merge import Merge, slots_of
-from keepline_service.facts.rules import propose
+from keepline_service.facts.absorbing import Absorber, slots_touched
+from keepline_service.facts.merge import Merge
+from keepline_service.facts.rules import Reading, read_message
 from keepline_service.formats import parse
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.draft import Draft
-from keepline_service.model import EPOCH, Fact, Message, Ref
+from keepline_service.model import EPOCH, Message, Ref
 from keepline_service.recall.postings import MAX_SEQ
 from keepline_service.store import messages as message_store
 from keepline_service.store import snapshots
@@ -89,20 +89,26 @@ async def stage(db: Db, draft: Draft, missed: bool, batch: Batch, request_id: st
     first = view.last_seq + 1
     if new:
         limits.at_most(view.last_seq + len(new), MAX_SEQ, "messages in a session")
-        found = await offload(batch.chars, lambda: _prepare(draft, new))
-        if found:
-            slots = {f.slot for f, _ in found} | {
-                s for f, wrong in found for s in slots_of(wrong, f, draft.session.fact_types)
-            }
-            known = await draft.session.facts_in(db, slots)
-            await draft.session.read_shared(db)
-            view.shared = draft.session.view.shared
-            merge = Merge(view.last_fact, known + view.shared, draft.session.fact_types)
-            await offload(batch.chars, lambda: [merge.add(fact, corrects=wrong) for fact, wrong in found])
-            draft.merge(merge)
+        if readings := await offload(batch.chars, lambda: _prepare(draft, new)):
+            await _take_facts(db, draft, readings, batch.chars)
     skipped = len(batch.messages) - len(new)
     draft.remember(request_id, batch.digest, first, view.last_seq, skipped)
     return Appended(first, view.last_seq, skipped, draft.revision)
+
+
+async def _take_facts(db: Db, draft: Draft, readings: list[tuple[Reading, Message]], chars: int) -> None:
+    session, types = draft.session, draft.session.fact_types
+    slots = await offload(chars, lambda: {slot for one in readings for slot in slots_touched(*one, types)})
+    known = await session.facts_in(db, slots)
+    await session.read_live(db)
+    await session.read_shared(db)
+    draft.view.shared, draft.live = session.view.shared, session.live.copy()
+    if session.user_id:
+        draft.write.user_revision = session.shared_revision or 0
+    merge = Merge(draft.view.last_fact, known + [fact for fact in session.view.shared if fact.slot in slots], types)
+    absorber = Absorber(session.pk, merge, draft.live, session.live_shared)
+    await offload(chars, lambda: absorber.absorb(readings))
+    draft.merge(merge)
 
 
 async def _unseen(db: Db, pk: int, messages: list[Message]) -> list[Message]:
@@ -117,8 +123,8 @@ async def _unseen(db: Db, pk: int, messages: list[Message]) -> list[Message]:
     return new
 
 
-def _prepare(draft: Draft, new: list[Message]) -> list[tuple[Fact, str]]:
-    """Numbers and counts the messages. Returns the rules' facts, each with the value that it corrects."""
+def _prepare(draft: Draft, new: list[Message]) -> list[tuple[Reading, Message]]:
+    """Numbers and counts the messages. Returns those in which the rules read something, each after its reading."""
     session, view = draft.session, draft.view
     plan, now = session.plan(), datetime.now(UTC)
     seq, turn, user_seq = view.last_seq, view.last_turn, view.user_seq
@@ -133,8 +139,9 @@ def _prepare(draft: Draft, new: list[Message]) -> list[tuple[Fact, str]]:
         if message.created_at is EPOCH:
             message.created_at = now
         plan.tokens(message)
-        for proposal in propose(message, earlier, session.settings.fact_rules):
-            found.append((make_fact(proposal, message, session.pk, "rules", session.fact_types), proposal.corrects))
+        reading = read_message(message, earlier, session.settings.fact_rules)
+        if reading.values or reading.statements:
+            found.append((reading, message))
         earlier = [*earlier[1 - EARLIER :], message]
 
     if pins := [message for message in new if message.pin]:

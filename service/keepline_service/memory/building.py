@@ -92,7 +92,7 @@ async def _context(memory: Memory, session: Session, request: Request) -> Contex
         view.documents = await offload(unmeasured, partial(measure, view.documents, plan))
     carry = view.carry
     stored = step = next((step for step in carry.steps if step.fingerprint == plan.fingerprint), None)
-    if step and step.knew and step.shows(set(step.knew) - {fact.ref for fact in view.shared}):
+    if step and step.is_outdated_by(view.shared):
         step = None
 
     layout = archive = None

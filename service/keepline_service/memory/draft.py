@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from keepline_service.context.state import EARLIER, Archive, Carry
 from keepline_service.errors import ConflictError
+from keepline_service.facts.live import LiveFacts
 from keepline_service.facts.merge import Merge
 from keepline_service.formats import to_json
 from keepline_service.limits import MIB
@@ -30,6 +31,8 @@ class Draft:
         self.pinned = session.pinned
         self.write = snapshots.Write()
         self.message_bytes = session.message_bytes
+        # The session's live facts with those that this change adds, if it has worked them out.
+        self.live: LiveFacts | None = None
         self._reach_changed = False
 
     @property
@@ -89,19 +92,25 @@ class Draft:
             self.write.columns |= {"documents": to_json(documents), "documents_turn": self.view.last_turn}
 
     def merge(self, merge: Merge) -> None:
-        view, added, retired = self.view, merge.added, merge.changed
-        if not added and not retired:
+        view, added, changed = self.view, merge.added, merge.changed
+        if not added and not changed:
             return
-        self.write.added, self.write.changed = added, retired
+        self.write.added, self.write.changed = added, changed
         self.write.columns["last_fact"] = view.last_fact = merge.last_id
-        self.write.touches_user |= bool(self.session.user_id) and any(f.scope == "user" for f in added + retired)
-        gone = {fact.ref for fact in retired}
-        view.facts = [f for f in view.facts if f.ref not in gone] if gone else view.facts
-        view.facts = view.facts + [fact for fact in added if fact.status == "active"]
-        if gone:
-            self.session.shared_is_stale |= any(pk != view.session_pk for pk, _ in gone)
-            said = [fact.origin_seq for fact in retired if fact.source != "tool"]
-            steps = tuple(s for s in view.carry.steps if not s.shows(gone) and not any(map(s.summarises, said)))
+        # A fact of any scope may be shown in another session, as the later words of one that follows the user.
+        shows_elsewhere = any(f.scope == "user" for f in added + changed) or any(f.source != "tool" for f in changed)
+        self.write.touches_user |= shows_elsewhere and bool(self.session.user_id)
+        view.facts = view.facts + added
+        if changed or any(fact.successor_id for fact in added):
+            known = {one.ref: one for fact in view.facts for one in (*fact.later, fact)}
+            known |= {fact.ref: fact for fact in changed}
+            active = (known[fact.ref] for fact in view.facts if known[fact.ref].status == "active")
+            view.facts = [replace(fact, later=fact.later_among(known)) for fact in active]
+        if changed:
+            self.session.shared_is_stale |= self.write.touches_user
+            refs = {fact.ref for fact in changed}
+            said = [fact.origin_seq for fact in changed if fact.source != "tool"]
+            steps = tuple(s for s in view.carry.steps if not s.shows(refs) and not any(map(s.summarises, said)))
             self.set_carry(replace(view.carry, steps=steps, recall=None))
         self._reach_changed |= not view.carry.steps
 
@@ -138,6 +147,11 @@ class Draft:
         session.message_bytes = self.message_bytes
         if session.slots is not None and write.added:
             session.slots.update([fact.slot for fact in write.added])
+        if write.added or write.changed:
+            session.live = session.live if self.live is None else self.live
+            session.live_is_stale = (
+                self.live is None or bool(write.changed) or any(fact.successor_id for fact in write.added)
+            )
         session.note_progress(row)
         if write.touches_user:
             # If only this write raised the revision, the other sessions' facts are as they were.

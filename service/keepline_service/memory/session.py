@@ -10,6 +10,7 @@ from keepline_service.context.plan import Plan
 from keepline_service.context.state import Carry, View
 from keepline_service.context.window import Window
 from keepline_service.errors import NotFoundError
+from keepline_service.facts.live import LiveFact, LiveFacts
 from keepline_service.facts.types import FactTypes, fact_types
 from keepline_service.model import Document, Fact, Message, Ref, Settings
 from keepline_service.recall.postings import Entries
@@ -62,6 +63,10 @@ class Session:
     unindexed: tuple[int, int, Entries] | None = None
     # The user message and step that were last found to need no recall, and why.
     no_recall: tuple[object, str] = (None, "")
+    # What later words are compared with: this session's facts, whether those are current, and the shared ones.
+    live: LiveFacts = field(default_factory=LiveFacts)
+    live_is_stale: bool = True
+    live_shared: list[LiveFact] = field(default_factory=list)
     evidence: tuple[int, list[Message], list[Fact]] | None = None
 
     @property
@@ -77,6 +82,7 @@ class Session:
         view = self.view
         size = _SESSION_BYTES + self.message_bytes + 6 * len(self.settings_json)
         size += 600 * (len(view.facts) + len(view.shared)) + 80 * len(self.slots or ())
+        size += 2000 * (len(self.live) + len(self.live_shared))
         size += sum([400 * len(step.lines) for step in view.carry.steps])
         size += 400 * len(view.carry.recall.lines) if view.carry.recall else 0
         size += sum([2 * len(document.text) for document in view.documents])
@@ -117,7 +123,13 @@ class Session:
         """Brings the facts from the user's other sessions up to date."""
         if self.shared_is_stale:
             self.view.shared = await fact_store.shared(db, self.ref.tenant, self.user_id, self.pk)
+            self.live_shared = LiveFact.renewed(self.view.shared, self.live_shared)
             self.shared_is_stale = False
+
+    async def read_live(self, db: Db) -> None:
+        if self.live_is_stale:
+            stored = await fact_store.live(db, self.pk) if self.view.last_fact else []
+            self.live, self.live_is_stale = LiveFacts(LiveFact.renewed(stored, self.live)), False
 
 
 def bytes_of(messages: list[Message]) -> int:
@@ -147,7 +159,7 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
         row["history_tokens"],
         floor=row["floor"],
         messages=message_store.read(row["held"]) + kept + message_store.read(row["messages"]),
-        facts=fact_store.read(row["facts"]),
+        facts=await fact_store.with_later_words(db, fact_store.read(row["facts"])),
         documents=_read_documents(row["documents"]),
         carry=_read_carry(row["carry"]) if row["carry"] else Carry(),
     )
@@ -169,6 +181,8 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
     if old:
         session.contended = session.revision != old.revision
         view.shared, session.unindexed = old.view.shared, old.unindexed
+        session.live, session.live_shared = old.live, old.live_shared
+        session.live_is_stale = old.live_is_stale or old.version != session.version
         session.shared_revision, session.shared_is_stale = old.shared_revision, old.shared_is_stale
         if settings is old.settings and session.pinned == old.pinned:
             session.plans, session.window = old.plans, old.window

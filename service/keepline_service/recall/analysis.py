@@ -14,6 +14,7 @@ from keepline_service.text import compact, fold
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f"
 # Indic vowel signs are marks, which \w leaves out.
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0dff]){{1,64}})")
+_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 _ASCII_WORD = re.compile(r"[a-z0-9]{1,64}")
 _DIGIT = re.compile(r"[0-9]")
 _IDENTIFIER = re.compile(
@@ -48,6 +49,11 @@ def terms(text: str) -> list[str]:
             elif term := _word(word):
                 found.append(term)
     return found + _identifier_terms(text) if _DIGIT.search(text) else found
+
+
+def is_unspaced(term: str) -> bool:
+    """Whether a term is a character, or a pair of them, from a script that is written without spaces."""
+    return _UNSPACED_CHARACTER.match(term) is not None
 
 
 def date_terms(day: date) -> list[str]:

@@ -4,28 +4,22 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 from sqlalchemy.dialects.postgresql import insert
 
+from keepline_service.facts.live import LIVE_PER_RANK
 from keepline_service.formats import to_json
-from keepline_service.model import Fact, Rank, Summary
+from keepline_service.model import MAX_LATER_WORDS, Fact, FactRef, Rank, Summary
 from keepline_service.store.database import Db, Query, Row, arg, each, nested, records, sql
+from keepline_service.store.outdated import QUOTE_TO_SHOW, SUMMARY_MISLEADS
 from keepline_service.store.schema import facts, sessions, summaries
 from keepline_service.store.sessions import OF_USER
 
 f, s = facts.c, sessions.c
 ACTIVE = f.status == sql("'active'")
-_next = facts.alias("next")
-# A successor with the same value only confirms the fact.
-_confirmed = sa.exists().where(
-    _next.c.session_pk == f.successor_session_pk,
-    _next.c.id == f.successor_id,
-    _next.c.slot == f.slot,
-    sa.func.lower(_next.c.value) == sa.func.lower(f.value),
-    _next.c.status == sql("'active'"),
-)
-OUTDATED = sa.and_(f.status != sql("'active'"), ~_confirmed)
 _OWN = f.session_pk == arg("pk")
 _SHARED = sa.and_(ACTIVE, f.scope == sql("'user'"))
+_TO_SHOW = [QUOTE_TO_SHOW if column is f.quote else column for column in f]
 
 
 def read(rows: Iterable[Any]) -> list[Fact]:
@@ -60,12 +54,30 @@ _reread = Query(
     .order_by(f.session_pk, f.id)
     .with_for_update(of=facts, key_share=True)
 )
+_refs = (
+    sa.func.unnest(arg("pks", sa.ARRAY(sa.BigInteger)), arg("ids", sa.ARRAY(sa.Integer)))
+    .table_valued("pk", "id")
+    .render_derived()
+)
+_at_ref = sa.select(facts).where(f.session_pk == _refs.c.pk, f.id == _refs.c.id).offset(sql("0")).lateral()
+_by_refs = Query(sa.select(_at_ref).select_from(_refs.join(_at_ref, sa.true())))
+_live = Query(
+    sa.union_all(
+        *(
+            sa.select(facts)
+            .where(_OWN, ACTIVE, f.rank == sql(str(rank)))
+            .order_by(f.origin_seq.desc(), f.id.desc())
+            .limit(sql(str(most)))
+            for rank, most in LIVE_PER_RANK.items()
+        )
+    )
+)
 any_shared = Query(sa.select(sa.exists().where(_OWN, f.scope == sql("'user'"))))
 
 _place = sa.func.row_number().over(
     partition_by=f.rank, order_by=[f.origin_date.desc(), f.session_pk.desc(), f.id.desc()]
 )
-_of_user = sa.select(facts, _place.label("place")).join(sessions, s.pk == f.session_pk)
+_of_user = sa.select(*_TO_SHOW, _place.label("place")).join_from(facts, sessions, s.pk == f.session_pk)
 _placed = _of_user.where(OF_USER, s.pk != arg("pk"), _SHARED).subquery()
 _shared = Query(
     sa.select(*list(_placed.c)[:-1])
@@ -75,18 +87,13 @@ _shared = Query(
 
 
 def _newest(rank: int) -> sa.Select[Any]:
-    of_rank = sa.select(facts).where(_OWN, ACTIVE, f.rank == sql(str(rank)))
+    of_rank = sa.select(*_TO_SHOW).where(_OWN, ACTIVE, f.rank == sql(str(rank)))
     return of_rank.order_by(f.origin_seq.desc(), f.id).limit(arg(f"limit_{rank}"))
 
 
 _SUMMARY = [summaries.c[name] for name in Summary.__struct_fields__]
-u = summaries.c
-# A summary may repeat what was later corrected or retracted, so it is then not shown.
-_misleads = sa.select(sa.true()).where(
-    f.session_pk == u.session_pk, f.origin_seq.between(u.first_seq, u.last_seq), f.source != sql("'tool'"), OUTDATED
-)
 _own_summaries = sa.select(*_SUMMARY).where(
-    u.session_pk == arg("pk"), u.text != sql("''"), _misleads.limit(sql("1")).scalar_subquery().is_(None)
+    summaries.c.session_pk == arg("pk"), summaries.c.text != sql("''"), ~SUMMARY_MISLEADS
 )
 _ranked = Query(
     sa.select(
@@ -124,7 +131,27 @@ delete_summaries = Query(
 
 async def shared(db: Db, tenant: str, user_id: str, pk: int) -> list[Fact]:
     """The facts that follow a user into session `pk`, newest first."""
-    return read(await _shared(db, tenant=tenant, user_id=user_id, pk=pk))
+    return await with_later_words(db, read(await _shared(db, tenant=tenant, user_id=user_id, pk=pk)))
+
+
+async def live(db: Db, pk: int) -> list[Fact]:
+    """The session's facts that a new message is compared with, oldest first."""
+    return await with_later_words(db, sorted(read(await _live(db, pk=pk)), key=lambda fact: (fact.origin_seq, fact.id)))
+
+
+async def with_later_words(db: Db, found: Sequence[Fact]) -> list[Fact]:
+    """The facts with `later` filled in. It takes a statement only for later words that are not among them."""
+    linked = [fact for fact in found if fact.successor_id and fact.status == "active"]
+    if not linked:
+        return list(found)
+    known = {fact.ref: fact for fact in found}
+    for _ in range(MAX_LATER_WORDS):
+        wanted: set[FactRef] = {fact.successor for fact in linked if fact.successor}
+        if missing := wanted - known.keys():
+            pks, ids = zip(*missing, strict=True)
+            known |= {fact.ref: fact for fact in read(await _by_refs(db, pks=pks, ids=ids))}
+        linked = [known[ref] for ref in wanted if ref in known]
+    return [replace(fact, later=fact.later_among(known)) if fact.successor_id else fact for fact in found]
 
 
 async def reread(db: Db, known: Sequence[Fact]) -> list[Fact]:
@@ -140,7 +167,7 @@ async def ranked(
     ((summary_rows, standing, first, *ranks),) = await _ranked(db, pk=pk, summaries=summaries, **by_rank)
     found = {row[1]: row for rows in (standing, first, *ranks) for row in rows}
     more = {rank for rank, limit in limits.items() if len(ranks[rank]) == limit}
-    return read(found.values()), more, [Summary(*row) for row in summary_rows]
+    return await with_later_words(db, read(found.values())), more, [Summary(*row) for row in summary_rows]
 
 
 async def page(

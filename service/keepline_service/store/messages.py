@@ -10,8 +10,8 @@ from keepline_service.formats import parse
 from keepline_service.model import EPOCH, Json, Message, Utterance
 from keepline_service.recall.postings import INDEXED_CHARS
 from keepline_service.store.database import Db, Query, arg, each, sql, storable
-from keepline_service.store.facts import OUTDATED
-from keepline_service.store.schema import facts, messages, rewinds
+from keepline_service.store.outdated import LATER_WORDS, MESSAGE_IS_OUTDATED
+from keepline_service.store.schema import messages, rewinds
 
 m = messages.c
 COLUMNS = (m.seq, m.turn, m.tokens, m.meter, m.created_at, m.body)
@@ -67,9 +67,8 @@ _readable_span = _bounded(_READABLE, m.text)
 at = Query(sa.select(*COLUMNS).where(_OWN, m.seq == sa.any_(arg("seqs", sa.ARRAY(sa.Integer)))).order_by(m.seq))
 known_ids = Query(each("ids", sa.Text, lambda wanted: sa.select(m.message_id).where(_OWN, m.message_id == wanted)))
 
-_outdated = sa.select(sa.true()).where(facts.c.session_pk == m.session_pk, facts.c.origin_seq == m.seq, OUTDATED)
 _readable_at = Query(
-    sa.select(*_READABLE, _outdated.limit(sql("1")).scalar_subquery().is_not(None)).where(
+    sa.select(*_READABLE, MESSAGE_IS_OUTDATED, LATER_WORDS).where(
         _OWN, m.seq == sa.any_(arg("seqs", sa.ARRAY(sa.Integer)))
     )
 )

@@ -66,6 +66,8 @@ class Write:
     # A row of `requests`, less the session.
     request: dict[str, Any] | None = None
     touches_user: bool = False
+    # The write rests on the user's other sessions as they were at this revision. 0 stands for none yet.
+    user_revision: int | None = None
 
 
 class _Shape(NamedTuple):
@@ -78,10 +80,11 @@ class _Shape(NamedTuple):
     changes: bool
     has_request: bool
     touches_user: bool
+    rests_on_user: bool
 
 
 async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
-    """Returns None, having written nothing, if the version has moved or the request id is taken."""
+    """Returns None, having written nothing, if the session or the user has moved on, or the request id is taken."""
     columns, count = write.columns, len(write.messages)
     values: dict[str, Any] = {f"new_{name}": value for name, value in columns.items()}
     values["pk"], values["known_version"] = pk, version
@@ -95,7 +98,10 @@ async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
         values["changed"] = to_json(write.changed)
     if write.request:
         values |= write.request
-    parts = bool(write.added), bool(write.changed), bool(write.request), write.touches_user
+    # In a transaction the session is locked and was just read, and there is no further try to fall back on.
+    rests_on_user = write.user_revision is not None and isinstance(db, Pool)
+    values["user_revision"] = write.user_revision
+    parts = bool(write.added), bool(write.changed), bool(write.request), write.touches_user, rests_on_user
     shape = _Shape(tuple(columns), count == 1, count > 1, *parts)
 
     # A write that changes only its own session needs one lock, which it can skip.
@@ -122,6 +128,8 @@ def _statement(shape: _Shape, *, waits: bool) -> Query:
     elif "carry" in shape.columns and not (shape.adds or shape.changes):
         # A step can be taken again, so a caller need not wait for it to reach the disk.
         outputs.append(sa.func.set_config(sql("'synchronous_commit'"), sql("'off'"), sa.true()))
+    if shape.rests_on_user:
+        update = update.where(sa.func.coalesce(SHARED_REVISION, sql("0")) == arg("user_revision", sa.BigInteger))
     if shape.has_request:
         update = update.where(~sa.exists().where(_THE_REQUEST))
     # Each other write reads from this one, so it happens only if the version still holds.
