@@ -97,7 +97,9 @@ class Absorber:
         # A value says all that such a sentence does, and goes out of date by itself.
         replaces_a_value = any(merge.ended_by(fact) for fact in within)
         gives_contact = any(fact.rank == Rank.CONTACT for fact in within)
-        if key in ("", "profile") and (replaces_a_value or (gives_contact and statement.revises <= 0)):
+        if key in ("", "profile") and (
+            (replaces_a_value and statement.effect == "changes") or (gives_contact and statement.revises <= 0)
+        ):
             return
         live = self._still_active(live)
         ends, qualifies = later_words.revision_by(statement, message, self._pk, live)

@@ -12,6 +12,14 @@ LIVE_PER_RANK = dict.fromkeys((*Rank.BINDING, Rank.PERSONAL), 100) | dict.fromke
     (Rank.CONTACT, Rank.USER_IDENTIFIER, Rank.IDENTIFIER, Rank.INTENT, Rank.UPDATE, Rank.DETAIL, Rank.AMOUNT), 20
 )
 
+# What people call these keys, so that "我名字打错了" is about a name that was given as "我叫…".
+_CALLED = {
+    "name": "name surname spelling 名字 姓名",
+    "phone": "phone number mobile 电话 手机 号码",
+    "email": "email mail 邮箱",
+    "address": "address street flat apartment moved 地址 门牌 搬家",
+}
+
 
 class LiveFact:
     """A fact and its topic, which is worked out when it is first needed."""
@@ -32,7 +40,9 @@ class LiveFact:
     def topic(self) -> Topic:
         if self._topic is None:
             fact = self.fact
-            self._topic = Topic.of(fact.quote if fact.is_sentence else f"{fact.key} {fact.value} {fact.quote}")
+            self._topic = Topic.of(
+                fact.quote if fact.is_sentence else f"{_CALLED.get(fact.key, fact.key)} {fact.value} {fact.quote}"
+            )
         return self._topic
 
 

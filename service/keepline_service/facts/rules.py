@@ -83,7 +83,7 @@ def _with_owners(found: list[Proposal], own: Passage) -> list[Proposal]:
             if start >= 0 and contacts.index(proposal) < _MAX_CONTACTS:
                 clause = own.clause_at(start, start + len(proposal.value)) if len(contacts) > 1 else None
                 scores = read(own, clause or own.trim(*own.sentence_at(start, start + 1)), agent=False).scores
-                if proposal.corrects or scores["others"] <= max(0, scores["additional"]):
+                if proposal.corrects or scores["others"] <= max(0, scores["additional"], scores["change"]):
                     further = proposal.key in claimed or (scores["additional"] > 0 and proposal.key != "name")
                     subject = ADDITIONAL if further and not proposal.corrects else NOBODY
             if subject == NOBODY:

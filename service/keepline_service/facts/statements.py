@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import groupby, islice, pairwise
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from keepline_service.facts import classifier
 from keepline_service.facts.classifier import Scores
@@ -24,6 +25,7 @@ _MAX_SENTENCES = 300
 # Of a longer message, only so many sentences at each end are read, and so many between that speak of "I" or "we".
 _AT_EACH_END, _BETWEEN = 5, 20
 _MAX_CLAUSES = 8
+_MAX_JOINED_CHARS = 160
 
 # The fact type that each label gives.
 _LASTING = {
@@ -70,9 +72,14 @@ def statements(passage: Passage, *, agent: bool, calls_a_tool: bool = False) -> 
     doubt = 0.0
     if agent and (calls_a_tool or len(passage.raw) > _LONG_REPLY_CHARS):
         doubt = _DOUBT_BESIDE_A_CALL if calls_a_tool else _DOUBT_IN_A_LONG_REPLY
-    for span in _worth_reading(passage):
-        whole = read(passage, span, agent=agent, doubt=doubt)
-        yield from _claims(passage, span, whole, agent, doubt) if whole.key or whole.revises > 0 else [whole]
+    readings = [(span, read(passage, span, agent=agent, doubt=doubt)) for span in _worth_reading(passage)]
+    for stated, run in groupby(readings, lambda reading: bool(reading[1].key)):
+        some = list(run)
+        if not stated and (joined := _joined(passage, some)):
+            yield joined
+            continue
+        for span, whole in some:
+            yield from _claims(passage, span, whole, agent, doubt) if whole.key or whole.revises > 0 else [whole]
 
 
 def read(passage: Passage, span: Span, *, agent: bool, doubt: float = 0.0) -> Statement:
@@ -87,6 +94,20 @@ def read(passage: Passage, span: Span, *, agent: bool, doubt: float = 0.0) -> St
     return Statement(
         passage.raw[start:end], _agent_key(scores) if agent else _user_key(scores), effects[label], revises, scores
     )
+
+
+def _joined(passage: Passage, run: list[tuple[Span, Statement]]) -> Statement | None:
+    """A revision is often spread over short sentences: "I spoke too soon. I can't issue that." They stay together."""
+    start, end = run[0][0][0], run[-1][0][1]
+    strongest = max((one for _, one in run), key=lambda one: one.revises)
+    if (
+        len(run) < 2
+        or end - start > _MAX_JOINED_CHARS
+        or strongest.revises <= PERHAPS
+        or "\n" in passage.text[start:end]
+    ):
+        return None
+    return replace(strongest, text=passage.raw[start:end])
 
 
 def _agent_key(scores: Scores) -> str:
