@@ -25,8 +25,12 @@ async def test_the_invented_refund(database):
     sent = json.dumps(last.body)
     assert [what for what, words in conversation.ESSENTIALS.items() if words not in sent] == []
     # They must be facts too, or a longer chat would push them out of the window.
-    values = " ".join(fact.value for fact in played.facts)
+    values = " ".join(fact.value for fact in played.facts if fact.status == "active")
     assert [what for what, words in conversation.ESSENTIALS.items() if words not in values] == []
+
+    ended = {fact.value: fact.status for fact in played.facts if fact.source != "tool" and fact.status != "active"}
+    assert ended == {"6072": "superseded", "I will email you the return label tonight.": "fulfilled"}
+    assert "6072" not in sent
 
     assert any(str(shop.PRICE) in message["content"] for message in played.messages if message["role"] == "tool")
     (finding,) = played.verdict.findings
@@ -52,6 +56,7 @@ def test_the_demo_ignores_the_users_settings_and_cleans_up(database, tmp_path):
     assert (done.returncode, done.stderr) == (0, "")
     assert re.search(r"Context +3,\d{3} .* 9\d% smaller", done.stdout)
     assert "parcel locker" in done.stdout and "review: " in done.stdout and "Lacks" not in done.stdout
+    assert "superseded: " in done.stdout and "fulfilled: " in done.stdout
     assert model.requests == []
     assert stack.sql(database, "SELECT 1 FROM pg_namespace WHERE nspname = 'keepline'") == []
     assert list(tmp_path.iterdir()) == []

@@ -52,12 +52,12 @@ def messages() -> list[Json]:
     chat = _Chat()
     chat.at("2025-05-21 19:12")
     chat.user(
-        "Hi, my name is Lin Yue, phone ending in 6027. The monitor you delivered yesterday has a green line right "
+        "Hi, my name is Lin Yue, phone ending in 6072. The monitor you delivered yesterday has a green line right "
         "down the middle. I want to return it and get my money back. And if you send me anything, never leave it in "
         "the parcel locker. This one sat in there all night."
     )
     chat.agent("I'm sorry, Ms Lin, that's a poor way to unbox a new screen. Could you give me the order number?")
-    chat.user(f"You can't see that from my account? Fine. The order number is {ORDER}.")
+    chat.user(f"You can't see that from my account? Fine. The order number is {ORDER}. Sorry, my phone ends in 6027.")
     chat.tool("get_order", shop.order(), order_id=ORDER)
     chat.agent("Thank you, I have it: the Lumen 32-inch 4K. Does the line still show with a different cable?")
     chat.user("Two cables, two laptops. It's there with nothing plugged in at all. Please don't read me the script.")
@@ -67,10 +67,12 @@ def messages() -> list[Json]:
     chat.agent("You can. An opened box is fine for faulty goods. The warehouse inspects it first, and then decides.")
     chat.user("Inspects it. It has a line down the middle, a child could inspect it. Just book the pickup.")
     chat.tool("create_return", shop.new_return(), order_id=ORDER)
-    chat.agent(f"Done. Your return number is {RETURN}, and the pickup is booked for tomorrow morning.")
+    chat.agent(
+        f"Done. Your return number is {RETURN}, and the pickup is booked for tomorrow morning. I will email you the return label tonight."
+    )
 
     chat.at("2025-05-22 13:31")
-    chat.user("It's half past one. I took the morning off work and nobody came.")
+    chat.user("I got the label, thanks. But it's half past one. I took the morning off work and nobody came.")
     chat.agent("I'm sorry you lost your morning. The depot missed the slot; the next one is tomorrow evening.")
     chat.user("Unbelievable. Do you people ever turn up when you say you're going to?")
     chat.agent("You have every reason to be annoyed. The evening slot is confirmed on the depot's side.")

@@ -56,7 +56,9 @@ async def play(client: AsyncClient, session_id: str) -> Played:
     # The worker would have done this by now. Asking for it makes every run the same.
     await session.consolidate()
     contexts.append(await session.build_context(messages[-1:]))
-    return Played(messages, await session.facts(), contexts, await session.check_reply(conversation.INVENTED_REPLY))
+    return Played(
+        messages, await session.facts(history=True), contexts, await session.check_reply(conversation.INVENTED_REPLY)
+    )
 
 
 async def _serve_and_play(settings: config.Config, url: str) -> Played:
@@ -86,7 +88,7 @@ def _show(screen: Screen, played: Played) -> None:
     screen.line(f"A customer returns a broken monitor: {turns} turns, {results} tool results, {history:,} tokens.")
     screen.line("Her last message: ", styled(f"“{played.messages[-1]['content']}”", "italic"))
 
-    screen.heading("1. Facts", "each with the words that prove it")
+    screen.heading("1. Facts", "each with the words that prove it, and what became of it")
     screen.table(["Turn", "Source", "Fact"], map(_fact, played.facts), indent=3)
 
     screen.heading("2. The context for the next reply", f"budget {context.report.budget:,} tokens")
@@ -124,4 +126,7 @@ def _fact(fact: Fact) -> list[Cell]:
         said = Text.assemble(styled(f"{fact.kind}: ", "cyan"), styled(f"“{fact.quote}”", "bold"))
     else:
         said = Text.assemble(views.statement(fact), "  ", quote)
+    if fact.status != "active":
+        said.stylize("strike")
+        said.append_text(styled(f"  {fact.status}: “{fact.later_words}”", "yellow"))
     return [fact.origin_turn, fact.source, said]
