@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from keepline_service.facts import secrets, speech
+from keepline_service.facts import speech
 from keepline_service.facts.cues import any_of
 from keepline_service.facts.passage import Passage, head
 from keepline_service.facts.statements import PERHAPS, read
@@ -39,7 +39,7 @@ def summarise(messages: Sequence[Message]) -> str:
     for position, message in enumerate(messages):
         by_user = message.source == "user"
         if message.parts and message.role in ("user", "assistant"):
-            prose = secrets.blanked(message, messages[max(position - _EARLIER, 0) : position]).prose
+            prose = message.prose
             for score, sentence in _scored(head(prose, _MAX_PROSE), by_user):
                 lines.setdefault(f"{message.source}: {sentence}", (score, len(lines), by_user))
 
