@@ -3,6 +3,7 @@ BIN := .venv/bin
 DATA ?= .cache/data
 SLOW := $(BIN)/pytest -q -m slow
 STUBS := clients/python
+TRAINING := .cache/training-venv
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header --no-annotate --python-version 3.11
 
@@ -10,7 +11,7 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header 
 PROTOC := $(BIN)/uv tool run --quiet --python $(BIN)/python --from grpcio-tools==1.71.0 \
 	--with mypy-protobuf==3.6.0 python -m grpc_tools.protoc
 
-.PHONY: demo serve test lint stubs lock bench quality chaos chaos-short \
+.PHONY: demo serve test lint stubs lock classifier bench quality chaos chaos-short \
 	test-clients test-browser test-deploy test-limits test-models test-package test-pgbouncer
 
 demo: .venv/.service  ## Play a long support conversation and show what Keepline makes of it
@@ -58,6 +59,9 @@ quality: .venv/.bench  ## What survives in the context, beside the peers
 	for name in context_quality recall_quality rule_quality token_counts; do \
 		$(BIN)/python -m bench.$$name --data "$(DATA)" || exit; done
 
+classifier: $(TRAINING)/.installed  ## Train the sentence classifier on training/sentences (downloads PyTorch and a model)
+	PYTHONPATH=service $(TRAINING)/bin/python -m training.train
+
 lint: .venv/.dev  ## Check style, types, import order and the proto
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -74,10 +78,17 @@ lock: .venv/.dev  ## Pin the dependencies in pyproject.toml, with hashes and wit
 	$(LOCK) pyproject.toml --all-extras --group dev --group bench -o requirements/bench.txt
 	$(LOCK) pyproject.toml --extra tokenizers --extra otel --group dev -c requirements/bench.txt -o requirements/dev.txt
 	$(LOCK) pyproject.toml -c requirements/bench.txt -o requirements/service.txt
+	$(LOCK) pyproject.toml --group training -c requirements/service.txt -o requirements/training.txt
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Keepline needs Python 3.11+: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
+
+# Training has a venv of its own, because transformers needs an older tokenizers than the tests use.
+$(TRAINING)/.installed: requirements/training.txt | .venv/pyvenv.cfg
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --require-hashes --no-deps -r $<
+	@touch $@
 
 .PRECIOUS: .venv/.%
 .venv/.%: requirements/%.txt | .venv/pyvenv.cfg

@@ -28,12 +28,11 @@ def export(student: Student, threshold: float) -> dict[str, np.ndarray]:
     arrays = student.export()
     weights, bias = student.output.weight.detach().numpy(), student.output.bias.detach().numpy()
     for speaker, labels in LABELS.items():
-        blend = np.zeros((OUTPUTS, len(labels)), np.float32)
-        blend[[COLUMNS.index((speaker, label)) for label in labels], range(len(labels))] = 1 - ANY_LABEL
-        blend[-1] = ANY_LABEL
-        leaning = np.array([LEANING.get(label, 0) for label in labels], np.float32)
-        arrays[speaker] = weights.T @ blend
-        arrays[f"{speaker}_bias"] = bias @ blend + leaning - threshold
+        outputs = [*(COLUMNS.index((speaker, label)) for label in labels), OUTPUTS - 1]
+        shares = np.array([*(1 - ANY_LABEL for _ in labels), ANY_LABEL], np.float32)
+        shifts = np.array([*(LEANING.get(label, 0) - threshold for label in labels), 0], np.float32)
+        arrays[speaker] = np.ascontiguousarray(weights[outputs].T) * shares
+        arrays[f"{speaker}_bias"] = bias[outputs] * shares + shifts
         arrays[f"{speaker}_labels"] = np.array(labels)
     return arrays
 

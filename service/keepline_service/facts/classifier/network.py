@@ -9,6 +9,8 @@ from keepline_service.facts.classifier.words import Vocabulary, split
 
 # OpenBLAS wakes its threads for a product of more multiplications than this, and they then spin for a while.
 _ONE_THREAD = 262_144
+# The last output says whether any label applies, and is added to each. Uncapped, a clear label would bring others.
+_MAX_SUPPORT = 0.6
 
 
 class Network:
@@ -36,8 +38,9 @@ class Network:
         in_context += phrases.max(axis=0).dot(self._whole) + self._second_bias
         np.maximum(in_context, 0, out=in_context)
         labels, weights, bias = self._outputs[agent]
-        totals = (phrases + in_context).sum(axis=0).dot(weights) / sqrt(len(words)) + bias
-        return dict(zip(labels, totals.tolist(), strict=True))
+        *totals, any_label = ((phrases + in_context).sum(axis=0).dot(weights) / sqrt(len(words)) + bias).tolist()
+        support = min(any_label, _MAX_SUPPORT)
+        return {label: total + support for label, total in zip(labels, totals, strict=True)}
 
 
 def _convolve(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
