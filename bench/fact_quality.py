@@ -20,7 +20,7 @@ def _messages(pairs):
 
 def _is_stale(session, case, opening):
     """The context has the old words, with neither the new ones nor a mark that they are superseded."""
-    text = providers.text_of(session.build_context(append=[{"role": "user", "content": opening}]).body)
+    text = providers.text_of(session.build_context(append=[{"role": "user", "content": opening}], trial=True).body)
     text = text.replace(opening, "")
     old = [line for line in text.splitlines() if case["old"] in line and "(since superseded)" not in line]
     return old if case["new"] not in text else []

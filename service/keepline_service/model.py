@@ -266,7 +266,7 @@ class Fact(Struct, frozen=True):
 
 
 class Rank:
-    """The order in which facts get room."""
+    """The classes in which facts compete for room, roughly in order. `context/fact_packer.py` has the exact order."""
 
     OPERATOR = 0
     # The user's own name, phone, email and address.
@@ -287,8 +287,12 @@ class Rank:
     # A status is core only while it is that of something which people have named.
     STATUS = 11
     AMOUNT = 12
+    # Rules for the task in hand. The first and the latest few are core, and the rest come before any preference.
+    INSTRUCTION = 13
 
-    ALL = range(13)
+    ALL = range(14)
+    # A remark gets no room of its own.
+    REMARK = 99
     # So many of the newest facts of each rank follow a user into another session.
     SHARED = 200
     BINDING = (OPERATOR, PROMISE, CONSTRAINT)

@@ -69,7 +69,7 @@ class Typesetter:
         text = f"{place}{fact.source}{speaker} {label}: {quote(', '.join(fact.value for fact in facts))}"
         if fact.subject in (SOMEONE_ELSE, ADDITIONAL):
             # Only the words around it say whose it is, or what it is for.
-            text += " (not the user's)" if fact.subject == SOMEONE_ELSE else " (a further one)"
+            text += " (may be someone else's)" if fact.subject == SOMEONE_ELSE else " (a further one)"
             quoted = True
         elif fact.subject.text and not speaker:
             text += f" of {quote(fact.subject.text)}"

@@ -12,7 +12,7 @@ from keepline_service.model import Fact, Message, Rank
 from keepline_service.text import codes
 
 # So many of the newest facts of a kind go ahead of the long tail of any other kind.
-_FRESH_BINDING, _FRESH_IDENTIFIERS, _FRESH_INTENTS, _FRESH_UPDATES = 24, 6, 2, 6
+_FRESH_BINDING, _FRESH_IDENTIFIERS, _FRESH_INTENTS, _FRESH_UPDATES, _FRESH_INSTRUCTIONS = 24, 6, 2, 6, 2
 _SCANNED_CHARS = 20_000
 _LABEL_TOKENS = 14
 
@@ -30,6 +30,7 @@ class Digest:
         # An identifier that keeps coming up is as fresh as its latest mention.
         listed = any(fact.kind == "entity" for fact in own)
         seen = {code: m.seq for m in recent for code in codes(m.text[:_SCANNED_CHARS])} if listed else {}
+        own = [fact for fact in own if fact.rank != Rank.REMARK]
         self.facts = sorted(own, key=lambda f: (-max(f.origin_seq, seen.get(f.value, 0)), f.id))
         slots = {fact.slot for fact in own}
         for fact in shared:
@@ -53,6 +54,8 @@ class Digest:
         identifiers = by_rank[Rank.USER_IDENTIFIER] + by_rank[Rank.IDENTIFIER]
         # The first request says what the whole conversation is about.
         intents = by_rank[Rank.INTENT][-1:] + by_rank[Rank.INTENT][:-1]
+        newest, older = by_rank[Rank.INSTRUCTION][:_FRESH_INSTRUCTIONS], by_rank[Rank.INSTRUCTION][_FRESH_INSTRUCTIONS:]
+        instructions = newest + older[::-1]
         named = {fact.value for fact in identifiers}
         statuses = sorted(by_rank[Rank.STATUS], key=lambda f: f.subject_value not in named)
         fresh = min(sum(fact.subject_value in named for fact in statuses) + 2, _FRESH_IDENTIFIERS)
@@ -63,12 +66,18 @@ class Digest:
             *binding[:_FRESH_BINDING],
             *identifiers[:_FRESH_IDENTIFIERS],
             *intents[: _FRESH_INTENTS + 1],
+            *instructions[: 2 * _FRESH_INSTRUCTIONS],
             *statuses[:fresh],
             *binding[_FRESH_BINDING:],
         ]
         # On a turn that needs recall, older identifiers make way: recall can find any of them again.
         self.core = self.firm + contact[_FRESH_IDENTIFIERS:] + identifiers[_FRESH_IDENTIFIERS:]
-        self.lesser = updates[_FRESH_UPDATES:] + by_rank[Rank.PERSONAL] + by_rank[Rank.DETAIL]
+        self.lesser = (
+            updates[_FRESH_UPDATES:]
+            + instructions[2 * _FRESH_INSTRUCTIONS :]
+            + by_rank[Rank.PERSONAL]
+            + by_rank[Rank.DETAIL]
+        )
         self.trivia = intents[_FRESH_INTENTS + 1 :] + by_rank[Rank.AMOUNT] + statuses[fresh:]
         self._listed = by_rank[Rank.LISTED]
 

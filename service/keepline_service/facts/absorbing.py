@@ -10,7 +10,7 @@ from keepline_service.facts.making import essence, make_fact
 from keepline_service.facts.merge import Ending, Merge, is_later, may_end, slots_of
 from keepline_service.facts.rules import Reading, proposal_of
 from keepline_service.facts.statements import LASTING_TYPES, Statement
-from keepline_service.facts.types import CONTACT_KEYS, UNLABELLED, UPDATE, FactTypes
+from keepline_service.facts.types import CONTACT_KEYS, REMARK, UNLABELLED, UPDATE, FactTypes
 from keepline_service.model import NOBODY, Fact, Message, Proposal, Rank, Subject
 
 # A promise is taken to be about the only order that was named in so many turns, trying the shorter span first.
@@ -108,7 +108,7 @@ class Absorber:
         if not (key or ends or qualifies or stands_alone):
             return
 
-        proposal = proposal_of(statement, key or ("done" if confirms and statement.revises > 0 else UPDATE), message)
+        proposal = proposal_of(statement, key or (UPDATE if stands_alone else "done" if ends else REMARK), message)
         if proposal.kind == "promise":
             proposal = replace(proposal, subject=self._order_in_play(message, within, values, live))
         fact = self._make(proposal, message)
@@ -116,8 +116,6 @@ class Absorber:
         ends = [ending for ending in ends if ending.fact not in qualifies]
         if stands_alone:
             fact = _as_revision(fact, statement, [ending.fact for ending in ends], qualifies, live)
-        elif fact.key == UPDATE:
-            fact = replace(fact, rank=Rank.DETAIL)
         fact = merge.add(fact, ends=ends)
         for old in qualifies:
             merge.link(old, fact)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from keepline_service.facts.live import LiveFact
 from keepline_service.facts.making import essence
 from keepline_service.facts.merge import Ending
-from keepline_service.facts.statements import LASTING_TYPES, PERHAPS, Statement
+from keepline_service.facts.statements import LASTING_TYPES, PERHAPS, Statement, is_question
 from keepline_service.facts.topics import Topic
 from keepline_service.facts.types import UNLABELLED
 from keepline_service.model import Fact, Message, Proposal, Rank
@@ -39,6 +39,9 @@ class Revision(NamedTuple):
 
 def revision_by(statement: Statement, message: Message, session_pk: int, live: Sequence[LiveFact]) -> Revision:
     """What a sentence does to the `live` facts, which are from earlier messages."""
+    asks = is_question(statement.text) or statement.key == "request"
+    if asks and statement.revises <= 0:
+        return Revision([], [])
     candidates = [one for one in live if _open_to(statement, message, one.fact)]
     if not candidates:
         return Revision([], [])
@@ -133,7 +136,7 @@ def _by_topic(statement: Statement, topic: Topic, candidates: Sequence[LiveFact]
         elif statement.revises > PERHAPS:
             about_it = rare and (one.fact.scope == "user" or share >= _SOME)
         else:
-            about_it = rare and share >= _MOST and one.fact.scope == "user" and not statement.text.endswith(("?", "？"))
+            about_it = rare and share >= _MOST and one.fact.scope == "user"
         if about_it:
             scored.append((rare + share, one.fact.id, one))
     scored.sort(key=lambda entry: entry[:2], reverse=True)

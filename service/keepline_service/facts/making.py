@@ -3,7 +3,7 @@
 import re
 from hashlib import blake2b
 
-from keepline_service.facts.types import UNLABELLED, UPDATE, FactTypes, rank_of
+from keepline_service.facts.types import REMARK, UNLABELLED, UPDATE, FactTypes, rank_of
 from keepline_service.model import ADDITIONAL, NOBODY, USER, Fact, FactType, Message, Proposal, Rank, Source, Subject
 from keepline_service.text import compact, fold
 
@@ -20,7 +20,7 @@ def make_fact(proposal: Proposal, origin: Message, session_pk: int, extractor: s
     if subject == NOBODY and _describes_a_person(fact_type) and (source == "user" or extractor == "operator"):
         subject = Subject("speaker", origin.name) if source == "user" and origin.name else USER
     rank = Rank.OPERATOR if extractor == "operator" else _rank(fact_type, source, subject)
-    if proposal.key == UPDATE:
+    if proposal.key in (UPDATE, REMARK):
         # The same words, such as "never mind", mean something else each time.
         identity = _hash(f"{UPDATE}\0{origin.seq}\0{proposal.value}")
     else:

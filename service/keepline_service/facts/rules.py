@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from keepline_service.facts import dates, speech, values
 from keepline_service.facts.passage import Passage, head
-from keepline_service.facts.statements import PERHAPS, Statement, read, statements
+from keepline_service.facts.statements import PERHAPS, Statement, is_question, read, statements
 from keepline_service.facts.types import BUILT_IN, CONTACT_KEYS
 from keepline_service.model import ADDITIONAL, NOBODY, SOMEONE_ELSE, FactRule, Message, Proposal
 
@@ -81,8 +81,13 @@ def _with_owners(found: list[Proposal], own: Passage) -> list[Proposal]:
             subject = SOMEONE_ELSE
             if start >= 0 and contacts.index(proposal) < _MAX_CONTACTS:
                 clause = own.clause_at(start, start + len(proposal.value)) if len(contacts) > 1 else None
-                scores = read(own, clause or own.trim(*own.sentence_at(start, start + 1)), agent=False).scores
-                if proposal.corrects or scores["others"] <= max(0, scores["additional"], scores["change"]):
+                said = read(own, clause or own.trim(*own.sentence_at(start, start + 1)), agent=False)
+                scores = said.scores
+                # "Can you ring me on A?" gives a number. "Is A still on file?" only asks about one.
+                only_asks = is_question(said.text) and max(scores["request"], said.revises) < PERHAPS
+                if proposal.corrects or not (
+                    only_asks or scores["others"] > max(0, scores["additional"], scores["change"])
+                ):
                     further = proposal.key in claimed or (scores["additional"] > 0 and proposal.key != "name")
                     subject = ADDITIONAL if further and not proposal.corrects else NOBODY
             if subject == NOBODY:

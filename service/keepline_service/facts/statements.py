@@ -16,6 +16,7 @@ Effect = Literal["changes", "cancels", "fulfils"]
 
 # A score above 0 is a yes. Down to this one it is a perhaps, which counts when something else speaks for it.
 PERHAPS = -2.0
+_SURE = 2.0
 # Beside a tool call, "I'll…" is nearly always narration. In a long reply it is nearly always advice or a draft.
 _DOUBT_BESIDE_A_CALL = 3.0
 _DOUBT_IN_A_LONG_REPLY = 2.0
@@ -82,6 +83,10 @@ def statements(passage: Passage, *, agent: bool, calls_a_tool: bool = False) -> 
             yield from _claims(passage, span, whole, agent, doubt) if whole.key or whole.revises > 0 else [whole]
 
 
+def is_question(text: str) -> bool:
+    return text.rstrip("。. ").endswith(("?", "？", "吗", "呢"))
+
+
 def read(passage: Passage, span: Span, *, agent: bool, doubt: float = 0.0) -> Statement:
     """`doubt` is taken off every score."""
     start, end = span
@@ -124,6 +129,10 @@ def _user_key(scores: Scores) -> str:
         # These three get room ahead of the rest of a profile.
         urgent = (one for one in ("health", "remember") if scores[one] > max(0, lasting + PERHAPS))
         return _LASTING[next(urgent, label)]
+    return _task_key(scores)
+
+
+def _task_key(scores: Scores) -> str:
     score, label = _top(scores, _FOR_THIS_TASK)
     return _FOR_THIS_TASK[label] if score > max(0, scores["cancel"]) else ""
 
@@ -162,7 +171,11 @@ def _claims(passage: Passage, span: Span, whole: Statement, agent: bool, doubt: 
         return [whole]
     readings = [read(passage, clause, agent=agent, doubt=doubt) for clause in clauses]
     opening = [i for i, one in enumerate(readings) if one.key or (agent and one.revises > 0)]
-    if len(opening) < 2 or not (agent or any(readings[i].key in LASTING_TYPES for i in opening)):
+    if not agent and not any(readings[i].key in LASTING_TYPES for i in opening):
+        # A long request has so many words that some will sound personal. A lasting fact shows in a clause of its own.
+        sure = _top(whole.scores, _LASTING)[0] > max(_SURE, whole.scores["request"]) and not is_question(whole.text)
+        return [whole if sure else replace(whole, key=_task_key(whole.scores))]
+    if len(opening) < 2:
         return [whole]
     # A clause that claims nothing by itself stays with the claim before it.
     claims = []

@@ -9,6 +9,8 @@ from keepline_service.model import FactType, Kind, Rank
 UNLABELLED = "identifier"
 # Later words that change or withdraw something, and are of no other type.
 UPDATE = "update"
+# Later words that only may bear on a fact. They are shown with that fact, and are not a fact by themselves.
+REMARK = "remark"
 
 
 def _contact(key: str, description: str) -> FactType:
@@ -28,13 +30,14 @@ BUILT_IN = (
     FactType("note", "what the user asks to have remembered", scope="user", rank=Rank.CONSTRAINT),
     FactType("health", "a condition, allergy or medication", "constraint", scope="user"),
     FactType("constraint", "a rule of the user's for all conversations", "constraint", scope="user"),
-    FactType("instruction", "a rule or limit for this task only", "constraint"),
+    FactType("instruction", "a rule or limit for this task only", "constraint", rank=Rank.INSTRUCTION),
     FactType("preference", "a lasting like, dislike, diet or habit", "preference", scope="user"),
     FactType("request", "what the user wants done", "intent"),
     FactType("commitment", "what the assistant or staff promise for later", "promise", scope="user"),
     FactType("done", "what has been done or received", "completed_step"),
     FactType("issue", "a problem that is still open", "pending_issue", scope="user"),
     FactType(UPDATE, "words that correct or withdraw something earlier", "intent", rank=Rank.UPDATE),
+    FactType(REMARK, "words that may bear on something earlier", "intent", rank=Rank.REMARK),
     FactType("order_number", "an order's number"),
     FactType(UNLABELLED, "any other code or reference"),
     FactType("amount", "a sum of money", rank=Rank.AMOUNT),

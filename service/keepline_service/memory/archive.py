@@ -44,7 +44,7 @@ async def read_archive(memory: Memory, session: Session, plan: Plan, *, forward:
     archive = Archive(floor, [messages[seq] for seq in sorted(messages)], [], set(), [], memory.extractor is not None)
     if plan.remembers and (view.last_fact or view.consolidated_seq):
         most, some = max(plan.room // 14, 20), max(plan.room // 80, 15)
-        ranks = dict.fromkeys(Rank.ALL, some) | dict.fromkeys((*Rank.STATED, Rank.LISTED), most)
+        ranks = dict.fromkeys(Rank.ALL, some) | dict.fromkeys((*Rank.STATED, Rank.LISTED, Rank.INSTRUCTION), most)
         ranks[Rank.STATUS] *= 2
         archive.facts, archive.partial_ranks, archive.summaries = await fact_store.ranked(
             pool, session.pk, ranks, some // 2

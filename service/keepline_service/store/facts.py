@@ -110,7 +110,11 @@ _named = sa.select(facts, s.id.label("session_id"), _heir.c.id.label("successor_
     facts.join(sessions, s.pk == f.session_pk).outerjoin(_heir, _heir.c.pk == f.successor_session_pk)
 )
 _own_page = Query(
-    _named.where(_OWN, f.id > arg("after_id"), sa.or_(ACTIVE, arg("history", sa.Boolean)))
+    _named.where(
+        _OWN,
+        f.id > arg("after_id"),
+        sa.or_(sa.and_(ACTIVE, f.rank != sql(str(Rank.REMARK))), arg("history", sa.Boolean)),
+    )
     .order_by(f.id)
     .limit(arg("limit"))
 )
