@@ -57,6 +57,7 @@ _OWNER = re.compile(rf"({any_of(lexicon.CARD_WORDS)})|{any_of(lexicon.PHONE_WORD
 _LIST_JOINT = re.compile(lexicon.LIST_JOINT)
 _GLUED = re.compile(r"([a-z]{3,12}?)(?:no|id)?(?=\d{5})")
 _LABEL_AFTER = re.compile(r" (?:is|as) (?:my|the|your) (\w+) (?:number|id|code)|是我?的?(\w{2,3}?)单?编?号")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]|ID)")
 _NON_DIGITS = re.compile(r"\D")
 
 
@@ -85,6 +86,12 @@ def labels(low: str) -> set[str]:
     if _ASKS_LAST_DIGITS.search(low):
         return (keys - {"phone", "account_number"}) | {_last_digits_key(low)}
     return keys
+
+
+def label_before(passage: Passage, start: int) -> str:
+    """The key that the words or the field name just before a value give it, or nothing."""
+    before = _CAMEL_HUMP.sub(" ", passage.text[max(0, start - _LABEL_REACH) : start])
+    return _label(_TOKEN.findall(before.lower()))[0]
 
 
 def label_of(name: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from keepline_service.facts import speech
+from keepline_service.facts import secrets, speech
 from keepline_service.facts.cues import any_of
 from keepline_service.facts.passage import Passage, head
 from keepline_service.facts.statements import PERHAPS, read
@@ -17,8 +17,6 @@ _MAX_SENTENCE = 140
 _MAX_PICKS = 4
 _MAX_PROSE = 4000
 _SENTENCES_PER_MESSAGE = 10
-# A secret may be repeated without its label within so many messages.
-_EARLIER = 6
 _JOINT = " / "
 # What a sentence is worth by the type of fact that it states, and if it may revise an earlier one.
 _WEIGHTS = {"": 0, "commitment": 7, "request": 6, "done": 6, "instruction": 5}
@@ -39,7 +37,7 @@ def summarise(messages: Sequence[Message]) -> str:
     for position, message in enumerate(messages):
         by_user = message.source == "user"
         if message.parts and message.role in ("user", "assistant"):
-            prose = message.prose
+            prose = secrets.blanked(message, messages[max(position - secrets.REACH, 0) : position]).prose
             for score, sentence in _scored(head(prose, _MAX_PROSE), by_user):
                 lines.setdefault(f"{message.source}: {sentence}", (score, len(lines), by_user))
 

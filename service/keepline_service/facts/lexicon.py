@@ -109,6 +109,15 @@ LIST_JOINT = r"[ *]*(?:[,;/、&]|,? ?(?:and|or)|,?(?:和|或者?|与|跟|以及|
 ASKING = r"\?|please|provide|need|tell me|请|麻烦|提供|多少"
 ANOTHER = r"\b(?:other|another|second|different)\b|另一|另外|其他|第二|别的"
 
+# Words that follow "my password is" or answer a request for it, and are not one.
+NOT_PASSWORDS = _words(
+    "wrong incorrect correct right invalid valid fine good okay weak strong short long same different gone lost"
+    " forgotten unknown secret private safe secure blank empty null none true false reset broken stolen here there"
+    " that this what which below above mine case-sensitive simple easy hard complex optional mandatory necessary"
+    " important sent set ready string text bytes bool boolean password pass undefined sure yeah nope thanks sorry"
+    " wait done hello never again today yesterday"
+)
+
 # Capitalised words that follow "I'm" or "this is" and are not a name.
 NOT_NAMES = _words(
     "i a an the not so very really just still also sorry looking trying going calling here fine good great ok"

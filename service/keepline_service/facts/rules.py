@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keepline_service.facts import dates, speech, values
+from keepline_service.facts import dates, secrets, speech, values
 from keepline_service.facts.passage import Passage, head
 from keepline_service.facts.statements import PERHAPS, Statement, is_question, read, statements
 from keepline_service.facts.types import BUILT_IN, CONTACT_KEYS
@@ -32,6 +32,7 @@ def read_message(message: Message, earlier: Sequence[Message], custom: Sequence[
     """`earlier` holds the few messages before it, oldest first."""
     if message.role == "system" or message.role == "developer":
         return Reading()
+    message = secrets.blanked(message, earlier)
     found: list[Proposal] = []
     said: list[Statement] = []
     if message.parts:

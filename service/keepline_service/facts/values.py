@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
-from keepline_service.facts import amounts, identifiers, lexicon, people
+from keepline_service.facts import amounts, identifiers, lexicon, people, questions, secrets
 from keepline_service.facts.cues import Cues
 from keepline_service.facts.json_fields import is_json
-from keepline_service.facts.passage import MAX_QUOTE, Mention, Passage, head
+from keepline_service.facts.passage import Mention, Passage, head
 from keepline_service.facts.patterns import custom_mentions
 from keepline_service.facts.tool_fields import MAX_FACTS, canonical, tool_facts
 from keepline_service.model import FactRule, Message, Proposal, Source, Subject
@@ -32,7 +32,6 @@ _THEN_OLD = re.compile(lexicon.THEN_OLD)
 _THEN_NEW = re.compile(lexicon.THEN_NEW)
 _NEGATED = re.compile(lexicon.NEGATED)
 _WAS_WRONG = re.compile(lexicon.WAS_WRONG)
-_ASKING = re.compile(lexicon.ASKING)
 _ANOTHER = re.compile(lexicon.ANOTHER)
 
 
@@ -95,14 +94,7 @@ def _lacks_label(passage: Passage, codes: list[Mention]) -> bool:
 
 def _asked_for(earlier: Sequence[Message]) -> str:
     """The one kind of identifier that the agent has just asked for, if there is only one."""
-    asker = next((message for message in reversed(earlier) if message.source != "user"), None)
-    if not asker or asker.source == "tool":
-        return ""
-    passage = Passage(asker.prose[-MAX_QUOTE:])
-    keys: set[str] = set()
-    for start, end in passage.sentences():
-        if _ASKING.search(passage.low, start, end):
-            keys |= identifiers.labels(passage.low[start:end])
+    keys = questions.keys_asked(questions.last_words(earlier))
     return keys.pop() if len(keys) == 1 else ""
 
 
@@ -157,7 +149,8 @@ def _tie_to_orders(passage: Passage, mentions: list[Mention], earlier: Sequence[
 
 def orders_in(messages: Sequence[Message]) -> set[str]:
     orders: set[str] = set()
-    for index, message in enumerate(messages):
+    for index, written in enumerate(messages):
+        message = secrets.blanked(written, messages[:index])
         passage = Passage(head(message.prose, MAX_PROSE))
         expected = _asked_for(messages[:index]) if message.source == "user" else ""
         found = _apply_corrections(passage.low, identifiers.identifiers(passage, _MAX_CANDIDATES, expected))

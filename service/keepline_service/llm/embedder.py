@@ -6,6 +6,7 @@ from typing import Protocol
 
 from keepline_service.config import Config
 from keepline_service.errors import SetupError
+from keepline_service.facts.secrets import mask
 from keepline_service.llm.endpoint import calling, connect
 from keepline_service.llm.failures import OutageError
 
@@ -18,7 +19,8 @@ class Embedder(Protocol):
     # Stored with each vector, so that two models' vectors are never compared.
     name: str
 
-    async def embed(self, texts: Sequence[str]) -> list[list[float]]: ...
+    async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """No secret that a text gives away by itself reaches the model."""
 
     async def close(self) -> None: ...
 
@@ -38,8 +40,9 @@ class _Endpoint:
         self._client = connect(base_url, api_key)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        safe = [mask(text) for text in texts]
         async with calling(_TIMEOUT):
-            reply = await self._client.embeddings.create(model=self.name, input=list(texts), encoding_format="float")
+            reply = await self._client.embeddings.create(model=self.name, input=safe, encoding_format="float")
             vectors = [[float(x) for x in item.embedding] for item in sorted(reply.data, key=lambda item: item.index)]
         if len(vectors) != len(texts) or not all(vectors):
             raise OutageError("the reply lacks a vector")
@@ -66,7 +69,7 @@ class _Local:
             raise SetupError(f"cannot load the embedding model {model}: {error}") from None
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        return await asyncio.to_thread(lambda: [vector.tolist() for vector in self._model.embed(list(texts))])
+        return await asyncio.to_thread(lambda: [vector.tolist() for vector in self._model.embed(map(mask, texts))])
 
     async def close(self) -> None:
         """There is no connection to close."""

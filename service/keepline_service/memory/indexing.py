@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
+from keepline_service.facts import secrets
 from keepline_service.limits import MIB
 from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.session import Session
-from keepline_service.model import Utterance
+from keepline_service.model import Message, Utterance
 from keepline_service.recall import postings as packing
 from keepline_service.recall.query import Query
 from keepline_service.store import messages as message_store
@@ -57,6 +59,20 @@ async def _entries(said: Sequence[Utterance]) -> packing.Entries:
     return await offload(sum([len(one.text) for one in said]), lambda: packing.entries(said))
 
 
+async def without_secrets(memory: Memory, pk: int, said: Sequence[Utterance]) -> list[Utterance]:
+    """The same messages, fit to leave their session. Those before each are read too, as they may label a secret."""
+    before = {one.seq: range(max(1, one.seq - secrets.REACH), one.seq) for one in said}
+    missing = {seq for seqs in before.values() for seq in seqs} - before.keys()
+    around = await message_store.readable_at(memory.pool, pk, sorted(missing)) if missing else []
+    log = {one.seq: Message(one.role, (one.text,)) for one in (*around, *said)}
+
+    def masked(one: Utterance) -> Utterance:
+        earlier = [log[seq] for seq in before[one.seq] if seq in log]
+        return msgspec.structs.replace(one, text=secrets.masked(log[one.seq], earlier).prose)
+
+    return await offload(sum([len(one.text) for one in (*around, *said)]), lambda: [masked(one) for one in said])
+
+
 async def embed(memory: Memory, embedder: "Embedder", pk: int, *, batches: int) -> None:
     """Embeds up to so many batches of the messages that have no vector from this model."""
     for _ in range(batches):
@@ -65,6 +81,7 @@ async def embed(memory: Memory, embedder: "Embedder", pk: int, *, batches: int) 
             return
         done, _, rewinds = row
         if said := await message_store.readable_span(memory.pool, pk, done + 1, done + _EMBED_BATCH, 8 * MIB):
+            said = await without_secrets(memory, pk, said)
             texts = {
                 one.seq: f"{one.name}: " * bool(one.name) + one.text[:_EMBED_CHARS] for one in said if one.text.strip()
             }

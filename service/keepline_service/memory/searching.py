@@ -7,7 +7,7 @@ from functools import partial
 from keepline_service import limits
 from keepline_service.errors import InvalidError
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.indexing import index
+from keepline_service.memory.indexing import index, without_secrets
 from keepline_service.memory.recalling import by_meaning
 from keepline_service.model import Ref, Utterance
 from keepline_service.recall import postings as packing
@@ -58,7 +58,9 @@ async def search(
     hits = {}
     for (row, _), start in zip(logs, starts, strict=True):
         if seqs := [place - start for place in places if start < place <= start + row["last_seq"]]:
-            for said in await message_store.readable_at(memory.pool, row["pk"], seqs):
+            found = await message_store.readable_at(memory.pool, row["pk"], seqs)
+            # Hits from a user's sessions are read in other sessions than their own.
+            for said in found if session_id else await without_secrets(memory, row["pk"], found):
                 words = await offload(len(said.text), partial(passage, said.text, query))
                 hits[start + said.seq] = Hit(row["id"], said, words, float(scores[start + said.seq]))
     return [hits[place] for place in places if place in hits]
