@@ -13,6 +13,7 @@ BEGIN
     GRANT USAGE ON SCHEMA keepline TO keepline_reader;
     -- A view reads its tables with its owner's rights, so the role needs none on them.
     GRANT SELECT ON
+        keepline.extractor_usage,
         keepline.flagged_replies,
         keepline.session_facts,
         keepline.session_messages,

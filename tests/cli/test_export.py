@@ -43,6 +43,9 @@ def test_settings_user_and_times(client, round_trip, name):
         "guards": [{"pattern": "free", "when": "TV", "unless": "not", "name": "tv"}],
         "fact_rules": [{"key": "policy", "keywords": ["policy no"], "pattern": "", "kind": "entity"}],
         "ttl_seconds": 86400,
+        "fact_types": [
+            {"key": "seat", "description": "座位", "kind": "entity", "single": True, "scope": "user", "priority": "low"}
+        ],
     }
     session = client.session(name, user_id=f"u{name[2:]}", **settings)
     session.append([user("My policy no is PX-99812", created_at="2024-05-18T23:30:00-08:00"), user("Hello? \x9b\0")])

@@ -20,8 +20,9 @@ ATTACK = {
     "session_id": "private",
     "user_id": "ada",
     "query": "walrus",
-    "seq": 0,
+    "seq": 1,
     "fact_id": 1,
+    "fact_session_id": "private",
     "kind": "FACT_KIND_ENTITY",
     "key": "k",
     "value": "v",
@@ -36,6 +37,8 @@ def attempts(method):
         fields = {name: ATTACK[name] for name in ("session_id", "append")}
         return [pb.ConverseRequest(**{call.name: fields}) for call in method.input_type.fields]
     fields = {name: value for name, value in ATTACK.items() if name in method.input_type.fields_by_name}
+    if method.name == "RewindSession":
+        fields["seq"] = 0
     scopes = [["session_id"], ["user_id"]] if "scope" in method.input_type.oneofs_by_name else [[]]
     kind = message_factory.GetMessageClass(method.input_type)
     return [json_format.ParseDict({k: v for k, v in fields.items() if k not in out}, kind()) for out in scopes]

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from typing import Any, Literal
 
 import msgspec
@@ -11,6 +12,7 @@ from keepline._transport import Call
 from keepline._types import (
     Context,
     Fact,
+    FactId,
     Hit,
     Json,
     Kind,
@@ -114,14 +116,17 @@ def put_fact(
     about: str = "",
     quote: str = "",
     origin_seq: int = 0,
-    supersedes: int = 0,
+    supersedes: Fact | int = 0,
+    outcome: Literal["superseded", "fulfilled", "cancelled", "active"] = "superseded",
+    due: date | str | None = None,
     scope: Literal["session", "user"] | None = None,
     extractor: str = "operator",
     origin_date: str = "",
     request_id: str | None = None,
     expected_revision: int | None = None,
 ) -> Call[Fact]:
-    """Adds a fact on an operator's authority."""
+    """Adds a fact on an operator's authority. `outcome` is the new status of the fact that it `supersedes`."""
+    old_id, old_session_id = _named(supersedes)
     request = pb.PutFactRequest(
         session_id=session_id,
         kind=_enum(pb.FactKind, kind),
@@ -130,7 +135,10 @@ def put_fact(
         about=about,
         quote=quote,
         origin_seq=origin_seq,
-        supersedes_id=supersedes,
+        supersedes_id=old_id,
+        supersedes_session_id=old_session_id,
+        outcome=_enum(pb.FactStatus, outcome),
+        due=str(due or ""),
         scope=_enum(pb.FactScope, scope or "unspecified"),
         extractor=extractor,
         origin_date=origin_date,
@@ -140,9 +148,12 @@ def put_fact(
     return Call("PutFact", request, lambda reply: Fact.of(reply.fact))
 
 
-def retract_fact(session_id: str, /, fact_id: int, *, expected_revision: int | None = None) -> Call[Fact]:
-    """Withdraws one of this session's facts. It stays in the history."""
-    request = pb.RetractFactRequest(session_id=session_id, fact_id=fact_id, expected_revision=expected_revision)
+def retract_fact(session_id: str, /, fact_id: Fact | int, *, expected_revision: int | None = None) -> Call[Fact]:
+    """Withdraws a fact that `facts()` lists, given as itself or its `id`. It stays in the history."""
+    number, home = _named(fact_id)
+    request = pb.RetractFactRequest(
+        session_id=session_id, fact_id=number, fact_session_id=home, expected_revision=expected_revision
+    )
     return Call("RetractFact", request, lambda reply: Fact.of(reply.fact))
 
 
@@ -179,6 +190,12 @@ def rewind(
     return Call("RewindSession", request, lambda reply: reply)
 
 
+def erase_message(session_id: str, /, seq: int, *, expected_revision: int | None = None) -> Call[bool]:
+    """Removes one message's text and all that came from it. Returns False if that had been done before."""
+    request = _message(pb.EraseMessageRequest, session_id=session_id, seq=seq, expected_revision=expected_revision)
+    return Call("EraseMessage", request, lambda reply: reply.erased)
+
+
 def delete(session_id: str, /, *, expected_revision: int | None = None) -> Call[bool]:
     """Erases the session. Returns whether there was one."""
     request = pb.DeleteSessionRequest(session_id=session_id, expected_revision=expected_revision)
@@ -199,6 +216,13 @@ def delete_user(user_id: str) -> Call[int]:
 
 def _search(request: pb.SearchMessagesRequest) -> Call[list[Hit]]:
     return Call("SearchMessages", request, lambda reply: list(map(Hit.of, reply.hits)))
+
+
+def _named(fact: Fact | int) -> tuple[int, str]:
+    """A fact's number, and its session if that is known."""
+    if isinstance(fact, Fact):
+        return fact.id, fact.session_id
+    return fact, fact.session_id if isinstance(fact, FactId) else ""
 
 
 def _new_id() -> str:
@@ -258,5 +282,14 @@ def _settings(given: Json) -> pb.Settings:
     if "fact_rules" in fields:
         rules = [{**rule, "kind": _enum(pb.FactKind, rule.get("kind", "entity"))} for rule in fields["fact_rules"]]
         fields["fact_rules"] = {"items": rules}
+    if "fact_types" in fields:
+        fields["fact_types"] = {"items": list(map(_fact_type, fields["fact_types"]))}
     settings: pb.Settings = _message(pb.Settings, **fields)
     return settings
+
+
+def _fact_type(given: Mapping[str, Any]) -> Json:
+    if not isinstance(given, Mapping):
+        raise KeeplineError('fact_types is a list of dicts, each with a "key" and a "description".')
+    enums = {"kind": pb.FactKind, "scope": pb.FactScope, "priority": pb.FactPriority}
+    return {**given} | {name: _enum(enum, str(given.get(name) or "unspecified")) for name, enum in enums.items()}

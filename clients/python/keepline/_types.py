@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from functools import cache
 from typing import Any, Literal, TypedDict
 
@@ -14,6 +14,7 @@ Json = dict[str, Any]
 Mode = Literal["auto", "full", "window", "summary", "hybrid"]
 Profile = Literal["openai", "openai-responses", "anthropic", "gemini", "deepseek", "mistral"]
 Kind = Literal["intent", "entity", "preference", "constraint", "promise", "completed_step", "pending_issue"]
+Status = Literal["active", "superseded", "retracted", "fulfilled", "cancelled"]
 
 
 class SessionSettings(TypedDict, total=False):
@@ -41,6 +42,7 @@ class SessionSettings(TypedDict, total=False):
     recall: Literal["auto", "off", "lexical", "hyde"] | None
     guards: Sequence[Mapping[str, str]] | None
     fact_rules: Sequence[Mapping[str, Any]] | None
+    fact_types: Sequence[Mapping[str, Any]] | None
     ttl_seconds: int | None
 
 
@@ -98,6 +100,18 @@ class StoredMessage:
         return cls(stored.seq, stored.turn, stored.tokens, stored.created_at.ToDatetime(UTC), stored.json)
 
 
+class FactId(int):
+    """A fact's number. It remembers its session, since each of a user's sessions counts from 1."""
+
+    session_id = ""
+
+    @classmethod
+    def of(cls, number: int, session_id: str) -> "FactId":
+        fact_id = cls(number)
+        fact_id.session_id = session_id
+        return fact_id
+
+
 @dataclass(frozen=True, slots=True)
 class Fact:
     id: int
@@ -112,16 +126,21 @@ class Fact:
     source: Literal["user", "assistant", "tool", "operator"]
     extractor: str
     scope: Literal["session", "user"]
-    status: Literal["active", "superseded", "retracted"]
+    status: Status
     session_id: str
     successor_id: int
     successor_session_id: str
+    due: date | None = None
+    # What ended it, or what was said about it later. Show a model the fact only together with these.
+    later_words: str = ""
 
     @classmethod
     def of(cls, fact: pb.Fact) -> "Fact":
-        return cls(
-            **_fields(cls, fact, kind=pb.FactKind, source=pb.FactSource, scope=pb.FactScope, status=pb.FactStatus)
-        )
+        fields = _fields(cls, fact, kind=pb.FactKind, source=pb.FactSource, scope=pb.FactScope, status=pb.FactStatus)
+        fields["id"] = FactId.of(fact.id, fact.session_id)
+        fields["successor_id"] = FactId.of(fact.successor_id, fact.successor_session_id)
+        fields["due"] = date.fromisoformat(fact.due) if fact.due else None
+        return cls(**fields)
 
 
 @dataclass(frozen=True, slots=True)

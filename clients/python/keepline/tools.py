@@ -148,14 +148,25 @@ def _find_evidence(session_id: str, given: _Search, room: int) -> Steps[str]:
     words = set(given.query.casefold().replace("_", " ").strip("«»\"' ").split())
 
     def matched(fact: Fact) -> int:
-        text = f"{fact.kind} {fact.key} {fact.value} {fact.about} {fact.quote}".casefold()
+        text = f"{fact.kind} {fact.key} {fact.value} {fact.about} {fact.quote} {fact.later_words}".casefold()
         return sum(len(word) for word in words if word in text)
 
     if not (best := max(map(matched, facts), default=0)):
         return f"{MARK}No fact matches. Give its key or value as memory shows it, or use search_history."
     found = sorted((f for f in reversed(facts) if matched(f) == best), key=lambda fact: fact.status != "active")
-    lines = _fit([(_heading(fact, session_id), fact.quote or fact.value) for fact in found[:50]], room)
+    lines = _fit([_evidence(fact, session_id, room) for fact in found[:50]], room)
     return "\n".join([f"{MARK}{len(lines)} of {len(found)} matching facts, each with its source's words.", *lines])
+
+
+def _evidence(fact: Fact, session_id: str, room: int) -> tuple[str, str]:
+    """Later words go into the heading, which is never cut to make room for other facts."""
+    heading, words = _heading(fact, session_id), fact.quote or fact.value
+    if not fact.later_words:
+        return heading, words
+    # The newest words matter most, so a long run of them loses its start.
+    cap = room // 3
+    later = fact.later_words if len(fact.later_words) <= cap else "…" + fact.later_words[1 - cap :]
+    return f"{heading}, followed later by {_quote(later, cap)}; first said as", words
 
 
 def _heading(fact: Fact, session_id: str) -> str:
@@ -164,7 +175,8 @@ def _heading(fact: Fact, session_id: str) -> str:
     else:
         place = f"in seq {fact.origin_seq}, turn {fact.origin_turn}" if fact.origin_seq else "with no message cited"
     claim = _quote(f"{fact.key}: {fact.value}" + f" of {fact.about}" * bool(fact.about), 120)
-    return f"{fact.status} {fact.kind} {claim}, from the {fact.source} {place}, {fact.origin_date}"
+    due = f", due {fact.due}" if fact.due else ""
+    return f"{fact.status} {fact.kind} {claim}, from the {fact.source} {place}, {fact.origin_date}{due}"
 
 
 def _read_turn(session_id: str, given: _Turn, room: int) -> Steps[str]:

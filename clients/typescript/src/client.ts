@@ -1,4 +1,4 @@
-import { batch, fromSettings, known, numberOf, plain, revision, toSettings, write } from "./convert.js";
+import { batch, fromSettings, known, named, numberOf, plain, revision, toSettings, write } from "./convert.js";
 import * as pb from "./gen/keepline/v1/memory_pb.js";
 import { type CallOptions, type ClientOptions, Transport } from "./transport.js";
 import type * as types from "./types.js";
@@ -150,21 +150,25 @@ export class Session {
 
   /** Adds a fact on an operator's authority. */
   async putFact(fact: types.NewFact, options: types.WriteOptions = {}): Promise<types.Fact> {
-    const { kind, scope, supersedes, ...rest } = fact;
+    const { kind, scope, supersedes, outcome, ...rest } = fact;
+    const old = named(supersedes);
     const request = {
       ...known(pb.PutFactRequestSchema, rest),
       ...write(options),
       sessionId: this.id,
       kind: numberOf(pb.FactKindSchema, kind),
       scope: numberOf(pb.FactScopeSchema, scope),
-      supersedesId: supersedes,
+      supersedesId: old.id,
+      supersedesSessionId: old.sessionId,
+      outcome: numberOf(pb.FactStatusSchema, outcome),
     };
     return plain(pb.FactSchema, (await this.#transport.call(rpc.putFact, request, options)).fact);
   }
 
-  /** Withdraws one of this session's facts. It stays in the history. */
-  async retractFact(factId: number, options: types.CheckedOptions = {}): Promise<types.Fact> {
-    const request = { sessionId: this.id, factId, ...revision(options) };
+  /** Withdraws a fact that `facts()` lists. It stays in the history. */
+  async retractFact(fact: types.FactRef, options: types.CheckedOptions = {}): Promise<types.Fact> {
+    const { id: factId, sessionId: factSessionId } = named(fact);
+    const request = { sessionId: this.id, factId, factSessionId, ...revision(options) };
     return plain(pb.FactSchema, (await this.#transport.call(rpc.retractFact, request, options)).fact);
   }
 
@@ -193,6 +197,12 @@ export class Session {
       options,
     );
     return plain(pb.RewindSessionResponseSchema, reply);
+  }
+
+  /** Removes one message's text and all that came from it. Returns false if that had been done before. */
+  async eraseMessage(seq: number, options: types.CheckedOptions = {}): Promise<boolean> {
+    const request = { sessionId: this.id, seq, ...revision(options) };
+    return (await this.#transport.call(rpc.eraseMessage, request, options)).erased;
   }
 
   /** Erases the session. Returns whether there was one. */

@@ -8,7 +8,7 @@ import { timestampDate, TimestampSchema } from "@bufbuild/protobuf/wkt";
 
 import { KeeplineError } from "./errors.js";
 import * as pb from "./gen/keepline/v1/memory_pb.js";
-import type { CheckedOptions, Message, Settings, WriteOptions } from "./types.js";
+import type { CheckedOptions, FactRef, Message, Settings, WriteOptions } from "./types.js";
 
 export function plain<T>(schema: DescMessage, message: object | undefined): T {
   const entries = schema.fields.flatMap((field) => {
@@ -59,6 +59,10 @@ export function write(options: WriteOptions) {
   return { ...revision(options), requestId: options.requestId || randomUUID() };
 }
 
+export function named(fact: FactRef | undefined): { id?: number; sessionId?: string } {
+  return typeof fact === "object" ? fact : { id: fact };
+}
+
 /** Protobuf ignores a misspelt field, and a budget or a guard would then be missing in silence. */
 export function known<T extends object>(schema: DescMessage, fields: T): T {
   const unknown = Object.keys(fields).find((key) => !Object.hasOwn(schema.field, key));
@@ -67,7 +71,13 @@ export function known<T extends object>(schema: DescMessage, fields: T): T {
 }
 
 export function toSettings(settings: Partial<Settings>): MessageInitShape<typeof pb.SettingsSchema> {
-  const { mode, profile, recall, tools, state, shares, guards, factRules, ...rest } = settings;
+  const { mode, profile, recall, tools, state, shares, guards, factRules, factTypes, ...rest } = settings;
+  const types = factTypes?.map((type) => ({
+    ...known(pb.FactTypeSchema, type),
+    kind: numberOf(pb.FactKindSchema, type.kind),
+    scope: numberOf(pb.FactScopeSchema, type.scope),
+    priority: numberOf(pb.FactPrioritySchema, type.priority),
+  }));
   const rules = factRules?.map((rule) => ({
     ...known(pb.FactRuleSchema, rule),
     kind: numberOf(pb.FactKindSchema, rule.kind),
@@ -82,16 +92,18 @@ export function toSettings(settings: Partial<Settings>): MessageInitShape<typeof
     shares: shares && known(pb.SharesSchema, shares),
     guards: guards && { items: guards.map((guard) => known(pb.GuardSchema, guard)) },
     factRules: rules && { items: rules },
+    factTypes: types && { items: types },
   };
 }
 
 export function fromSettings(settings: pb.Settings | undefined): Settings {
-  const { toolsJson, stateJson, guards, factRules, ...rest } = plain<any>(pb.SettingsSchema, settings);
+  const { toolsJson, stateJson, guards, factRules, factTypes, ...rest } = plain<any>(pb.SettingsSchema, settings);
   return {
     ...rest,
     tools: JSON.parse(toolsJson || "[]"),
     state: JSON.parse(stateJson || "{}"),
     guards: guards?.items ?? [],
     factRules: factRules?.items ?? [],
+    factTypes: factTypes?.items ?? [],
   };
 }

@@ -16,12 +16,19 @@ export type Mode = Name<typeof pb.Mode>;
 export type Profile = Exclude<Name<typeof pb.Profile>, "openai_responses"> | "openai-responses";
 export type FactKind = Name<typeof pb.FactKind>;
 export type FactScope = Name<typeof pb.FactScope>;
+export type FactStatus = Name<typeof pb.FactStatus>;
 export type Action = Name<typeof pb.Action>;
 
 /** A Chat Completions message, a Responses item or an Anthropic message, as a plain object. */
 export type Message = object;
 export type Guard = WithOptional<Plain<pb.Guard>, "pattern">;
 export type FactRule = WithOptional<Plain<pb.FactRule, { kind: FactKind }>, "key">;
+export type FactType = WithOptional<
+  Plain<pb.FactType, { kind: FactKind; scope: FactScope; priority: Name<typeof pb.FactPriority> }>,
+  "key" | "description"
+>;
+/** A fact, or the id of one of the session's own. An id that a fact from another session shares is refused. */
+export type FactRef = Pick<Fact, "id" | "sessionId"> | number;
 export type Document = WithOptional<Plain<pb.Document>, "text">;
 
 /** The proto's `Settings` documents each. */
@@ -36,6 +43,7 @@ export type Settings = Omit<
       shares: Partial<Plain<pb.Shares>>;
       guards: readonly Guard[];
       factRules: readonly FactRule[];
+      factTypes: readonly FactType[];
       tools: readonly object[];
       state: object;
     }
@@ -73,13 +81,15 @@ export interface BuildOptions extends WriteOptions {
 }
 
 export interface NewFact extends Partial<
-  Pick<Fact, "about" | "quote" | "originSeq" | "originDate" | "scope" | "extractor">
+  Pick<Fact, "about" | "quote" | "originSeq" | "originDate" | "scope" | "extractor" | "due">
 > {
   kind: FactKind;
   key: string;
   value: string;
-  /** The id of the fact that this one replaces. */
-  supersedes?: number;
+  /** The fact that this one replaces. */
+  supersedes?: FactRef;
+  /** That fact's new status. With "active" it stays, and this one is its later words. */
+  outcome?: Exclude<FactStatus, "retracted">;
 }
 
 export type Appended = Plain<pb.Appended>;
@@ -88,7 +98,7 @@ export type SessionInfo = SessionSummary & { settings: Settings };
 export type Hit = Plain<pb.Hit, { role: Name<typeof pb.Role> }>;
 export type Fact = Plain<
   pb.Fact,
-  { kind: FactKind; source: Name<typeof pb.FactSource>; scope: FactScope; status: Name<typeof pb.FactStatus> }
+  { kind: FactKind; source: Name<typeof pb.FactSource>; scope: FactScope; status: FactStatus }
 >;
 export type Omission = Plain<
   pb.Omission,

@@ -12,7 +12,7 @@ from keepline import Client
 from keepline_service.cli import exporting, importing, transcripts, views
 from keepline_service.cli.connection import connected
 from keepline_service.cli.terminal import Screen, note, print_json
-from keepline_service.cli.wire import plain
+from keepline_service.cli.wire import plain, plain_fact
 from keepline_service.model import MAX_BUDGET, Mode, ProfileName
 
 app = typer.Typer()
@@ -61,13 +61,13 @@ def sessions(
 def facts(
     client: Client,
     session_id: SessionId,
-    history: Annotated[bool, typer.Option("--history", help="Include superseded and retracted facts.")] = False,
+    history: Annotated[bool, typer.Option("--history", help="Include facts that are no longer active.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Show a session's facts, each with its quote and turn."""
     found = client.get_session(session_id).facts(history=history)
     if as_json:
-        print_json(found)
+        print_json(list(map(plain_fact, found)))
     elif found:
         views.facts(Screen(), found, session_id)
     else:
@@ -99,6 +99,22 @@ def context(
         print_json({"input_tokens": built.input_tokens, "report": plain(built.report), "body": built.body})
     else:
         views.context(Screen(), built)
+
+
+@app.command("erase-message")
+@connected
+def erase_message(
+    client: Client,
+    session_id: SessionId,
+    seq: Annotated[int, typer.Argument(metavar="SEQ", min=1, max=2**31 - 1, help="The message's number in the log.")],
+    as_json: AsJson = False,
+) -> None:
+    """Remove one message's text and all that came from it. This cannot be undone."""
+    erased = client.get_session(session_id).erase_message(seq)
+    if as_json:
+        print_json({"erased": erased})
+    else:
+        note(f"erased message {seq}" if erased else f"message {seq} was already erased")
 
 
 @app.command("import")

@@ -8,7 +8,7 @@ from keepline import Fact, Session, StoredMessage
 from keepline.v1 import memory_pb2 as pb
 from keepline_service.cli.terminal import CommandError, progress, safe_json
 from keepline_service.cli.transcripts import EXPORT_VERSION, with_key
-from keepline_service.cli.wire import settings_of
+from keepline_service.cli.wire import plain_fact, settings_of
 from keepline_service.formats import to_json
 
 _ATTEMPTS = 5
@@ -30,7 +30,7 @@ def export(session: Session) -> bytes:
         "settings": to_json(settings_of(info)),
         "pinned_seqs": to_json(list(info.pinned_seqs)),
         "messages": _one_a_line(messages),
-        "facts": _one_a_line(list(map(to_json, facts))),
+        "facts": _one_a_line([to_json(plain_fact(fact)) for fact in facts]),
     }
     return safe_json("{\n" + ",\n".join(f'  "{name}": {text}' for name, text in members.items()) + "\n}\n")
 

@@ -168,6 +168,8 @@ def _exported(place: Located, messages: Located) -> Conversation:
             raise where.error(f"this fact's quote is not in message {seq}")
     entries = [Entry(message.body, where, message.pin) for message, where in zip(parsed, places, strict=True)]
     settings = msgspec.to_builtins(msgspec.structs.asdict(export.settings))
+    # The API gives a type a priority, where `Settings` has a rank.
+    settings["fact_types"] = place.value["settings"].get("fact_types", [])
     return Conversation(place, entries, settings, export.user_id, export)
 
 

@@ -29,14 +29,20 @@ def sessions(screen: Screen, found: Sequence[pb.Session]) -> None:
 def facts(screen: Screen, found: Sequence[Fact], session_id: str) -> None:
     def row(fact: Fact) -> list[Cell]:
         remarks = [] if fact.session_id == session_id else [f"from session {fact.session_id}"]
-        if fact.status == "superseded":
-            elsewhere = f" in {fact.successor_session_id}" if fact.successor_session_id != fact.session_id else ""
-            remarks.append(f"superseded by {fact.successor_id}{elsewhere}" if fact.successor_id else "superseded")
+        if fact.due:
+            remarks.append(f"due {fact.due}")
+        if fact.successor_id:
+            elsewhere = (
+                f" in {fact.successor_session_id}" if fact.successor_session_id not in ("", fact.session_id) else ""
+            )
+            remarks.append(f"{fact.status} by {fact.successor_id}{elsewhere}")
         elif fact.status == "retracted":
             remarks.append("retracted")
         said = statement(fact) + styled("".join(f"  [{remark}]" for remark in remarks), "yellow")
         if fact.quote:
             said += Text("\n") + styled(f"“{fact.quote}”", "dim")
+        for words in fact.later_words.splitlines():
+            said += Text("\n") + styled(f"later: “{words}”", "yellow")
         return [fact.id, fact.origin_turn if fact.origin_seq else "-", fact.source, fact.kind, said]
 
     screen.table(["ID", "Turn", "Source", "Kind", "Fact and quote"], map(row, found))

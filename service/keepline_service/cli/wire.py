@@ -1,11 +1,13 @@
 """Protobuf messages as plain JSON values, named as the Python client names them."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
+from keepline import Fact
 from keepline.v1 import memory_pb2 as pb
 from keepline_service.formats import from_json
 from keepline_service.model import Json
@@ -25,9 +27,14 @@ def settings_of(session: pb.Session) -> Json:
     settings = plain(session.settings)
     for name in ("tools", "state"):
         settings[name] = from_json(settings.pop(f"{name}_json"), name)
-    for name in ("guards", "fact_rules"):
+    for name in ("guards", "fact_rules", "fact_types"):
         settings[name] = settings.get(name, {}).get("items", [])
     return settings
+
+
+def plain_fact(fact: Fact) -> Json:
+    """The client's ids are a subclass of int, which the JSON encoder refuses."""
+    return asdict(fact) | {"id": int(fact.id), "successor_id": int(fact.successor_id)}
 
 
 def _value(value: Any, enum: Any) -> Any:

@@ -1,7 +1,7 @@
 """An operator's hand on the facts: PutFact and RetractFact."""
 
 from datetime import UTC, datetime
-from typing import Literal
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,10 +14,21 @@ from keepline_service.formats import read_time
 from keepline_service.memory.appending import digest_of, earlier_answer
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.draft import Draft
-from keepline_service.model import Fact, Message, Proposal, Ref
+from keepline_service.memory.listing import ListedFact, describe
+from keepline_service.memory.session import Session
+from keepline_service.memory.unlinking import refresh_other_sessions, unlink
+from keepline_service.model import Fact, Message, Proposal, Ref, Scope, Status
 from keepline_service.store import facts as fact_store
+from keepline_service.store import links
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db
+
+
+class FactName(NamedTuple):
+    """How a caller names a fact. The session may be left out when the id alone is clear."""
+
+    id: int
+    session_id: str
 
 
 async def put(
@@ -28,18 +39,23 @@ async def put(
     extractor: str,
     origin_seq: int,
     origin_date: str,
-    supersedes: int,
-    scope: Literal["session", "user"] | None,
+    supersedes: FactName,
+    outcome: Status,
+    scope: Scope | None,
     request_id: str,
     expected: int | None,
-) -> tuple[Fact, int]:
+) -> tuple[ListedFact, int]:
     """Returns the fact and the revision."""
     _check(proposal, extractor, origin_seq)
-    digest = digest_of("fact", proposal, extractor, origin_seq, supersedes, scope)
+    if outcome == "retracted":
+        raise InvalidError("outcome cannot be retracted; RetractFact does that")
+    if outcome != "superseded" and not supersedes.id:
+        raise InvalidError("outcome needs supersedes: the fact that it applies to")
+    digest = digest_of("fact", proposal, extractor, origin_seq, supersedes, outcome, scope)
     async with memory.hold(ref) as held, held.locked() as db:
         draft, pk = Draft(held.session), held.session.pk
         if row := await earlier_answer(db, pk, request_id, digest):
-            return await _fact(db, pk, row["count"]), row["revision"]
+            return await describe(db, await _find(db, held.session, FactName(row["count"], ref.id))), row["revision"]
         draft.expect(expected)
         origin = Message(
             "system", created_at=read_time(origin_date, "origin_date") if origin_date else datetime.now(UTC)
@@ -52,27 +68,36 @@ async def put(
                 raise InvalidError(f"The quote is not in message {origin_seq}. Copy it word for word, or give neither.")
             origin, proposal = cited[0], replace(proposal, quote=quote)
         new = make_fact(proposal, origin, pk, extractor, held.session.fact_types)
-        old = await _fact(db, pk, supersedes) if supersedes else None
+        old = await _find(db, held.session, supersedes) if supersedes.id else None
         if old and old.status != "active":
             raise InvalidError(f"Fact {old.id} is already {old.status}. List the facts to find the current one.")
         known = fact_store.read(await fact_store.in_slots(db, pk=pk, slots=[new.slot]))
         merge = Merge(draft.view.last_fact, [*known, old] if old else known, held.session.fact_types)
-        fact = merge.add(replace(new, scope=scope or new.scope), ends=[Ending(old)] if old else [])
+        ends = [Ending(old, outcome)] if old and outcome != "active" else []
+        fact = merge.add(replace(new, scope=scope or new.scope), ends=ends)
+        if old and outcome == "active" and old.ref != fact.ref and not fact.successor:
+            merge.update(replace(merge.current(old), successor_session_pk=pk, successor_id=fact.id))
         await _commit(db, draft, merge, request_id, digest, fact.id)
-        return fact, draft.revision
+        return await describe(db, fact), draft.revision
 
 
-async def retract(memory: Memory, ref: Ref, fact_id: int, expected: int | None) -> tuple[Fact, int]:
+async def retract(memory: Memory, ref: Ref, name: FactName, expected: int | None) -> tuple[ListedFact, int]:
     async with memory.hold(ref) as held, held.locked() as db:
-        draft = Draft(held.session)
-        fact = await _fact(db, held.session.pk, fact_id)
-        if fact.status != "retracted":
-            draft.expect(expected)
-            fact = replace(fact, status="retracted", successor_session_pk=None, successor_id=None)
-            merge = Merge(draft.view.last_fact, [], held.session.fact_types)
-            merge.update(fact)
-            await _commit(db, draft, merge)
-        return fact, draft.revision
+        draft, session = Draft(held.session), held.session
+        fact = await _find(db, session, name)
+        if fact.status == "retracted":
+            return await describe(db, fact), draft.revision
+        draft.expect(expected)
+        retracted = replace(fact, status="retracted", successor_session_pk=None, successor_id=None)
+        merge = Merge(draft.view.last_fact, [], session.fact_types)
+        merge.update(retracted)
+        if shown_elsewhere := await unlink(db, fact.session_pk, [fact]):
+            draft.set_carry(replace(draft.view.carry, steps=()))
+            await refresh_other_sessions(db, ref.tenant, session.user_id, session.pk)
+        await _commit(db, draft, merge)
+        if shown_elsewhere:
+            held.forget()
+        return await describe(db, retracted), draft.revision
 
 
 async def _commit(db: Db, draft: Draft, merge: Merge, request_id: str = "", digest: int = 0, fact_id: int = 0) -> None:
@@ -83,13 +108,27 @@ async def _commit(db: Db, draft: Draft, merge: Merge, request_id: str = "", dige
     await draft.commit(db)
 
 
-async def _fact(db: Db, pk: int, fact_id: int) -> Fact:
-    if not (rows := await fact_store.by_id(db, pk=pk, id=fact_id)):
-        raise NotFoundError(
-            f"This session has no fact {fact_id}. A fact from another session is changed in that session.",
-            reason="FACT_NOT_FOUND",
-        )
-    return fact_store.read(rows)[0]
+async def _find(db: Db, session: Session, name: FactName) -> Fact:
+    """One of the session's own facts, or one that follows its user. It is locked, since its session may not be."""
+    own = fact_store.read(await fact_store.by_id(db, pk=session.pk, id=name.id))
+    rows = await links.followed(db, tenant=session.ref.tenant, user_id=session.user_id, pk=session.pk, id=name.id)
+    if name.session_id not in ("", session.ref.id):
+        found = fact_store.read(row[:-1] for row in rows if row["session_id"] == name.session_id)
+        missing = f"No fact {name.id} of session {name.session_id!r} follows the user into this session."
+    else:
+        found, missing = own, f"This session has no fact {name.id}."
+        rival = next((row["session_id"] for row in rows if row["status"] == "active"), None)
+        if rival and not name.session_id:
+            remedy = "Pass the fact itself, or give its session id along with its number."
+            if own:
+                raise InvalidError(
+                    f"Fact {name.id} is ambiguous: this session has one, and another follows the user from session "
+                    f"{rival!r}. Nothing was changed. {remedy}"
+                )
+            missing += f" One follows the user from session {rival!r}. {remedy}"
+    if not (locked := await fact_store.reread(db, found)):
+        raise NotFoundError(missing, reason="FACT_NOT_FOUND")
+    return locked[0]
 
 
 def _check(proposal: Proposal, extractor: str, origin_seq: int) -> None:

@@ -2,9 +2,10 @@
 
 from keepline_service.memory.core import Memory
 from keepline_service.memory.draft import revision_mismatch
+from keepline_service.memory.unlinking import refresh_other_sessions, unlink
 from keepline_service.model import Ref
 from keepline_service.store import facts as fact_store
-from keepline_service.store import sessions
+from keepline_service.store import links, sessions
 
 
 async def delete_session(memory: Memory, ref: Ref, expected: int | None) -> bool:
@@ -16,15 +17,13 @@ async def delete_session(memory: Memory, ref: Ref, expected: int | None) -> bool
         if expected is not None and expected != revision:
             raise revision_mismatch(expected, revision)
         ((shared_facts,),) = await fact_store.any_shared(db, pk=pk)
+        if user_id and await links.qualified_from(db, pk=pk):
+            shared_facts |= await unlink(db, pk, fact_store.read(await links.of_session(db, pk=pk)))
         await sessions.delete(db, pk=pk)
-        if user_id:
-            user = {"tenant": ref.tenant, "user_id": user_id}
-            others = [pk for (pk,) in await sessions.pks_of_user(db, tenant=ref.tenant, user_id=user_id)]
-            if not others:
-                await sessions.delete_user(db, **user)
-            elif shared_facts:
-                await sessions.forget_steps(db, pks=others)
-                await sessions.touch_user(db, **user)
+        if user_id and not await sessions.pks_of_user(db, tenant=ref.tenant, user_id=user_id):
+            await sessions.delete_user(db, tenant=ref.tenant, user_id=user_id)
+        elif shared_facts:
+            await refresh_other_sessions(db, ref.tenant, user_id, pk)
     return True
 
 

@@ -1,6 +1,7 @@
 """OpenSession: creates a session, or changes its settings."""
 
 import re
+from collections.abc import Sequence
 
 import msgspec
 
@@ -9,10 +10,11 @@ from keepline_service.context.profiles import profile_for
 from keepline_service.context.projection import validate_projection
 from keepline_service.errors import InvalidError
 from keepline_service.facts.patterns import validate
+from keepline_service.facts.types import UPDATE, fact_types
 from keepline_service.formats import read_tool, to_json
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.draft import Draft
-from keepline_service.model import EPOCH, Json, Ref, Settings
+from keepline_service.model import EPOCH, FactType, Json, Ref, Settings
 from keepline_service.store import sessions
 from keepline_service.store.database import Row
 
@@ -20,6 +22,7 @@ from keepline_service.store.database import Row
 _DUE_SHARE = 0.6
 _TOOL_NAME = re.compile("[A-Za-z0-9_-]{1,128}")
 _GEMINI_TOOL_NAME = re.compile("[A-Za-z0-9_.:-]{1,128}")
+_TYPE_KEY = re.compile("[a-z][a-z0-9_]{0,63}")
 
 
 async def open_session(
@@ -78,6 +81,7 @@ def _merged(old: Settings, changes: Json) -> Settings:
         merged[name] = {key: text for key, text in sorted(named.items()) if text}
     for name in ("guards", "fact_rules", "blocks", "projections"):
         limits.at_most(len(merged[name]), limits.RULES, name)
+    limits.at_most(len(merged["fact_types"]), limits.FACT_TYPES, "fact_types")
     try:
         settings = msgspec.convert(merged, Settings)
     except msgspec.ValidationError as error:
@@ -86,6 +90,7 @@ def _merged(old: Settings, changes: Json) -> Settings:
     if settings.budget < 1:
         raise InvalidError("reserve_output_tokens leaves no room in context_window")
     validate(settings.fact_rules, settings.guards)
+    _check_fact_types(settings.fact_types)
     for expression in filter(None, changes.get("projections", {}).values()):
         validate_projection(expression)
     tools = list(map(read_tool, settings.tools))
@@ -94,3 +99,20 @@ def _merged(old: Settings, changes: Json) -> Settings:
         if not valid.fullmatch(name):
             raise InvalidError(f"The provider would refuse the tool name {name!r}. It must match {valid.pattern}")
     return msgspec.structs.replace(settings, tools=tools)
+
+
+def _check_fact_types(custom: Sequence[FactType]) -> None:
+    built_in = fact_types().by_key
+    for index, one in enumerate(custom):
+        where = f"fact_types[{index}]"
+        if not _TYPE_KEY.fullmatch(one.key):
+            raise InvalidError(f'{where}: give a key like "seat_class": up to 64 of a-z, 0-9 and _, a letter first')
+        if any(earlier.key == one.key for earlier in custom[:index]):
+            raise InvalidError(f"{where}: the key {one.key!r} is given twice")
+        if one.key == UPDATE:
+            raise InvalidError(f"{where}: the key {UPDATE!r} is reserved for corrections; choose another")
+        if one.key in built_in and (kind := built_in[one.key].kind) != one.kind:
+            raise InvalidError(f"{where}: {one.key!r} is a built-in type of kind {kind!r}; keep that kind or rename it")
+        limits.at_most(len(one.description), limits.DESCRIPTION_CHARS, f"characters in {where}.description")
+        if not one.description.strip() or not one.description.isprintable():
+            raise InvalidError(f"{where}: give a description of one line, which tells the extractor what to look for")

@@ -1,5 +1,6 @@
 """Settings, sessions, facts and reports between protobuf and the service's own types."""
 
+from datetime import date
 from typing import Any
 
 from msgspec.structs import asdict
@@ -9,14 +10,16 @@ from keepline_service import limits
 from keepline_service.context.report import Report
 from keepline_service.errors import InvalidError
 from keepline_service.formats import from_json, to_json
+from keepline_service.memory.listing import ListedFact
 from keepline_service.memory.session import Overrides, read_settings
-from keepline_service.model import MAX_BUDGET, Fact, Json, Settings
+from keepline_service.model import MAX_BUDGET, FactType, Json, Rank, Settings
 from keepline_service.rpc import enums
 from keepline_service.rpc.messages import json_object
 from keepline_service.store.database import Row
 
 _DEFAULTS = Settings()
 _ENUMS = {"mode": enums.MODE, "profile": enums.PROFILE, "recall": enums.RECALL}
+_RANK_OF_PRIORITY = {"high": Rank.CONSTRAINT, "low": Rank.DETAIL}
 
 
 def changes(settings: pb.Settings) -> Json:
@@ -46,8 +49,40 @@ def changes(settings: pb.Settings) -> Json:
                 }
                 for r in value.items
             ]
+        elif name == "fact_types":
+            value = list(map(_read_fact_type, value.items))
         given[name] = value
     return given
+
+
+def _read_fact_type(given: pb.FactType) -> Json:
+    return {
+        "key": given.key,
+        "description": given.description,
+        "kind": enums.KIND.name(given.kind, "entity"),
+        "single": given.single,
+        "scope": enums.SCOPE.name(given.scope, "session"),
+        "rank": _RANK_OF_PRIORITY.get(enums.PRIORITY.name(given.priority, None)),
+    }
+
+
+def _fact_type(fact_type: FactType) -> pb.FactType:
+    priority = next((name for name, rank in _RANK_OF_PRIORITY.items() if rank == fact_type.rank), None)
+    return pb.FactType(
+        key=fact_type.key,
+        description=fact_type.description,
+        kind=enums.KIND.number[fact_type.kind],
+        single=fact_type.single,
+        scope=enums.SCOPE.number[fact_type.scope],
+        priority=enums.PRIORITY.number[priority] if priority else pb.FACT_PRIORITY_UNSPECIFIED,
+    )
+
+
+def due(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text) if text else None
+    except ValueError:
+        raise InvalidError("due must be a date without a time, such as 2025-05-18") from None
 
 
 def overrides(request: pb.BuildContextRequest) -> Overrides:
@@ -78,18 +113,20 @@ def session(row: Row) -> pb.Session:
 
 def _settings(settings: Settings) -> pb.Settings:
     fields = asdict(settings)
-    del fields["fact_types"]
     fields |= {name: names.number.get(fields[name], 0) for name, names in _ENUMS.items()}
     fields["tools_json"], fields["state_json"] = to_json(fields.pop("tools")), to_json(fields.pop("state"))
     fields["shares"] = asdict(settings.shares)
     fields["guards"] = {"items": [asdict(guard) for guard in settings.guards]}
     fields["fact_rules"] = {"items": [asdict(r) | {"kind": enums.KIND.number[r.kind]} for r in settings.fact_rules]}
+    fields["fact_types"] = {"items": list(map(_fact_type, settings.fact_types))}
     return pb.Settings(**fields)
 
 
-def fact(fact: Fact, session_id: str, successor_session_id: str | None = None) -> pb.Fact:
+def fact(listed: ListedFact) -> pb.Fact:
+    fact = listed.fact
+    ended = fact.status != "active"
     return pb.Fact(
-        session_id=session_id,
+        session_id=listed.session_id,
         id=fact.id,
         kind=enums.KIND.number[fact.kind],
         key=fact.key,
@@ -103,8 +140,10 @@ def fact(fact: Fact, session_id: str, successor_session_id: str | None = None) -
         extractor=fact.extractor,
         scope=enums.SCOPE.number[fact.scope],
         status=enums.STATUS.number[fact.status],
-        successor_id=fact.successor_id or 0,
-        successor_session_id=successor_session_id or "",
+        successor_id=(fact.successor_id or 0) if ended else 0,
+        successor_session_id=listed.successor_session_id if ended else "",
+        due=fact.due.isoformat() if fact.due else "",
+        later_words=listed.later_words,
     )
 
 

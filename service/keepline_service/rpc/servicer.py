@@ -15,16 +15,17 @@ from keepline_service.memory import (
     consolidation,
     curating,
     erasure,
+    forgetting,
+    listing,
     opening,
     rewinding,
     searching,
 )
 from keepline_service.memory.core import Memory, offload
-from keepline_service.model import Document, Fact, Proposal, Ref, Subject
+from keepline_service.model import Document, Proposal, Ref, Subject
 from keepline_service.rpc import convert, enums
 from keepline_service.rpc.messages import read_batch, typed, typed_stored
 from keepline_service.rpc.paging import page_size, position
-from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store import sessions
 
@@ -32,6 +33,7 @@ _Conditional = (
     pb.OpenSessionRequest
     | pb.DeleteSessionRequest
     | pb.RewindSessionRequest
+    | pb.EraseMessageRequest
     | pb.AppendMessagesRequest
     | pb.BuildContextRequest
     | pb.PutFactRequest
@@ -49,6 +51,10 @@ def _expected(request: _Conditional) -> int | None:
 
 def _request_id(value: str) -> str:
     return check_id(value, "request_id", required=False)
+
+
+def _fact_name(fact_id: int, session_id: str, field: str) -> curating.FactName:
+    return curating.FactName(fact_id, check_id(session_id, field, required=False))
 
 
 class Servicer:
@@ -91,6 +97,11 @@ class Servicer:
         request_id = _request_id(request.request_id)
         removed, revision = await rewinding.rewind(self._memory, ref, request.seq, request_id, _expected(request))
         return pb.RewindSessionResponse(removed=removed, revision=revision)
+
+    async def EraseMessage(self, request: pb.EraseMessageRequest, tenant: str) -> pb.EraseMessageResponse:
+        ref = _ref(tenant, request.session_id)
+        erased, revision = await forgetting.erase_message(self._memory, ref, request.seq, _expected(request))
+        return pb.EraseMessageResponse(erased=erased, revision=revision)
 
     async def AppendMessages(self, request: pb.AppendMessagesRequest, tenant: str) -> pb.AppendMessagesResponse:
         ref, request_id = _ref(tenant, request.session_id), _request_id(request.request_id)
@@ -173,35 +184,33 @@ class Servicer:
 
     async def ListFacts(self, request: pb.ListFactsRequest, tenant: str) -> pb.ListFactsResponse:
         size, after = page_size(request.page_size), position(request.page_token)
-        session = await self._memory.find(_ref(tenant, request.session_id))
-        user_id = "" if request.own_only else session["user_id"]
-        pool, history = self._memory.pool, request.include_history
-        rows = await fact_store.page(pool, tenant, user_id, session["pk"], after, size + 1, history=history)
-        facts = [convert.fact(Fact(*row[:-2]), row[-2], row[-1]) for row in rows[:size]]
-        token = f"{rows[size - 1]['session_pk']}.{rows[size - 1]['id']}" if len(rows) > size else ""
-        return pb.ListFactsResponse(facts=facts, next_page_token=token)
+        ref, history = _ref(tenant, request.session_id), request.include_history
+        found = await listing.page(self._memory, ref, after, size + 1, history=history, own_only=request.own_only)
+        token = "{}.{}".format(*found[size - 1].fact.ref) if len(found) > size else ""
+        return pb.ListFactsResponse(facts=map(convert.fact, found[:size]), next_page_token=token)
 
     async def PutFact(self, request: pb.PutFactRequest, tenant: str) -> pb.PutFactResponse:
+        kind, subject, due = enums.KIND.name(request.kind), Subject.read(request.about), convert.due(request.due)
         fact, revision = await curating.put(
             self._memory,
             _ref(tenant, request.session_id),
-            Proposal(
-                enums.KIND.name(request.kind), request.key, request.value, request.quote, Subject.read(request.about)
-            ),
+            Proposal(kind, request.key, request.value, request.quote, subject, due=due),
             extractor=request.extractor or "operator",
             origin_seq=request.origin_seq,
             origin_date=request.origin_date,
-            supersedes=request.supersedes_id,
+            supersedes=_fact_name(request.supersedes_id, request.supersedes_session_id, "supersedes_session_id"),
+            outcome=enums.STATUS.name(request.outcome, "superseded"),
             scope=enums.SCOPE.name(request.scope, None),
             request_id=_request_id(request.request_id),
             expected=_expected(request),
         )
-        return pb.PutFactResponse(fact=convert.fact(fact, request.session_id), revision=revision)
+        return pb.PutFactResponse(fact=convert.fact(fact), revision=revision)
 
     async def RetractFact(self, request: pb.RetractFactRequest, tenant: str) -> pb.RetractFactResponse:
         ref = _ref(tenant, request.session_id)
-        fact, revision = await curating.retract(self._memory, ref, request.fact_id, _expected(request))
-        return pb.RetractFactResponse(fact=convert.fact(fact, request.session_id), revision=revision)
+        name = _fact_name(request.fact_id, request.fact_session_id, "fact_session_id")
+        fact, revision = await curating.retract(self._memory, ref, name, _expected(request))
+        return pb.RetractFactResponse(fact=convert.fact(fact), revision=revision)
 
     async def CheckReply(self, request: pb.CheckReplyRequest, tenant: str) -> pb.CheckReplyResponse:
         action, findings = await checking.check_reply(self._memory, _ref(tenant, request.session_id), request.draft)

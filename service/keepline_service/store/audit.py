@@ -45,3 +45,10 @@ add_verdict = Query(
         _verdict.with_for_update(read=True, key_share=True),
     )
 )
+
+v = verdicts.c
+_pieces = sa.func.unnest(arg("pieces", sa.ARRAY(sa.Text))).table_valued("piece").render_derived()
+_quotes = sa.exists().where(sa.func.strpos(sa.func.lower(v.draft), sa.func.lower(_pieces.c.piece)) > 0)
+# A streamed reply is checked a sentence at a time, so a draft may also be a part of the message.
+_is_part = sa.func.strpos(arg("whole", sa.Text), v.draft) > 0
+delete_verdicts_quoting = Query(sa.delete(verdicts).where(v.session_pk == arg("pk"), sa.or_(_quotes, _is_part)))

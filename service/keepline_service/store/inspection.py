@@ -48,7 +48,19 @@ _begun = sa.select(schema.summaries).where(u.session_pk == _PK, u.first_seq <= a
 summaries_before = Query(_begun.order_by(u.first_seq.desc()).limit(_LIMIT))
 
 _OWN = f.session_pk == _PK
-_facts = sa.select(schema.facts, s.id.label("session_id")).join(schema.sessions, s.pk == f.session_pk)
+_later = schema.facts.alias("later")
+_later_words = sa.select(sa.func.coalesce(sa.func.nullif(_later.c.quote, sql("''")), _later.c.value)).where(
+    _later.c.session_pk == f.successor_session_pk, _later.c.id == f.successor_id
+)
+_about = sa.case(
+    (f.subject_key == sql("'user'"), sql("''")), else_=sa.func.btrim(f.subject_key + sql("' '") + f.subject_value)
+)
+_facts = sa.select(
+    schema.facts,
+    s.id.label("session_id"),
+    _about.label("about"),
+    _later_words.correlate(schema.facts).scalar_subquery().label("later_words"),
+).join(schema.sessions, s.pk == f.session_pk)
 fact = Query(_facts.where(_OWN, f.id == arg("id"), s.tenant == arg("tenant")))
 facts_by_id = Query(each("ids", sa.Integer, lambda id: _facts.where(_OWN, f.id == id)))
 _brief = sa.select(f.id, f.origin_seq, f.kind, f.key, f.value, f.status).where(_OWN)

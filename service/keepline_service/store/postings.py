@@ -40,6 +40,7 @@ _data = sa.select(sa.func.string_agg(p.data, sql("''::bytea"))).where(
 _read = Query(sa.select(s.indexed_seq, _data.scalar_subquery()).where(s.pk == arg("pk")))
 _chunk = Query(sa.select(p.bucket, p.data).where(_OWN, p.chunk == arg("chunk")))
 _delete_from = Query(sa.delete(postings).where(_OWN, p.chunk >= arg("chunk")))
+_delete_chunk = Query(sa.delete(postings).where(_OWN, p.chunk == arg("chunk")).returning(p.data))
 _restore = Query(insert(postings).from_select(list(postings.c), sa.select(arg("pk", sa.BigInteger), *_new.c)))
 progress = Query(sa.select(s.indexed_seq, s.last_seq, s.rewinds).where(s.pk == arg("pk")))
 
@@ -66,3 +67,10 @@ async def truncate(db: Db, pk: int, seq: int) -> None:
     entries = packing.unpack(b"".join(row["data"] for row in await _chunk(db, pk=pk, chunk=chunk)))
     await _delete_from(db, pk=pk, chunk=chunk)
     await _restore(db, pk=pk, **_columns(entries[packing.seqs(entries) <= seq]))
+
+
+async def remove(db: Db, pk: int, seq: int) -> None:
+    """Takes out the entries of one message."""
+    rows = await _delete_chunk(db, pk=pk, chunk=seq // packing.CHUNK)
+    entries = packing.unpack(b"".join(row["data"] for row in rows))
+    await _restore(db, pk=pk, **_columns(entries[packing.seqs(entries) != seq]))

@@ -1,8 +1,10 @@
 """The session row: creating, finding, listing and erasing it."""
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
+from keepline_service.context.state import Carry
 from keepline_service.store.database import Db, Query, Row, arg, sql
 from keepline_service.store.schema import messages, sessions, users
 
@@ -44,7 +46,14 @@ delete_of_user = Query(
 
 # Their stored blocks may quote a fact that has changed or gone.
 FORGET_STEPS = sa.update(sessions).values(carry=sql("''::bytea"), version=s.version + sql("1"))
-forget_steps = Query(FORGET_STEPS.where(s.pk == sa.any_(arg("pks", ARRAY(sa.BigInteger)))))
+# No real prefix equals this one, so the next build leaves out reasoning that was signed over text which is gone.
+AFTER_REMOVAL = Carry(prefix=b"removed")
+_emptied = sql(f"decode('{msgspec.msgpack.encode(AFTER_REMOVAL).hex()}', 'hex')")
+forget_steps = Query(
+    FORGET_STEPS.values(carry=sa.case((s.carry == sql("''::bytea"), s.carry), else_=_emptied)).where(
+        s.pk == sa.any_(arg("pks", ARRAY(sa.BigInteger)))
+    )
+)
 _THE_USER = sa.and_(users.c.tenant == arg("tenant"), users.c.user_id == arg("user_id"))
 touch_user = Query(sa.update(users).where(_THE_USER).values(revision=users.c.revision + sql("1")))
 delete_user = Query(sa.delete(users).where(_THE_USER))

@@ -16,7 +16,7 @@ s = sessions.c
 vectors = sa.table("vectors", *map(sa.column, ("session_pk", "seq", "model", "embedding")), schema=SCHEMA)
 v = vectors.c
 
-# A vector goes with its message, so a rewind or an erasure needs no step of its own.
+# A vector goes with its message, so a rewind or a deletion needs no step of its own.
 _CREATE = """CREATE TABLE IF NOT EXISTS keepline.vectors (
     session_pk bigint, seq integer, model text NOT NULL, embedding vector NOT NULL,
     PRIMARY KEY (session_pk, seq),
@@ -76,6 +76,8 @@ _nearest = Query(
     .order_by(_distance)
     .limit(arg("limit"))
 )
+_table_exists = Query(sa.select(sa.func.to_regclass(sql("'keepline.vectors'")).is_not(None)))
+_remove = Query(sa.delete(vectors).where(v.session_pk == arg("pk"), v.seq == arg("seq")))
 
 
 async def prepare(db: Db, model: str) -> None:
@@ -103,3 +105,10 @@ async def nearest(db: Db, pk: int, model: str, vector: Sequence[float], limit: i
     """The (seq, cosine) of the closest messages. A zero vector has no cosine, and is passed over."""
     rows = await _nearest(db, pk=pk, model_name=model, vector=to_json(vector), limit=limit)
     return [(seq, 1 - distance) for seq, distance in rows if distance <= 2]
+
+
+async def remove(db: Db, pk: int, seq: int) -> None:
+    """Another replica, or an earlier configuration, may have embedded the message even if this one would not."""
+    ((exists,),) = await _table_exists(db)
+    if exists:
+        await _remove(db, pk=pk, seq=seq)

@@ -192,6 +192,30 @@ RECALL_MODE_HYDE: RecallMode.ValueType  # 4
 """As AUTO, and also with the extractor model's guess at the answer."""
 global___RecallMode = RecallMode
 
+class _FactPriority:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _FactPriorityEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_FactPriority.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    FACT_PRIORITY_UNSPECIFIED: _FactPriority.ValueType  # 0
+    """The kind decides."""
+    FACT_PRIORITY_HIGH: _FactPriority.ValueType  # 1
+    """With constraints, ahead of identifiers."""
+    FACT_PRIORITY_LOW: _FactPriority.ValueType  # 2
+    """With details, after preferences."""
+
+class FactPriority(_FactPriority, metaclass=_FactPriorityEnumTypeWrapper):
+    """How soon a type's facts get room in a context."""
+
+FACT_PRIORITY_UNSPECIFIED: FactPriority.ValueType  # 0
+"""The kind decides."""
+FACT_PRIORITY_HIGH: FactPriority.ValueType  # 1
+"""With constraints, ahead of identifiers."""
+FACT_PRIORITY_LOW: FactPriority.ValueType  # 2
+"""With details, after preferences."""
+global___FactPriority = FactPriority
+
 class _Role:
     ValueType = typing.NewType("ValueType", builtins.int)
     V: typing_extensions.TypeAlias = ValueType
@@ -298,6 +322,10 @@ class _FactStatusEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._Enu
     FACT_STATUS_ACTIVE: _FactStatus.ValueType  # 1
     FACT_STATUS_SUPERSEDED: _FactStatus.ValueType  # 2
     FACT_STATUS_RETRACTED: _FactStatus.ValueType  # 3
+    FACT_STATUS_FULFILLED: _FactStatus.ValueType  # 4
+    """A promise was kept, or an issue solved."""
+    FACT_STATUS_CANCELLED: _FactStatus.ValueType  # 5
+    """It was called off."""
 
 class FactStatus(_FactStatus, metaclass=_FactStatusEnumTypeWrapper): ...
 
@@ -305,6 +333,10 @@ FACT_STATUS_UNSPECIFIED: FactStatus.ValueType  # 0
 FACT_STATUS_ACTIVE: FactStatus.ValueType  # 1
 FACT_STATUS_SUPERSEDED: FactStatus.ValueType  # 2
 FACT_STATUS_RETRACTED: FactStatus.ValueType  # 3
+FACT_STATUS_FULFILLED: FactStatus.ValueType  # 4
+"""A promise was kept, or an issue solved."""
+FACT_STATUS_CANCELLED: FactStatus.ValueType  # 5
+"""It was called off."""
 global___FactStatus = FactStatus
 
 class _FactScope:
@@ -407,6 +439,7 @@ class Settings(google.protobuf.message.Message):
     GUARDS_FIELD_NUMBER: builtins.int
     FACT_RULES_FIELD_NUMBER: builtins.int
     TTL_SECONDS_FIELD_NUMBER: builtins.int
+    FACT_TYPES_FIELD_NUMBER: builtins.int
     model: builtins.str
     """Selects the tokenizer and the default profile. Default "gpt-4o"."""
     max_input_tokens: builtins.int
@@ -451,6 +484,10 @@ class Settings(google.protobuf.message.Message):
     def fact_rules(self) -> global___FactRules:
         """Replaces the session's own fact rules. At most 200."""
 
+    @property
+    def fact_types(self) -> global___FactTypes:
+        """Replaces the session's own fact types. At most 50. They apply to facts that are made afterwards."""
+
     def __init__(
         self,
         *,
@@ -472,13 +509,16 @@ class Settings(google.protobuf.message.Message):
         guards: global___Guards | None = ...,
         fact_rules: global___FactRules | None = ...,
         ttl_seconds: builtins.int | None = ...,
+        fact_types: global___FactTypes | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_context_window", b"_context_window", "_fact_rules", b"_fact_rules", "_guards", b"_guards", "_max_input_tokens", b"_max_input_tokens", "_max_raw_turns", b"_max_raw_turns", "_max_tool_result_tokens", b"_max_tool_result_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "_recall", b"_recall", "_reserve_output_tokens", b"_reserve_output_tokens", "_shares", b"_shares", "_state_json", b"_state_json", "_system", b"_system", "_tools_json", b"_tools_json", "_ttl_seconds", b"_ttl_seconds", "context_window", b"context_window", "fact_rules", b"fact_rules", "guards", b"guards", "max_input_tokens", b"max_input_tokens", "max_raw_turns", b"max_raw_turns", "max_tool_result_tokens", b"max_tool_result_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "recall", b"recall", "reserve_output_tokens", b"reserve_output_tokens", "shares", b"shares", "state_json", b"state_json", "system", b"system", "tools_json", b"tools_json", "ttl_seconds", b"ttl_seconds"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_context_window", b"_context_window", "_fact_rules", b"_fact_rules", "_guards", b"_guards", "_max_input_tokens", b"_max_input_tokens", "_max_raw_turns", b"_max_raw_turns", "_max_tool_result_tokens", b"_max_tool_result_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "_recall", b"_recall", "_reserve_output_tokens", b"_reserve_output_tokens", "_shares", b"_shares", "_state_json", b"_state_json", "_system", b"_system", "_tools_json", b"_tools_json", "_ttl_seconds", b"_ttl_seconds", "blocks", b"blocks", "context_window", b"context_window", "fact_rules", b"fact_rules", "guards", b"guards", "max_input_tokens", b"max_input_tokens", "max_raw_turns", b"max_raw_turns", "max_tool_result_tokens", b"max_tool_result_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "projections", b"projections", "recall", b"recall", "reserve_output_tokens", b"reserve_output_tokens", "shares", b"shares", "state_json", b"state_json", "system", b"system", "tools_json", b"tools_json", "ttl_seconds", b"ttl_seconds"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_context_window", b"_context_window", "_fact_rules", b"_fact_rules", "_fact_types", b"_fact_types", "_guards", b"_guards", "_max_input_tokens", b"_max_input_tokens", "_max_raw_turns", b"_max_raw_turns", "_max_tool_result_tokens", b"_max_tool_result_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "_recall", b"_recall", "_reserve_output_tokens", b"_reserve_output_tokens", "_shares", b"_shares", "_state_json", b"_state_json", "_system", b"_system", "_tools_json", b"_tools_json", "_ttl_seconds", b"_ttl_seconds", "context_window", b"context_window", "fact_rules", b"fact_rules", "fact_types", b"fact_types", "guards", b"guards", "max_input_tokens", b"max_input_tokens", "max_raw_turns", b"max_raw_turns", "max_tool_result_tokens", b"max_tool_result_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "recall", b"recall", "reserve_output_tokens", b"reserve_output_tokens", "shares", b"shares", "state_json", b"state_json", "system", b"system", "tools_json", b"tools_json", "ttl_seconds", b"ttl_seconds"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_context_window", b"_context_window", "_fact_rules", b"_fact_rules", "_fact_types", b"_fact_types", "_guards", b"_guards", "_max_input_tokens", b"_max_input_tokens", "_max_raw_turns", b"_max_raw_turns", "_max_tool_result_tokens", b"_max_tool_result_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "_recall", b"_recall", "_reserve_output_tokens", b"_reserve_output_tokens", "_shares", b"_shares", "_state_json", b"_state_json", "_system", b"_system", "_tools_json", b"_tools_json", "_ttl_seconds", b"_ttl_seconds", "blocks", b"blocks", "context_window", b"context_window", "fact_rules", b"fact_rules", "fact_types", b"fact_types", "guards", b"guards", "max_input_tokens", b"max_input_tokens", "max_raw_turns", b"max_raw_turns", "max_tool_result_tokens", b"max_tool_result_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "projections", b"projections", "recall", b"recall", "reserve_output_tokens", b"reserve_output_tokens", "shares", b"shares", "state_json", b"state_json", "system", b"system", "tools_json", b"tools_json", "ttl_seconds", b"ttl_seconds"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_context_window", b"_context_window"]) -> typing.Literal["context_window"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_fact_rules", b"_fact_rules"]) -> typing.Literal["fact_rules"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_fact_types", b"_fact_types"]) -> typing.Literal["fact_types"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_guards", b"_guards"]) -> typing.Literal["guards"] | None: ...
     @typing.overload
@@ -649,6 +689,61 @@ class FactRules(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["items", b"items"]) -> None: ...
 
 global___FactRules = FactRules
+
+@typing.final
+class FactType(google.protobuf.message.Message):
+    """How the facts with one key behave, whether a rule, the extractor or an operator makes them."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: builtins.int
+    DESCRIPTION_FIELD_NUMBER: builtins.int
+    KIND_FIELD_NUMBER: builtins.int
+    SINGLE_FIELD_NUMBER: builtins.int
+    SCOPE_FIELD_NUMBER: builtins.int
+    PRIORITY_FIELD_NUMBER: builtins.int
+    key: builtins.str
+    """Up to 64 lower-case letters, digits and underscores, such as "seat_class". It may be the key of a
+    built-in type of the same kind, and then takes that type's place.
+    """
+    description: builtins.str
+    """What the extractor is told to look for. Required; one line of at most 200 characters."""
+    kind: global___FactKind.ValueType
+    """Default FACT_KIND_ENTITY."""
+    single: builtins.bool
+    """There is one current value, so a new one supersedes the old."""
+    scope: global___FactScope.ValueType
+    """Default FACT_SCOPE_SESSION."""
+    priority: global___FactPriority.ValueType
+    def __init__(
+        self,
+        *,
+        key: builtins.str = ...,
+        description: builtins.str = ...,
+        kind: global___FactKind.ValueType = ...,
+        single: builtins.bool = ...,
+        scope: global___FactScope.ValueType = ...,
+        priority: global___FactPriority.ValueType = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["description", b"description", "key", b"key", "kind", b"kind", "priority", b"priority", "scope", b"scope", "single", b"single"]) -> None: ...
+
+global___FactType = FactType
+
+@typing.final
+class FactTypes(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: builtins.int
+    @property
+    def items(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___FactType]: ...
+    def __init__(
+        self,
+        *,
+        items: collections.abc.Iterable[global___FactType] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["items", b"items"]) -> None: ...
+
+global___FactTypes = FactTypes
 
 @typing.final
 class Session(google.protobuf.message.Message):
@@ -1162,6 +1257,48 @@ class RewindSessionResponse(google.protobuf.message.Message):
 global___RewindSessionResponse = RewindSessionResponse
 
 @typing.final
+class EraseMessageRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    SEQ_FIELD_NUMBER: builtins.int
+    EXPECTED_REVISION_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    seq: builtins.int
+    expected_revision: builtins.int
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        seq: builtins.int = ...,
+        expected_revision: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "seq", b"seq", "session_id", b"session_id"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_expected_revision", b"_expected_revision"]) -> typing.Literal["expected_revision"] | None: ...
+
+global___EraseMessageRequest = EraseMessageRequest
+
+@typing.final
+class EraseMessageResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ERASED_FIELD_NUMBER: builtins.int
+    REVISION_FIELD_NUMBER: builtins.int
+    erased: builtins.bool
+    """False when it had been erased before."""
+    revision: builtins.int
+    def __init__(
+        self,
+        *,
+        erased: builtins.bool = ...,
+        revision: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["erased", b"erased", "revision", b"revision"]) -> None: ...
+
+global___EraseMessageResponse = EraseMessageResponse
+
+@typing.final
 class AppendMessagesRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -1329,7 +1466,7 @@ class Hit(google.protobuf.message.Message):
     score: builtins.float
     """Comparable within one response only."""
     outdated: builtins.bool
-    """A fact from this message has since been superseded or retracted."""
+    """A fact from this message has since been corrected, ended or retracted."""
     @property
     def created_at(self) -> google.protobuf.timestamp_pb2.Timestamp: ...
     def __init__(
@@ -1819,6 +1956,8 @@ class Fact(google.protobuf.message.Message):
     STATUS_FIELD_NUMBER: builtins.int
     SUCCESSOR_ID_FIELD_NUMBER: builtins.int
     SUCCESSOR_SESSION_ID_FIELD_NUMBER: builtins.int
+    DUE_FIELD_NUMBER: builtins.int
+    LATER_WORDS_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     """The session that it was stated in."""
     id: builtins.int
@@ -1829,7 +1968,9 @@ class Fact(google.protobuf.message.Message):
     about: builtins.str
     """What the value belongs to, such as the order of a tracking number."""
     quote: builtins.str
-    """Found word for word in message origin_seq. Empty only for an operator's fact that cites no message."""
+    """Found word for word in message origin_seq, but for masked secrets. Empty only for an operator's fact
+    that cites no message.
+    """
     origin_seq: builtins.int
     origin_turn: builtins.int
     origin_date: builtins.str
@@ -1840,8 +1981,14 @@ class Fact(google.protobuf.message.Message):
     scope: global___FactScope.ValueType
     status: global___FactStatus.ValueType
     successor_id: builtins.int
-    """The fact that superseded it, and that fact's session."""
+    """The fact that superseded, fulfilled or cancelled it, and that fact's session. Empty while it is active."""
     successor_session_id: builtins.str
+    due: builtins.str
+    """The date by which a promise is to be kept, as YYYY-MM-DD, or empty."""
+    later_words: builtins.str
+    """For an ended fact, the words that ended it. For an active one, what was said about it later without
+    clearly ending it, oldest first, one quote a line. Show a model the fact only together with these.
+    """
     def __init__(
         self,
         *,
@@ -1861,8 +2008,10 @@ class Fact(google.protobuf.message.Message):
         status: global___FactStatus.ValueType = ...,
         successor_id: builtins.int = ...,
         successor_session_id: builtins.str = ...,
+        due: builtins.str = ...,
+        later_words: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["about", b"about", "extractor", b"extractor", "id", b"id", "key", b"key", "kind", b"kind", "origin_date", b"origin_date", "origin_seq", b"origin_seq", "origin_turn", b"origin_turn", "quote", b"quote", "scope", b"scope", "session_id", b"session_id", "source", b"source", "status", b"status", "successor_id", b"successor_id", "successor_session_id", b"successor_session_id", "value", b"value"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["about", b"about", "due", b"due", "extractor", b"extractor", "id", b"id", "key", b"key", "kind", b"kind", "later_words", b"later_words", "origin_date", b"origin_date", "origin_seq", b"origin_seq", "origin_turn", b"origin_turn", "quote", b"quote", "scope", b"scope", "session_id", b"session_id", "source", b"source", "status", b"status", "successor_id", b"successor_id", "successor_session_id", b"successor_session_id", "value", b"value"]) -> None: ...
 
 global___Fact = Fact
 
@@ -1877,7 +2026,7 @@ class ListFactsRequest(google.protobuf.message.Message):
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     include_history: builtins.bool
-    """Also superseded and retracted facts."""
+    """Also the session's own facts that are no longer active."""
     own_only: builtins.bool
     """Leaves out the facts that follow the user from other sessions."""
     page_size: builtins.int
@@ -1932,6 +2081,9 @@ class PutFactRequest(google.protobuf.message.Message):
     EXPECTED_REVISION_FIELD_NUMBER: builtins.int
     EXTRACTOR_FIELD_NUMBER: builtins.int
     ORIGIN_DATE_FIELD_NUMBER: builtins.int
+    DUE_FIELD_NUMBER: builtins.int
+    SUPERSEDES_SESSION_ID_FIELD_NUMBER: builtins.int
+    OUTCOME_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     kind: global___FactKind.ValueType
     key: builtins.str
@@ -1943,7 +2095,7 @@ class PutFactRequest(google.protobuf.message.Message):
     """Optional evidence. Give both or neither; the quote must be in that message."""
     origin_seq: builtins.int
     supersedes_id: builtins.int
-    """A fact of this session that the new one supersedes."""
+    """A fact that the new one supersedes, named as in RetractFactRequest."""
     scope: global___FactScope.ValueType
     """Defaults by kind: preferences, constraints, promises and pending issues follow the user."""
     request_id: builtins.str
@@ -1954,6 +2106,14 @@ class PutFactRequest(google.protobuf.message.Message):
     """
     origin_date: builtins.str
     """YYYY-MM-DD, for a fact that cites no message. Default today."""
+    due: builtins.str
+    """YYYY-MM-DD: the date by which a promise is to be kept."""
+    supersedes_session_id: builtins.str
+    """The session of supersedes_id."""
+    outcome: global___FactStatus.ValueType
+    """What becomes of that fact: SUPERSEDED, the default, FULFILLED or CANCELLED. With ACTIVE it stays, and
+    the new fact is its later words.
+    """
     def __init__(
         self,
         *,
@@ -1970,9 +2130,12 @@ class PutFactRequest(google.protobuf.message.Message):
         expected_revision: builtins.int | None = ...,
         extractor: builtins.str = ...,
         origin_date: builtins.str = ...,
+        due: builtins.str = ...,
+        supersedes_session_id: builtins.str = ...,
+        outcome: global___FactStatus.ValueType = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "about", b"about", "expected_revision", b"expected_revision", "extractor", b"extractor", "key", b"key", "kind", b"kind", "origin_date", b"origin_date", "origin_seq", b"origin_seq", "quote", b"quote", "request_id", b"request_id", "scope", b"scope", "session_id", b"session_id", "supersedes_id", b"supersedes_id", "value", b"value"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "about", b"about", "due", b"due", "expected_revision", b"expected_revision", "extractor", b"extractor", "key", b"key", "kind", b"kind", "origin_date", b"origin_date", "origin_seq", b"origin_seq", "outcome", b"outcome", "quote", b"quote", "request_id", b"request_id", "scope", b"scope", "session_id", b"session_id", "supersedes_id", b"supersedes_id", "supersedes_session_id", b"supersedes_session_id", "value", b"value"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_expected_revision", b"_expected_revision"]) -> typing.Literal["expected_revision"] | None: ...
 
 global___PutFactRequest = PutFactRequest
@@ -2004,18 +2167,24 @@ class RetractFactRequest(google.protobuf.message.Message):
     SESSION_ID_FIELD_NUMBER: builtins.int
     FACT_ID_FIELD_NUMBER: builtins.int
     EXPECTED_REVISION_FIELD_NUMBER: builtins.int
+    FACT_SESSION_ID_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     fact_id: builtins.int
     expected_revision: builtins.int
+    fact_session_id: builtins.str
+    """The fact's own Fact.session_id: this session, or one from which the fact follows the same user. Empty
+    means this session, and is refused if an active fact that follows the user has the same id.
+    """
     def __init__(
         self,
         *,
         session_id: builtins.str = ...,
         fact_id: builtins.int = ...,
         expected_revision: builtins.int | None = ...,
+        fact_session_id: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "fact_id", b"fact_id", "session_id", b"session_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "fact_id", b"fact_id", "fact_session_id", b"fact_session_id", "session_id", b"session_id"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_expected_revision", b"_expected_revision"]) -> typing.Literal["expected_revision"] | None: ...
 
 global___RetractFactRequest = RetractFactRequest

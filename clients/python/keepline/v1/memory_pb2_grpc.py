@@ -75,6 +75,11 @@ class MemoryServiceStub(object):
                 request_serializer=keepline_dot_v1_dot_memory__pb2.RewindSessionRequest.SerializeToString,
                 response_deserializer=keepline_dot_v1_dot_memory__pb2.RewindSessionResponse.FromString,
                 _registered_method=True)
+        self.EraseMessage = channel.unary_unary(
+                '/keepline.v1.MemoryService/EraseMessage',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.EraseMessageRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.EraseMessageResponse.FromString,
+                _registered_method=True)
         self.AppendMessages = channel.unary_unary(
                 '/keepline.v1.MemoryService/AppendMessages',
                 request_serializer=keepline_dot_v1_dot_memory__pb2.AppendMessagesRequest.SerializeToString,
@@ -181,6 +186,14 @@ class MemoryServiceServicer(object):
 
     def RewindSession(self, request, context):
         """Removes the messages after `seq` and undoes what they caused: pins, facts, corrections, summaries.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EraseMessage(self, request, context):
+        """Removes one message's text, and its facts, summaries, index entries and pin. A stand-in with the text
+        "[erased]" keeps its seq, turn, role, time and call ids. Erasing twice succeeds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -294,6 +307,11 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.RewindSession,
                     request_deserializer=keepline_dot_v1_dot_memory__pb2.RewindSessionRequest.FromString,
                     response_serializer=keepline_dot_v1_dot_memory__pb2.RewindSessionResponse.SerializeToString,
+            ),
+            'EraseMessage': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseMessage,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.EraseMessageRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.EraseMessageResponse.SerializeToString,
             ),
             'AppendMessages': grpc.unary_unary_rpc_method_handler(
                     servicer.AppendMessages,
@@ -502,6 +520,33 @@ class MemoryService(object):
             '/keepline.v1.MemoryService/RewindSession',
             keepline_dot_v1_dot_memory__pb2.RewindSessionRequest.SerializeToString,
             keepline_dot_v1_dot_memory__pb2.RewindSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseMessage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/EraseMessage',
+            keepline_dot_v1_dot_memory__pb2.EraseMessageRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.EraseMessageResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -67,6 +67,14 @@ class MemoryServiceStub:
     ]
     """Removes the messages after `seq` and undoes what they caused: pins, facts, corrections, summaries."""
 
+    EraseMessage: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.EraseMessageRequest,
+        keepline.v1.memory_pb2.EraseMessageResponse,
+    ]
+    """Removes one message's text, and its facts, summaries, index entries and pin. A stand-in with the text
+    "[erased]" keeps its seq, turn, role, time and call ids. Erasing twice succeeds.
+    """
+
     AppendMessages: grpc.UnaryUnaryMultiCallable[
         keepline.v1.memory_pb2.AppendMessagesRequest,
         keepline.v1.memory_pb2.AppendMessagesResponse,
@@ -188,6 +196,14 @@ class MemoryServiceAsyncStub:
         keepline.v1.memory_pb2.RewindSessionResponse,
     ]
     """Removes the messages after `seq` and undoes what they caused: pins, facts, corrections, summaries."""
+
+    EraseMessage: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.EraseMessageRequest,
+        keepline.v1.memory_pb2.EraseMessageResponse,
+    ]
+    """Removes one message's text, and its facts, summaries, index entries and pin. A stand-in with the text
+    "[erased]" keeps its seq, turn, role, time and call ids. Erasing twice succeeds.
+    """
 
     AppendMessages: grpc.aio.UnaryUnaryMultiCallable[
         keepline.v1.memory_pb2.AppendMessagesRequest,
@@ -320,6 +336,16 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[keepline.v1.memory_pb2.RewindSessionResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.RewindSessionResponse]]:
         """Removes the messages after `seq` and undoes what they caused: pins, facts, corrections, summaries."""
+
+    @abc.abstractmethod
+    def EraseMessage(
+        self,
+        request: keepline.v1.memory_pb2.EraseMessageRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.EraseMessageResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.EraseMessageResponse]]:
+        """Removes one message's text, and its facts, summaries, index entries and pin. A stand-in with the text
+        "[erased]" keeps its seq, turn, role, time and call ids. Erasing twice succeeds.
+        """
 
     @abc.abstractmethod
     def AppendMessages(

@@ -1,0 +1,30 @@
+"""What must follow when facts are retracted or erased, so that their words show nowhere else."""
+
+from collections.abc import Sequence
+
+from keepline_service.facts.merge import undo
+from keepline_service.formats import to_json
+from keepline_service.model import Fact
+from keepline_service.store import facts as fact_store
+from keepline_service.store import links, sessions
+from keepline_service.store.database import Db
+
+
+async def unlink(db: Db, pk: int, gone: Sequence[Fact]) -> bool:
+    """`gone` are facts of session `pk`. Returns whether another session may have shown them.
+
+    An active fact that had one as its later words gets that one's successor, or none. An ended fact stays ended.
+    """
+    refs = {fact.ref for fact in gone}
+    qualified = [fact for fact in fact_store.read(await links.qualified_from(db, pk=pk)) if fact.successor in refs]
+    if moved := undo(gone, qualified):
+        await links.relink(db, changed=to_json(moved))
+    return bool(moved) or any(fact.scope == "user" for fact in gone)
+
+
+async def refresh_other_sessions(db: Db, tenant: str, user_id: str, pk: int) -> None:
+    """Drops the stored steps of a user's sessions other than `pk`, and has every replica read their facts again."""
+    if user_id:
+        rows = await sessions.pks_of_user(db, tenant=tenant, user_id=user_id)
+        await sessions.forget_steps(db, pks=[other for (other,) in rows if other != pk])
+        await sessions.touch_user(db, tenant=tenant, user_id=user_id)
