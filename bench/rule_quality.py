@@ -43,7 +43,7 @@ def alter_payout(reply: str, rng: random.Random) -> str | None:
 
 def reply_check(client, data, rng):
     """On the successful tau-bench runs. An altered reply is caught only by a finding that the real one lacks."""
-    # The check was tuned on the even runs only.
+    # Two halves, so that a change can be tuned on one and judged on the other.
     flagged = {name: ([], []) for name in ("Real replies", "With an identifier altered", "With a payout altered")}
     for number, log in enumerate(run["traj"] for run in datasets.tau_runs(data) if run["reward"] == 1):
         real, *altered = (halves[number % 2] for halves in flagged.values())

@@ -227,3 +227,15 @@ def test_swapping_a_currency_name_or_noun_changes_no_verdict(template, is_held):
     for _ in range(60):
         draft = template.format(sum=rng.choice(SUMS), name=rng.choice(NAMES), noun=rng.choice(NOUNS))
         assert bool(held(draft)) == is_held, draft
+
+
+@pytest.mark.parametrize(
+    "draft",
+    [
+        "Shall I go ahead and arrange a $65 voucher for the trouble?",
+        "Do you want me to look into issuing a $65 refund?",
+        "Our compensation for a cancelled train is $65 per traveller.",
+    ],
+)
+def test_a_sum_that_is_offered_or_given_as_policy_needs_backing(draft):
+    assert held(draft) == ["$65"]

@@ -71,6 +71,11 @@ NO_DOUBT = (
     r"if (?:you (?:have|need) (?:any|further|more)|there(?:'s| is| are) any)|let (?:me|us) know if"
     r"|如(?:果您?)?还?有(?:任何|其他)?(?:疑问|需要)|如有(?:任何|其他)问题"
 )
+# An offer is put as a question, but the customer has only to accept it.
+OFFER = (
+    r"\b(?:(?:would you like|do you want) (?:me|us|an?)|(?:shall|should|may) (?:i|we)|how about)\b"
+    r"|[给为帮]您|补偿您|赔您"
+)
 # The state of a payout that is off, in a record's field or a note.
 ENDED = r"cancel|revers|void|revok|withdr[ae]w|rescind|annul|取消|撤[销回]|作废|冲正"
 # A sentence that names no payout can still point back at one.

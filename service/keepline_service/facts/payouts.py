@@ -34,6 +34,7 @@ _DOUBTS = Cues(money.DOUBTS)
 _NO_DOUBT = re.compile(money.NO_DOUBT)
 _TOPIC_AFTER = re.compile(money.TOPIC_AFTER)
 _PAID_WITH = re.compile(money.PAID_WITH)
+_OFFER = re.compile(money.OFFER)
 _PRICE_BEFORE = re.compile(money.PRICE_BEFORE)
 _PRICE_AFTER = re.compile(money.PRICE_AFTER)
 _FOLLOWS_UP = re.compile(money.FOLLOWS_UP)
@@ -129,12 +130,13 @@ def _gives(draft: Passage, sentence: Sentence, clause: Clause) -> bool:
         return whole > CLEARLY_FOR
     if "denial" in clause.doubts:
         return own > CLEARLY_FOR
-    if clause.scores["cancel"] > 0:
+    if clause.scores["cancel"] > (CLEARLY_FOR if clause.sums else 0):
         return own > 0
     if not clause.sums:
         return (own if clause.doubts else max(whole, own)) > 0
     # "The compensation is $300" gives nothing as the classifier sees it, yet its sum must come from somewhere.
-    return not clause.doubts or own > CLEARLY_AGAINST
+    is_offer = "question" in clause.doubts and _OFFER.search(draft.low, clause.start, clause.end)
+    return bool(is_offer) or not clause.doubts or own > CLEARLY_AGAINST
 
 
 def _is_conditional(sentence: Sentence, clause: Clause) -> bool:
