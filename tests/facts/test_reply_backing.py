@@ -46,6 +46,10 @@ CANCELLATIONS = [
     "We will not refund the $189.",
     "I've voided that refund, and we'll send a new one of the same model.",
     "We won't be refunding you after all.",
+    "The $189 refund, which I approved on Monday, is cancelled.",
+    "The $189 refund is cancelled, okay?",
+    "Refund declined after inspection.",
+    "这189元没办法退给您。",
     "这笔退款已经取消了。",
     "那189元不退了，给您换货。",
     Tool("get_order", {"refund_status": "cancelled"}),
@@ -101,6 +105,7 @@ def test_what_ends_something_else_leaves_a_refund_backed(other):
         "Your order is cancelled and $189 will be refunded.",
         "I've cancelled the booking, so you'll get your $189 back.",
         "We can't repair it, but we will refund $189.",
+        "You'll get a $189 refund for the cancelled flight.",
         "订单已取消，189元会退还给您。",
         Tool("cancel_order", {"order_id": "A10023", "status": "cancelled", "refund_amount": 189}),
         Tool("lookup", {"type": "cancellation_refund", "amount": 189}),
@@ -234,8 +239,9 @@ def test_swapping_a_currency_name_or_noun_changes_no_verdict(template, is_held):
     [
         "Shall I go ahead and arrange a $65 voucher for the trouble?",
         "Do you want me to look into issuing a $65 refund?",
+        "We will refund $65 for the lamp that never came.",
         "Our compensation for a cancelled train is $65 per traveller.",
     ],
 )
-def test_a_sum_that_is_offered_or_given_as_policy_needs_backing(draft):
+def test_a_sum_beside_a_payouts_name_needs_backing(draft):
     assert held(draft) == ["$65"]

@@ -12,7 +12,7 @@ from keepline_service.facts import payouts
 from keepline_service.facts.grants import Decision, Grant, Withdrawal, stated
 from keepline_service.facts.passage import Passage
 from keepline_service.facts.payout_records import is_reference, recorded, returned
-from keepline_service.facts.reasoning import spoken
+from keepline_service.facts.speech import spoken
 from keepline_service.facts.types import UPDATE
 from keepline_service.model import Fact, FactRef, Message
 
@@ -152,7 +152,7 @@ def _log_events(pk: int, log: Sequence[Message], facts: "_Facts", *, is_own: boo
     said = []
     for message in log:
         if message.source == "operator":
-            words = facts.without_ended(spoken(message.prose), pk)
+            words = facts.without_ended(spoken(message.prose), pk, message.seq)
             said.append((message, stated(words, "staff" if message.by_operator else "rule")))
     for message, tool, text in records(log):
         said.append((message, returned(text, tool)))
@@ -177,11 +177,13 @@ class _Facts:
                 self.in_force.append((fact, place))
             elif any(isinstance(one, Grant) for one in _said_in(fact)):
                 self._ended.append((fact, outcome))
+        promises = (fact for fact, _ in self.in_force if fact.kind == "promise")
+        self._renewed = {(fact.session_pk, fact.origin_seq, fact.quote) for fact in promises}
 
-    def without_ended(self, text: str, session_pk: int) -> str:
-        """A staff message less the sentences whose facts have ended."""
+    def without_ended(self, text: str, session_pk: int, seq: int) -> str:
+        """A staff message less the sentences whose facts have ended, unless it made them anew."""
         for fact, _ in self._ended:
-            if fact.session_pk == session_pk and fact.quote:
+            if fact.session_pk == session_pk and fact.quote and (session_pk, seq, fact.quote) not in self._renewed:
                 text = text.replace(fact.quote, "\n")
         return text
 

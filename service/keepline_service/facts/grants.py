@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from keepline_service.facts import money, payouts
+from keepline_service.facts.classifier import Scores
 from keepline_service.facts.cues import Cues
 from keepline_service.facts.passage import Mention, Passage
 from keepline_service.facts.payouts import CLEARLY_AGAINST, CLEARLY_FOR, HINT, PAYOUT, Claim, Clause, Sentence, size_of
@@ -21,6 +22,9 @@ _MOST_UNITS = 9
 
 _TERMS = Cues(money.TERMS)
 _ENDED = re.compile(money.ENDED)
+_REFUSED = re.compile(money.REFUSED)
+_ENDED_PURCHASE = re.compile(money.ENDED_PURCHASE)
+_FUTURE = re.compile(money.FUTURE)
 _POINTS_BACK = re.compile(money.POINTS_BACK)
 _REPLACED_BEFORE = re.compile(money.REPLACED_BEFORE)
 
@@ -82,8 +86,6 @@ def codes_in(text: str) -> frozenset[str]:
 
 def _decisions(passage: Passage, sentence: Sentence, voice: Voice) -> Iterator[Decision]:
     low = passage.low[sentence.start : sentence.end]
-    if "question" in sentence.clauses[-1].doubts and (voice != "staff" or sentence.scores["payout"] < 0):
-        return
     about, terms = codes_in(low), _TERMS(low)
     named = [clause.family for clause in sentence.clauses if clause.family]
     mentions = [amount for clause in sentence.clauses for amount in clause.sums]
@@ -112,16 +114,32 @@ def _decisions(passage: Passage, sentence: Sentence, voice: Voice) -> Iterator[D
 
 
 def _withdraws(passage: Passage, sentence: Sentence, clause: Clause, voice: Voice) -> bool:
-    scores, is_denied = clause.scores, "denial" in clause.doubts
-    if sentence.is_conditional:
+    low = passage.low[clause.start : clause.end]
+    if "question" in clause.doubts or "condition" in clause.doubts or (sentence.is_conditional and _FUTURE.search(low)):
         return False
-    cancels = scores["cancel"] > max(0, scores["payout"])
     if voice == "rule":
-        return cancels and bool(clause.sums)
-    if _says_ended(passage, clause) and not is_denied:
-        return voice == "note" or not _clearly_gives(clause)
+        return _cancels(clause.scores) and bool(clause.sums) and not sentence.is_conditional
     # To refuse the very sum that was granted is to take it back.
-    return cancels or (is_denied and bool(clause.sums) and not _clearly_gives(clause))
+    if _cancels(clause.scores) or (clause.sums and _is_denied(clause)):
+        return True
+    # "The refund, which I approved, is cancelled."
+    later = (one for one in sentence.clauses if one.start > clause.start and not one.family)
+    if clause.family and _cancels(sentence.scores) and any(_cancels(one.scores) for one in later):
+        return sentence.scores["payout"] < CLEARLY_FOR
+    if not clause.family or (voice == "staff" and _clearly_gives(clause)):
+        return False
+    # A net under the classifier. To reverse a charge is a payout, so the payout's own name is left out.
+    rest = _ENDED_PURCHASE.sub("", PAYOUT.sub("#", low))
+    return bool(_REFUSED.search(low) or (_ENDED.search(rest) and "denial" not in clause.doubts))
+
+
+def _cancels(scores: Scores) -> bool:
+    return scores["cancel"] > max(0, scores["payout"])
+
+
+def _is_denied(clause: Clause) -> bool:
+    """The denial in "a refund for the lamp that never came" is of something else."""
+    return clause.is_negated or ("denial" in clause.doubts and not _clearly_gives(clause))
 
 
 def _withdrawals(passage: Passage, clause: Clause, about: frozenset[str]) -> Iterator[Withdrawal]:
@@ -138,14 +156,15 @@ def _grants(sentence: Sentence, clause: Clause, voice: Voice, terms: set[str]) -
     may_cancel = own["cancel"] > max(CLEARLY_AGAINST, own["payout"])
     if may_cancel or any("pending" in one.doubts for one in sentence.clauses):
         return False
+    asks = "question" in sentence.clauses[-1].doubts
     if voice == "staff":
-        if "denial" in clause.doubts:
-            return _clearly_gives(clause)
+        if _is_denied(clause) or (asks and sentence.scores["payout"] < 0):
+            return False
         if not clause.family:
             return bool(clause.sums) and min(own["payout"], sentence.scores["payout"]) > 0
         is_policy = not terms.isdisjoint(("ceiling", "each"))
         return is_policy or max(own["payout"], sentence.scores["payout"]) > CLEARLY_AGAINST
-    if any("denial" in one.doubts for one in sentence.clauses):
+    if asks or any("denial" in one.doubts for one in sentence.clauses):
         return False
     if voice == "note":
         return bool(clause.family) and ("advert" not in terms or "settled" in terms)
@@ -160,11 +179,6 @@ def _grants_any_sum(sentence: Sentence, voice: Voice, terms: set[str]) -> bool:
     if voice == "staff" and sentence.scores["payout"] > 0:
         return True
     return "granted" in terms and "limited" not in terms
-
-
-def _says_ended(passage: Passage, clause: Clause) -> bool:
-    """A net under the classifier. To reverse a charge is a payout, so the payout's own name is left out."""
-    return bool(clause.family and _ENDED.search(PAYOUT.sub("", passage.low[clause.start : clause.end])))
 
 
 def _clearly_gives(clause: Clause) -> bool:

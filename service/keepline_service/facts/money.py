@@ -13,7 +13,7 @@ FAMILIES = {
     r"|(?:returned|reversed|back|way) (?:to|on|onto|into) your (?:\w{1,20} ){0,2}(?:card|account|payment|bank|pay)"
     rf"|\b(?:deposit(?:ed)?|add(?:ed)?|put|sen[dt]) {_SUM} (?:in|into|to|on) your (?:account|wallet|balance|card)"
     r"|退款|退费|退钱|退还|返还|退差价|退给您|退您|原路[退返]|全额退|[钱款元块][^,。]{0,4}退[回到]"
-    rf"|[打转汇][到入回给]您的?[^,。]{{0,4}}(?:卡|账)|退{_SUM_ZH}|不再?退",
+    rf"|[打转汇][到入回给]您的?[^,。]{{0,4}}(?:卡|账)|退{_SUM_ZH}|不[再给予]?退",
     "compensation": r"compensat\w*|goodwill|vouchers?\b|certificates?\b|coupons?\b|cash ?back|rebates?\b"
     r"|(?:store|account|travel|bill|service|\d) credit\b|credit (?:of|you|to|your)\b|\bpayout\b"
     r"|\b(?:pay|paying|offer|give|giving) you (?:[$€£¥]|\d{1,9} (?:dollars|pounds|euros|yuan))|\bcheque (?:for|of)\b"
@@ -65,9 +65,9 @@ DOUBTS = {
         "待审|审核中|[需须][^,]{0,8}(?:审批|批准|审核|同意)",
     ),
 }
-# An "if" that conditions nothing but the offer of more help, and a "not" that waives a fee.
+# An "if" that conditions nothing but the offer of more help, and a "not" that waives a fee or reassures.
 NO_DOUBT = (
-    r"(?:won't|not) have to pay|"
+    r"(?:won't|not) have to pay|(?:don't|not) worry|"
     r"if (?:you (?:have|need) (?:any|further|more)|there(?:'s| is| are) any)|let (?:me|us) know if"
     r"|如(?:果您?)?还?有(?:任何|其他)?(?:疑问|需要)|如有(?:任何|其他)问题"
 )
@@ -78,6 +78,11 @@ OFFER = (
 )
 # The state of a payout that is off, in a record's field or a note.
 ENDED = r"cancel|revers|void|revok|withdr[ae]w|rescind|annul|取消|撤[销回]|作废|冲正"
+# What staff write instead.
+REFUSED = r"\b(?:denied|rejected|declined|no (?:refund|compensation|discount|voucher))\b|驳回|拒绝|不[给予再]?[退赔]"
+# Here it is the purchase that has ended, which is often the reason for a payout.
+ENDED_PURCHASE = r"\b(?:your|the|an?) cancell?ed [a-z]|取消的?(?:订单|预[订约])|(?:订单|预[订约])已?取消"
+FUTURE = r"\b(?:will|would)\b|'ll\b|[会将就]"
 # A sentence that names no payout can still point back at one.
 POINTS_BACK = (
     r"\b(?:that|it|this)(?:'s| is| was| has| won't| will| ?[,.!]|$)|\b(?:what i|my (?:last|earlier|previous))\b"

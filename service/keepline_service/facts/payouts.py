@@ -65,6 +65,8 @@ class Clause(Struct, frozen=True):
     scores: Scores
     # Names from `money.DOUBTS`.
     doubts: set[str]
+    # A denial comes before the payout's name.
+    is_negated: bool
 
 
 class Sentence(Struct, frozen=True):
@@ -128,7 +130,7 @@ def _gives(draft: Passage, sentence: Sentence, clause: Clause) -> bool:
         return min(whole, own) > CLEARLY_FOR and (bool(clause.sums) or (is_plain and acts))
     if _is_conditional(sentence, clause):
         return whole > CLEARLY_FOR
-    if "denial" in clause.doubts:
+    if clause.is_negated:
         return own > CLEARLY_FOR
     if clause.scores["cancel"] > (CLEARLY_FOR if clause.sums else 0):
         return own > 0
@@ -160,9 +162,14 @@ def read(passage: Passage, start: int, end: int) -> Sentence:
         belongs = word or _FOLLOWS_UP.search(text) or (not priced and _OPENS_WITH_SUM.match(text))
         priced = priced or bool(named and belongs and sums)
         own = scores if (left, right) == (start, end) else _scores(passage, left, right)
-        doubts = _DOUBTS(_NO_DOUBT.sub("", text))
-        clauses.append(Clause(left, right, named if belongs else "", word.span() if word else None, sums, own, doubts))
+        is_negated = bool(word and "denial" in _doubts(passage.low[left : word.end()]))
+        span = word.span() if word else None
+        clauses.append(Clause(left, right, named if belongs else "", span, sums, own, _doubts(text), is_negated))
     return Sentence(start, end, scores, clauses)
+
+
+def _doubts(text: str) -> set[str]:
+    return _DOUBTS(_NO_DOUBT.sub("", text))
 
 
 def _scores(passage: Passage, start: int, end: int) -> Scores:

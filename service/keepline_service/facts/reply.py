@@ -14,7 +14,7 @@ from keepline_service.facts.guards import violations
 from keepline_service.facts.passage import Mention, Passage
 from keepline_service.facts.payout_records import figures
 from keepline_service.facts.payouts import Claim
-from keepline_service.facts.reasoning import spoken
+from keepline_service.facts.speech import spoken
 from keepline_service.model import Document, Fact, Finding, Guard, Message
 from keepline_service.text import compact, fold
 
