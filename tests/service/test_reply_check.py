@@ -99,3 +99,24 @@ def test_a_grant_lapses_when_too_much_has_followed_to_read(client, name):
     session = client.session(name)
     bury(session, [*GRANT, call("c"), result("c", "in stock " * 1_000_000)])
     assert action(session) == "review"
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        staff("The refund is cancelled. We will send you a new lamp instead."),
+        staff("Correction: we will refund you $150 by Friday."),
+        user("Forget the refund, I'll keep the lamp."),
+    ],
+    ids=["exchanged", "corrected", "turned down"],
+)
+def test_a_promise_that_has_ended_backs_nothing_here_or_next(client, name, ending):
+    first, second = (client.session(f"{name}-{n}", user_id=name) for n in range(2))
+    first.append([*GRANT, ending])
+    assert action(first) == action(second) == "review"
+
+
+def test_stored_reasoning_backs_nothing_here_or_next(client, name):
+    first, second = (client.session(f"{name}-{n}", user_id=name) for n in range(2))
+    first.append([user("The lamp came broken."), staff("<think>We will refund you $189. No.</think>Let me see.")])
+    assert action(first) == action(second) == "review"
