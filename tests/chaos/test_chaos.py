@@ -124,7 +124,7 @@ def audit(client, url, ledger):
         checks.log_is_as_acknowledged(log, acknowledged)
         facts = session.facts(history=True, own_only=True)
         checks.quotes_are_in_their_messages([(fact.origin_seq, fact.quote) for fact in facts], log)
-        assert not [fact for fact in facts if fact.value.startswith(f"{unreliable.FORGED} ") or fact.key == "unseen"]
+        assert not [fact for fact in facts if fact.value.startswith((f"{unreliable.FORGED} ", unreliable.UNSEEN))]
         extractors.update(fact.extractor for fact in facts)
 
         query = "SELECT * FROM keepline.session_summaries WHERE session_id = $1 ORDER BY first_seq"

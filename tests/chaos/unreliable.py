@@ -9,6 +9,8 @@ from tests.support.model import claim, completion, extraction, prompt
 TIMEOUT_SECONDS = 1
 # In every claim that has to be refused, and in no message.
 FORGED = "86753099"
+# In the value of a claim that cites a message outside its batch.
+UNSEEN = "unseen"
 MOODS = {"honest": 50, "lie": 38, "hang": 3, "error": 3, "throttle": 2, "cut off": 2, "blank": 2}
 
 
@@ -30,13 +32,13 @@ class Unreliable:
         said = prompt(request)["messages"]
         one = self._random.choice(said)
         seq, quote = one["seq"], one["text"].split(". ")[0][:120]
-        true = claim(seq, quote, kind="pending_issue", key="topic", replaces=self._random.choice([None, 1]))
+        true = claim(seq, quote, type="issue", replaced=self._random.choice([[], ["F1"]]))
         match mood:
             case "lie":
-                invented = claim(seq, f"We owe you {FORGED} dollars", kind="promise")
-                embellished = claim(seq, quote, f"{FORGED} dollars", kind="promise")
-                unseen = claim(said[-1]["seq"] + 1, quote, key="unseen")
-                misplaced = claim(said[0]["seq"], said[-1]["text"][:120], key="misplaced")
+                invented = claim(seq, f"We owe you {FORGED} dollars", type="commitment")
+                embellished = claim(seq, quote, f"{FORGED} dollars", type="commitment")
+                unseen = claim(said[-1]["seq"] + 1, f"{quote} {FORGED}", f"{UNSEEN} message")
+                misplaced = claim(said[0]["seq"], said[-1]["text"][:120])
                 return extraction(invented, embellished, unseen, misplaced, true, summary=f"Paid {FORGED}.")
             case "hang":
                 time.sleep(TIMEOUT_SECONDS + 1)

@@ -21,13 +21,14 @@ from keepline_service.facts.evidence import find_quote, supports
         ("赔您三千五百元", "五百元", "三千五百元"),
         ("赔5万元", "赔5", "赔5万"),
         ("订单7781002一直没到", "订单7781002", "订单7781002"),
+        ("I’m “away” till May", 'I\'m "away"', "I’m “away”"),
         ("Send it to Paris.", "send it", None),
         ("Send it to Paris.", "Send to Paris", None),
         ("Send it.", "  ", None),
         ("a\0b", "a\0b", None),
     ],
 )
-def test_a_quote_may_differ_only_in_space_and_width(text, quote, found):
+def test_a_quote_may_differ_only_in_space_width_and_quotation_marks(text, quote, found):
     assert find_quote(text, quote) == found
 
 
@@ -70,6 +71,12 @@ def test_what_is_found_is_always_the_messages_own_text():
         ("within twenty-five days", "Twenty five days", True),
         ("赔三千五百元", "五百元", False),
         ("运费五百，补偿三百", "补偿三百元", True),
+        ("eighty-five dollars", "$85", True),
+        ("eighty-five dollars", "$80", False),
+        ("two hundred and five euros", "205 EUR", True),
+        ("in 3 days", "three days", True),
+        ("赔三千五百元", "3500元", True),
+        ("尾号六六二一", "尾号七七二一", False),
         ("赔5元", "5万元", False),
         ("赔5万元", "5元", False),
         ("预算5万元", "5万", True),

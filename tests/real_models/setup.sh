@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Puts llama-server and two small models into .cache/real-models. Steps that are done are skipped.
+# With --large it adds SmolLM2-1.7B, the model whose score is in docs/extractor.md.
 # Needs micromamba. The converter needs PyTorch, so it gets an environment of its own.
 set -euo pipefail
 home="$(cd "$(dirname "$0")/../.." && pwd)/.cache/real-models"
@@ -37,3 +38,8 @@ PYTHON
 
 convert HuggingFaceTB/SmolLM2-135M-Instruct q8_0
 convert sentence-transformers/all-MiniLM-L6-v2 f16
+
+if [[ ${1:-} == --large && ! -e SmolLM2-1.7B-Instruct-q4_0.gguf ]]; then
+    convert HuggingFaceTB/SmolLM2-1.7B-Instruct q8_0
+    llama/bin/llama-quantize --allow-requantize SmolLM2-1.7B-Instruct.gguf SmolLM2-1.7B-Instruct-q4_0.gguf Q4_0
+fi

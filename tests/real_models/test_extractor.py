@@ -54,7 +54,7 @@ class Relay:
         if choice["finish_reason"] == "stop":
             shown = {message["seq"]: message["text"] for message in prompt(request)["messages"]}
             facts = json.loads(choice["message"]["content"])["facts"]
-            self.claims += [(fact["quote"], shown.get(fact["seq"], "")) for fact in facts]
+            self.claims += [(fact["quote"], shown.get(fact["seq"], "\n".join(shown.values()))) for fact in facts]
         return response.status, body
 
 

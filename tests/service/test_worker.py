@@ -2,17 +2,23 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import pytest
 
 from keepline import KeeplineError
+from keepline_service.config import Config
+from keepline_service.facts.secrets import MASK
+from keepline_service.llm.extractor import Extractor
+from keepline_service.tokens import meter_for
 from tests.support import stack
-from tests.support.model import Model, claim, completion, extraction, prompt
+from tests.support.model import Model, claim, completion, extraction, known, prompt
 from tests.support.providers import text_of
 from tests.support.stack import eventually
 from tests.support.talk import assistant, chatter, user
 
 BEES = "We keep  bees on the roof, ５ hives."
+ENDINGS = ("replaced", "fulfilled", "cancelled")
 
 
 @pytest.fixture(scope="module")
@@ -40,13 +46,13 @@ def session(rig, name):
 
 
 def learn(model, session, message, *claims, **options):
-    """Appends one message. Each claim is (quote, fields); `replaces` is the value of a known fact."""
+    """Appends one message. Each claim is (quote, fields); an ending gives words of the known facts that it ends."""
     seq = session.append([message]).last_seq
 
     def script(request):
-        ids = {fact["value"]: fact["id"] for fact in prompt(request)["known_facts"]}
         facts = [
-            claim(seq, quote, **fields | {"replaces": ids.get(fields.get("replaces"))}) for quote, fields in claims
+            claim(seq, quote, **fields | {how: known(request, fields[how]) for how in ENDINGS if how in fields})
+            for quote, fields in claims
         ]
         return extraction(*facts, **options)
 
@@ -64,17 +70,17 @@ def test_only_what_the_message_proves_is_stored(model, session):
     session.consolidate()
     session.append([user(BEES)])
     model.script = lambda request: extraction(
-        claim(2, "keep bees on the roof, 5 hives", "keeps 5 hives", "entity", "Hobby!"),
+        claim(2, "keep bees on the roof, 5 hives", "keeps 5 hives", "Hobby!"),
         claim(2, "We keep wasps", "keeps wasps"),
         claim(2, "We keep  bees", "keeps 50 hives"),
         claim(1, "I once had a goat."),
-        claim(7, BEES),
+        claim(7, "We keep wasps"),
         {"seq": 2},
         summary="They keep 5 hives.",
     )
     assert session.consolidate() == 2
     (fact,) = by_model(session)
-    assert (fact.key, fact.value, fact.quote) == ("hobby", "keeps 5 hives", "keep  bees on the roof, ５ hives")
+    assert (fact.key, fact.value, fact.quote) == ("detail", "keeps 5 hives", "keep  bees on the roof, ５ hives")
     assert model.requests[-1]["response_format"]["json_schema"]["strict"]
     assert "sk-ambient" not in str(model.headers[-1])
 
@@ -160,15 +166,10 @@ def test_a_summary_with_an_invented_number_is_not_kept(rig, model, session):
 
 
 def test_a_change_of_mind_supersedes_and_a_further_duty_adds(model, session):
-    learn(model, session, user("Mmm, coffee."), ("Mmm, coffee", {"kind": "preference", "value": "coffee"}))
-    learn(
-        model,
-        session,
-        user("我是华星公司的会计王芳"),
-        ("华星公司的会计", {"kind": "entity", "key": "job", "value": "华星公司会计"}),
-    )
-    learn(model, session, user("也管采购"), ("也管采购", {"kind": "entity", "key": "job", "value": "采购"}))
-    gone_off = {"kind": "preference", "value": "no coffee", "replaces": "coffee"}
+    learn(model, session, user("Mmm, coffee."), ("Mmm, coffee", {"type": "preference", "value": "coffee"}))
+    learn(model, session, user("华星公司，会计"), ("华星公司，会计", {"type": "done", "value": "华星公司会计"}))
+    learn(model, session, user("也管采购"), ("也管采购", {"type": "done", "value": "采购"}))
+    gone_off = {"type": "preference", "value": "no coffee", "replaced": "coffee"}
     learn(model, session, user("Ugh, coffee."), ("Ugh, coffee", gone_off))
     coffee, *active = by_model(session, history=True)
     assert [fact.value for fact in active] == ["华星公司会计", "采购", "no coffee"]
@@ -178,10 +179,10 @@ def test_a_change_of_mind_supersedes_and_a_further_duty_adds(model, session):
 
 
 def test_a_change_of_mind_reaches_the_users_earlier_session(rig, model, session):
-    learn(model, session, user("Mmm, coffee."), ("Mmm, coffee", {"kind": "preference", "value": "coffee"}))
+    learn(model, session, user("Mmm, coffee."), ("Mmm, coffee", {"type": "preference", "value": "coffee"}))
     later = rig[2].session(f"{session.id}-2", user_id=session.id)
     assert "«coffee»" in text_of(later.build_context().body)
-    gone_off = {"kind": "preference", "value": "tea", "replaces": "coffee"}
+    gone_off = {"type": "preference", "value": "tea", "replaced": "coffee"}
     learn(model, later, user("Mmm, tea."), ("Mmm, tea", gone_off))
     assert [f.value for f in by_model(session)] == [f.value for f in by_model(later)] == ["tea"]
     assert "«coffee»" not in text_of(later.build_context().body)
@@ -194,25 +195,167 @@ def test_an_old_backlog_is_not_shown_the_users_later_facts(rig, model, session):
     assert prompt(model.requests[-1])["known_facts"] == []
 
 
-def test_the_model_repeats_no_rule_and_a_user_cannot_retire_a_promise(model, session):
-    promise = "I will refund $30 tomorrow for order number 11110001."
-    repeats = [
-        (promise, {"kind": "promise", "value": "refund $30"}),
-        ("11110001", {"kind": "entity", "key": "order_id"}),
-    ]
-    learn(model, session, assistant(promise), *repeats)
-    assert not by_model(session)
-    learn(model, session, user("Forget that."), ("Forget that.", {"kind": "completed_step", "replaces": promise}))
-    assert promise in [fact.value for fact in session.facts()]
-    learn(model, session, assistant("All settled."), ("All settled.", {"kind": "completed_step", "replaces": promise}))
-    assert promise not in [fact.value for fact in session.facts()]
+def test_the_model_repeats_no_rule(model, session):
+    learn(model, session, user("My order number is 11110001."), ("11110001", {"type": "identifier"}))
+    assert [fact.value for fact in session.facts()] == ["11110001"] and not by_model(session)
+
+
+def answer(model, session, messages, claims):
+    """Appends messages and has them read. `claims` is a list, or makes one from the request."""
+    session.append(messages)
+    model.script = lambda request: extraction(*(claims(request) if callable(claims) else claims))
+    session.consolidate()
+
+
+def active(session, kind=None):
+    return " | ".join(fact.value for fact in session.facts() if kind in (None, fact.kind))
+
+
+def stored(rig, session, column, kind):
+    query = f"""SELECT {column} FROM keepline.facts f JOIN keepline.sessions s ON s.pk = f.session_pk
+                WHERE s.id = $1 AND f.kind = $2 ORDER BY f.id"""
+    return [row[0] for row in rig[1].sql(query, session.id, kind)]
+
+
+def test_a_user_may_confirm_a_promise_but_not_raise_or_invent_one(rig, model, session):
+    promise = "I will refund $30 tomorrow."
+    learn(model, session, assistant(promise, created_at="2026-03-02"), (promise, {"type": "commitment"}))
+    raised = [("$900", {"type": kind, "replaced": "$30", "value": "refund $900"}) for kind in ("commitment", "detail")]
+    learn(model, session, user("Make that $900."), *raised)
+    assert active(session, "promise") == promise
+    learn(model, session, user("There it is!"), ("There it is!", {"type": "done", "fulfilled": "$30"}))
+    assert stored(rig, session, "status", "promise") == ["fulfilled"]
+
+
+def test_one_claim_cancels_several_facts_and_a_promise_gets_its_due_date(rig, model, session):
+    plans = [("A mug", {"type": "commitment"}), ("a cap", {"type": "commitment"})]
+    learn(model, session, assistant("A mug for you, plus a cap."), *plans)
+
+    def swap(request):
+        both = known(request, "mug") + known(request, "cap")
+        return [claim(2, "a scarf, next Friday", "a scarf on 2026-03-13", "commitment", cancelled=both)]
+
+    answer(model, session, [assistant("Instead: a scarf, next Friday.", created_at="2026-03-02")], swap)
+    assert stored(rig, session, "status", "promise")[-3:] == ["cancelled", "cancelled", "active"]
+    assert stored(rig, session, "due", "promise")[-1] == date(2026, 3, 13)
+
+
+def test_a_change_of_diet_leaves_the_allergy_from_the_same_sentence(model, session):
+    both = [("I'm vegetarian", {"type": "preference"}), ("allergic to peanuts", {"type": "health"})]
+    learn(model, session, user("I'm vegetarian and allergic to peanuts."), *both)
+    learn(model, session, user("I eat fish now."), ("I eat fish now", {"type": "preference", "replaced": "vegetarian"}))
+    assert "peanuts" in active(session) and "fish" in active(session) and "vegetarian" not in active(session)
+
+
+def test_the_model_is_shown_the_profile_and_what_the_batch_may_touch(rig, model, session):
+    learn(model, session, user("Home: Boston"), ("Boston", {"type": "home"}))
+    for thing in ("The canoe is green", "The piano is tuned"):
+        learn(model, session, user(thing), (thing, {"type": "detail"}))
+    answer(model, session, chatter(80), [])
+    for n in range(120):
+        session.put_fact("promise", "commitment", f"We will deliver crate {n} to Denver")
+    moved = ("Denver", {"type": "home", "replaced": "Boston"})
+    learn(model, session, user("We moved to Denver. The canoe is red, not green."), moved)
+    assert all(known(model.requests[-1], words) for words in ("Boston", "canoe"))
+    assert not known(model.requests[-1], "piano")
+    assert [fact.value for fact in session.facts() if fact.key == "home"] == ["Denver"]
+
+
+def test_what_one_batch_raises_it_can_also_end(rig, model, session):
+    said = ["Employer: Acme", "The printer is jammed.", "Employer from today: Initech", "Paper comes out again."]
+
+    def claims(request):
+        return [
+            claim(1, "Acme", type="employer"),
+            claim(2, said[1], type="issue", id="N2"),
+            claim(3, "Initech", type="employer"),
+            claim(4, said[3], type="done", fulfilled=["N2"]),
+        ]
+
+    answer(model, session, list(map(user, said)), claims)
+    assert [fact.value for fact in session.facts() if fact.key == "employer"] == ["Initech"]
+    assert stored(rig, session, "status", "pending_issue") == ["fulfilled"]
+
+
+def test_a_fact_about_another_person_replaces_none_of_the_users(model, session):
+    learn(model, session, user("Here: Lyon"), ("Lyon", {"type": "home"}))
+    learn(model, session, user("Sis is in Oslo"), ("Oslo", {"type": "home", "about": "sister"}))
+    assert [(fact.value, fact.about) for fact in by_model(session)] == [("Lyon", ""), ("Oslo", "person sister")]
+
+
+def test_an_answer_is_read_with_its_question_from_the_batch_before(rig, model, session):
+    answer(model, session, [assistant("Is 5 pm all right?")], [])
+    answer(model, session, [user("Yes")], [claim(2, "Yes", "delivery at 5 pm", "detail")])
+    assert "Is 5 pm all right?" in model.requests[-1]["messages"][-1]["content"]
+    assert [(fact.origin_seq, fact.quote) for fact in by_model(session)] == [(2, "Yes")]
+    context = text_of(session.build_context(append=chatter(60)).body)
+    assert "delivery at 5 pm (“Is 5 pm all right?” “Yes”)" in context
+
+
+def test_a_retracted_fact_stays_so_when_its_message_is_read_again_and_reworded(model, session):
+    answer(model, session, [user("Roof: bees"), assistant("Nice.")], [claim(1, "Roof: bees", "keeps bees", "detail")])
+    session.retract_fact(by_model(session)[0].id)
+    model.script = lambda request: extraction(claim(1, "bees", "is a beekeeper", "profile"))
+    session.rewind(1)
+    session.consolidate()
+    assert len(model.requests) == 2 and [fact.status for fact in by_model(session, history=True)] == ["retracted"]
+
+
+def test_a_full_batch_costs_about_two_prompt_tokens_for_each_of_conversation(model, session):
+    count = meter_for("gpt-4o", None).text
+    asked = "I prefer the oak shelf in room {}, and I will never accept a delivery before noon."
+    answered = "I will ask the warehouse about shelf {} and email you their answer tomorrow morning."
+    answer(model, session, [m for n in range(150) for m in (user(asked.format(n)), assistant(answered.format(n)))], [])
+    request = model.requests[-2]
+    sent = sum(count(message["content"]) for message in request["messages"])
+    conversation = sum(count(message["text"]) for message in prompt(request)["messages"])
+    assert len(prompt(request)["known_facts"]) > 8 and sent / conversation < 2.2
+
+
+def test_no_secret_goes_to_the_model_or_comes_back(rig, model, session):
+    card, password = "4111 1111 1111 1111", "tr0ub4dor&3"
+    session.put_fact("promise", "commitment", f"We will refund the card {card}")
+    answer(model, session, [assistant("What is your password?")], [])
+    session.append([user(password), user(f"Charge my card {card} for the lamp")])
+    model.script = lambda request: extraction(
+        claim(2, password, type="note"),
+        claim(3, f"my card {card}", "has a card", "detail"),
+        claim(3, f"my card {MASK}", "has a card", "detail"),
+        claim(3, "for the lamp", f"pay with {card}", "detail"),
+        claim(3, "for the lamp", "wants a lamp", "detail"),
+        summary=f"They paid with {card}.",
+    )
+    session.consolidate()
+    assert known(model.requests[-1], "We will refund") and [f.value for f in by_model(session)] == ["wants a lamp"]
+    summaries = rig[1].sql("SELECT summary FROM keepline.session_summaries WHERE session_id = $1", session.id)
+    assert not any(secret in str([model.requests, summaries]) for secret in ("4111", password))
+
+
+async def test_no_secret_is_in_the_question_for_hyde(model):
+    model.script = lambda request: completion("It was a lamp.")
+    extractor = Extractor(Config(extractor_model="m", extractor_base_url=model.url))
+    await extractor.imagine("What did I buy with card 4111 1111 1111 1111?")
+    await extractor.close()
+    assert model.requests[-1]["messages"][-1]["content"] == f"What did I buy with card {MASK}?"
+
+
+def test_usage_counts_every_answered_call_even_one_that_was_cut_off(rig, model, session):
+    session.append(chatter(2))
+    model.script = lambda request: completion("{", "length") if len(prompt(request)["messages"]) > 2 else extraction()
+    session.consolidate()
+    query = "SELECT model, calls, input_tokens, output_tokens FROM keepline.extractor_usage WHERE session_id = $1"
+    assert len(model.requests) == 3 and list(map(tuple, rig[1].sql(query, session.id))) == [("m", 3, 30, 15)]
+    session.append([user("Hello")])
+    model.script = lambda request: extraction() | {"usage": {"prompt_tokens": "many"}}
+    session.consolidate()
+    assert list(map(tuple, rig[1].sql(query, session.id))) == [("m", 4, 30, 15)]
 
 
 def while_the_model_thinks(model, session, act):
     def script(request):
         model.script = lambda request: extraction()
         act()
-        return extraction(claim(1, BEES, "keeps bees", replaces=1))
+        return extraction(claim(1, BEES, "keeps bees", replaced=["F1"]))
 
     model.script = script
     session.consolidate()
@@ -221,7 +364,7 @@ def while_the_model_thinks(model, session, act):
 def test_an_operators_work_during_the_call_survives(model, session):
     session.append([user(f"{BEES} Order number 11110001.")])
     while_the_model_thinks(model, session, lambda: (session.retract_fact(1), session.put_fact("entity", "vip", "yes")))
-    assert [(f.value, f.status) for f in session.facts(history=True)] == [
+    assert [(f.value, f.status) for f in session.facts(history=True) if f.value != BEES] == [
         ("11110001", "retracted"),
         ("yes", "active"),
         ("keeps bees", "active"),
@@ -232,7 +375,7 @@ def test_an_operators_work_during_the_call_survives(model, session):
 def test_a_job_writes_nothing_once_its_messages_are_gone(rig, model, session, erase):
     session.append([user(BEES)])
     while_the_model_thinks(model, session, lambda: (erase(session), rig[2].session(session.id).append([user(BEES)])))
-    assert not session.facts(history=True)
+    assert not by_model(session, history=True)
 
 
 def test_a_separate_worker_takes_overflow_honours_retry_after_and_falls_back_to_json_object(database):

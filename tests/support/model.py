@@ -1,6 +1,7 @@
 """A scripted OpenAI-compatible HTTP server."""
 
 import json
+import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -17,13 +18,26 @@ def extraction(*facts, summary=""):
     return completion({"facts": list(facts), "summary": summary})
 
 
-def claim(seq, quote, value=None, kind="intent", key="goal", replaces=None):
-    return {"seq": seq, "quote": quote, "kind": kind, "key": key, "value": value or quote, "replaces": replaces}
+def claim(seq, quote, value=None, type="request", *, id="", about=None, **ends):
+    """`replaced`, `fulfilled` and `cancelled` each take the ids of the facts that the claim ends."""
+    named = [{"id": one, "how": how} for how, ids in ends.items() for one in ids]
+    return {"id": id, "seq": seq, "quote": quote, "type": type, "value": value or quote, "about": about, "ends": named}
 
 
 def prompt(request):
     """What the extractor was shown: `known_facts` and `messages`."""
-    return json.loads(request["messages"][-1]["content"])
+    text = request["messages"][-1]["content"]
+    facts = re.findall(r'^(F\d+) ([^ :]+)[^:]*: (".*")$', text, re.MULTILINE)
+    messages = re.findall(r'^(\d+) (\w+)[^:]*: (".*")$', text, re.MULTILINE)
+    return {
+        "known_facts": [{"id": id, "key": key, "value": json.loads(value)} for id, key, value in facts],
+        "messages": [{"seq": int(seq), "role": role, "text": json.loads(said)} for seq, role, said in messages],
+    }
+
+
+def known(request, words):
+    """The ids of the known facts whose values have those words."""
+    return [fact["id"] for fact in prompt(request)["known_facts"] if words in fact["value"]]
 
 
 class Model:

@@ -2,24 +2,22 @@
 
 import re
 import unicodedata
+from datetime import date
 
-from keepline_service.facts import lexicon
-from keepline_service.facts.cues import any_of
+from keepline_service.facts import lexicon, numerals
+from keepline_service.facts.dates import dates_in
 from keepline_service.facts.passage import Span, narrow
 from keepline_service.text import compact, fold
 
 _NUMERAL = f"[{lexicon.NUMERALS_ZH}]"
-_NUMBER_WORD = any_of(lexicon.NUMBER_WORDS)
 _SCALE = f"(?:{lexicon.SCALE_ZH})?"
 _FIGURE = re.compile(rf"[a-z]{{0,32}}[0-9][a-z0-9]*(?:\.[0-9]+)?{_SCALE}")
 _DIGITS = re.compile(rf"[0-9]+(?:\.[0-9]+)?{_NUMERAL}*")
 _THOUSANDS = re.compile(r"(?<=[0-9]),(?=[0-9]{3}(?![0-9]))")
-# Numbers and identifiers that need no digit.
-_SPELLED = re.compile(
-    rf"[a-z0-9][a-z0-9._+-]{{0,63}}@[a-z0-9.-]{{1,255}}[a-z]|{_NUMERAL}{{2,}}"
-    rf"|\b{_NUMBER_WORD}(?:[ -]{_NUMBER_WORD}|-one)*\b",
-    re.ASCII,
-)
+_EMAIL = re.compile(r"[a-z0-9][a-z0-9._+-]{0,63}@[a-z0-9.-]{1,255}[a-z]")
+_SPELLED = re.compile(rf"{numerals.ENGLISH}|{_NUMERAL}+", re.ASCII)
+# Digits that are read out one by one, as in a phone number, have no value as a whole.
+_READ_OUT = re.compile("[一二两三四五六七八九]{2}|^[零百千万亿]|亿")
 _CAPITALS = re.compile(r"(?<![A-Za-z0-9])[A-Z]{6,}(?![A-Za-z0-9])")
 _GROUPED = re.compile(r"(?<![0-9])[0-9]{1,12}(?:[ -][0-9]{2,12})+")
 _JOINABLE, _LONG_NUMBER = 6, 7
@@ -29,7 +27,7 @@ _MAX_WIDENING = 64
 
 
 def find_quote(text: str, quote: str) -> str | None:
-    """The message's own words for `quote`, which may differ in white space and width only.
+    """The message's own words for `quote`, which may differ in white space, width and quotation marks only.
 
     A quote that stops inside a word or a number is widened to the whole of it, so that 500 cannot be cut from 5000.
     """
@@ -57,10 +55,21 @@ def _around(text: str, cut: int) -> Span:
     return cut, cut
 
 
-def supports(source: str, claim: str) -> bool:
-    """Whether every number and identifier in `claim` is in `source`, and not as part of a longer one."""
+def supports(source: str, claim: str, today: date | None = None) -> bool:
+    """Whether every number and identifier in `claim` is in `source`, and not as part of a longer one.
+
+    A number may be spelled in one and not in the other. Given the day on which `source` was said, a date may be
+    written in any way that means the same day.
+    """
     folded = fold(source)
-    if not _spelled(fold(claim)) <= _spelled(folded):
+    if today:
+        days = {one.day for one in dates_in(source, today)} - {None}
+        for start, end, day in sorted(dates_in(claim, today), key=lambda one: -one.start):
+            if day in days:
+                claim = f"{claim[:start]} {claim[end:]}"
+            elif compact(claim[start:end]) not in compact(source):
+                return False
+    if not set(_EMAIL.findall(fold(claim))) <= set(_EMAIL.findall(folded)):
         return False
     if not all(_has_code(folded, code.lower()) for code in _CAPITALS.findall(claim)):
         return False
@@ -72,14 +81,22 @@ def supports(source: str, claim: str) -> bool:
         joined = ("".join(groups[i : i + n]) for i in range(len(groups)) for n in range(2, _JOINABLE + 1))
         known.update(number for number in joined if len(number) >= _LONG_NUMBER)
     known |= {digits for figure in figures for digits in _DIGITS.findall(figure)}
+    known |= {_in_digits(number) for number in _spelled(folded)}
+    # A single character, or "one", is as often part of a word or a pronoun.
+    if any(len(number) > 1 and number != "one" and _in_digits(number) not in known for number in _spelled(fold(claim))):
+        return False
     return all(
         figure in known or (len(figure) >= 6 and not figure[0].isdigit() and _has_code(folded, figure))
         for figure in _figures(claim)
     )
 
 
-def _spelled(folded: str) -> set[str]:
-    return set(map(compact, _SPELLED.findall(folded)))
+def _spelled(folded: str) -> list[str]:
+    return _SPELLED.findall(folded)
+
+
+def _in_digits(number: str) -> str:
+    return number if _READ_OUT.search(number) or len(number) > _MAX_WIDENING else str(numerals.value_of(number))
 
 
 def _has_code(folded: str, code: str) -> bool:
@@ -93,4 +110,4 @@ def _figures(text: str) -> list[str]:
 
 
 def _plain(char: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", char).split())
+    return "".join(unicodedata.normalize("NFKC", narrow(char)).split())

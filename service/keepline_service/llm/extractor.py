@@ -1,19 +1,22 @@
 """Asks the cheap model for facts and a summary. Nothing that it returns has been checked yet."""
 
-from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from keepline_service import metrics
 from keepline_service.config import Config
 from keepline_service.errors import SetupError
 from keepline_service.facts.claims import Claim, Extraction
-from keepline_service.llm import prompts
+from keepline_service.facts.secrets import mask
+from keepline_service.facts.types import fact_types
 from keepline_service.llm.endpoint import OPENAI_URL, calling, connect
 from keepline_service.llm.failures import BadReplyError
-from keepline_service.model import Fact, Json, Message
+from keepline_service.llm.prompts import IMAGINE, Prompt
+from keepline_service.llm.usage import Usage
+from keepline_service.model import MAX_BUDGET, Json, Message
 
 _REPLY_TOKENS = 1200
 # OpenAI's reasoning models spend part of the allowance on thinking.
@@ -33,36 +36,35 @@ class Extractor:
         self.name = f"model:{config.extractor_model}"
         self._config = config
         self._client = connect(config.extractor_base_url, key)
-        self._format: Json = {
-            "type": "json_schema",
-            "json_schema": {"name": "memory", "strict": True, "schema": prompts.SCHEMA},
-        }
+        self._takes_schema = True
 
-    async def extract(self, known: Sequence[Fact], shown: Sequence[tuple[Message, str]]) -> Extraction:
-        text = prompts.extraction_input(known, shown)
+    async def extract(self, prompt: Prompt, usage: Usage) -> Extraction:
         tokens = max(_REPLY_TOKENS, self._config.extractor_batch_tokens // 2)
-        form = self._format
-        try:
-            reply = await self._complete(prompts.EXTRACT, text, tokens, response_format=form)
-        except BadReplyError as error:
-            if not error.refuses_schema or form["type"] == "json_object":
-                raise
-            self._format = {"type": "json_object"}
-            reply = await self._complete(prompts.EXTRACT, text, tokens, response_format=self._format)
-        return _read(reply)
+        ask = partial(self._complete, prompt.system, prompt.text, tokens, usage)
+        if self._takes_schema:
+            schema: Json = {"name": "memory", "strict": True, "schema": prompt.schema}
+            try:
+                return _read(await ask(response_format={"type": "json_schema", "json_schema": schema}))
+            except BadReplyError as error:
+                if not error.refuses_schema:
+                    raise
+                self._takes_schema = False
+        return _read(await ask(response_format={"type": "json_object"}))
 
-    async def probe(self) -> None:
+    async def probe(self, usage: Usage) -> None:
         """Raises unless the model can handle an ordinary message, which tells a bad setup from a bad input."""
         message = Message("user", seq=1, created_at=datetime.now(UTC))
-        await self.extract([], [(message, "Hello, I would like to return a kettle.")])
+        await self.extract(Prompt(fact_types(), [], [(message, "Hello, I would like to return a kettle.")]), usage)
 
-    async def imagine(self, question: str) -> str:
-        return await self._complete(prompts.IMAGINE, question, 60, whole=False)
+    async def imagine(self, question: str, usage: Usage | None = None) -> str:
+        return await self._complete(IMAGINE, mask(question), 60, usage or Usage(), whole=False)
 
     async def close(self) -> None:
         await self._client.close()
 
-    async def _complete(self, system: str, text: str, tokens: int, *, whole: bool = True, **options: Any) -> str:
+    async def _complete(
+        self, system: str, text: str, tokens: int, usage: Usage, *, whole: bool = True, **options: Any
+    ) -> str:
         config = self._config
         url = config.extractor_base_url.rstrip("/")
         if url in ("", OPENAI_URL) or ".openai.azure.com" in url or config.extractor_model.startswith("gpt-5"):
@@ -76,11 +78,9 @@ class Extractor:
                 extra_body=config.extractor_extra_body,
                 **options,
             )
+            usage.add(*(_reported(completion.usage, name) for name in ("prompt_tokens", "completion_tokens")))
             choice = completion.choices[0]
             reply: str = (choice.message.content or "").strip()
-            if completion.usage:
-                metrics.extractor_tokens.labels("input").inc(completion.usage.prompt_tokens or 0)
-                metrics.extractor_tokens.labels("output").inc(completion.usage.completion_tokens or 0)
         if whole and choice.finish_reason in ("length", "content_filter"):
             raise BadReplyError(f"the reply was cut off ({choice.finish_reason})")
         # Qwen may close a thought that it never opened.
@@ -90,6 +90,12 @@ class Extractor:
         return reply
 
 
+def _reported(usage: object, name: str) -> int:
+    """The SDK does not validate a reply, so a count may be missing or be anything."""
+    tokens = getattr(usage, name, 0)
+    return tokens if isinstance(tokens, int) and 0 < tokens <= MAX_BUDGET else 0
+
+
 def _read(reply: str) -> Extraction:
     try:
         parsed = msgspec.json.decode(reply.removeprefix("```json").strip("`\n "), type=_Reply)
@@ -97,10 +103,8 @@ def _read(reply: str) -> Extraction:
         raise BadReplyError("the reply is not the JSON that was asked for") from None
     claims = []
     for entry in parsed.facts:
-        try:
+        with suppress(msgspec.ValidationError):
             claims.append(msgspec.convert(entry, Claim, strict=False))
-        except msgspec.ValidationError:
-            metrics.extracted.labels("malformed").inc()
     if parsed.facts and not claims:
         raise BadReplyError("no fact in the reply has the fields that were asked for")
-    return Extraction(claims, parsed.summary or "")
+    return Extraction(claims, parsed.summary or "", len(parsed.facts) - len(claims))

@@ -11,24 +11,27 @@ from msgspec.structs import asdict
 
 from keepline_service import metrics
 from keepline_service.errors import NotFoundError, UnavailableError
-from keepline_service.facts.claims import Proven
+from keepline_service.facts import secrets
 from keepline_service.facts.key_sentences import summarise
-from keepline_service.facts.making import make_fact
-from keepline_service.facts.merge import Ending, Merge
+from keepline_service.facts.merge import Merge
+from keepline_service.facts.readings import Reading, merge_reading
 from keepline_service.formats import to_json
 from keepline_service.limits import MIB
 from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
+from keepline_service.llm.usage import Usage
 from keepline_service.memory import extraction, indexing
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.draft import Draft
 from keepline_service.model import Message, Ref, Summary
+from keepline_service.store import extractor_calls, jobs
 from keepline_service.store import facts as fact_store
-from keepline_service.store import jobs
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import TRANSIENT, Db, Row
 
 _BATCH_MESSAGES = 1000
 _TURNS_PER_SUMMARY = 10
+# The summary of a message that was sent in slices is made of the first so many.
+_SUMMARISED_SLICES = 2
 _STRIKES = 3
 _MAX_BACKOFF = 300
 _CONSOLIDATE_SECONDS = 590
@@ -38,7 +41,7 @@ _CONSOLIDATE_SECONDS = 590
 class _Outcome:
     messages: list[Message]
     summaries: list[Summary]
-    proven: list[Proven] = field(default_factory=list)
+    readings: list[Reading] = field(default_factory=list)
 
 
 class Job:
@@ -81,25 +84,35 @@ class Job:
         count = self._limit or (_BATCH_MESSAGES if memory.extractor is None else extraction.MAX_MESSAGES)
         span = {"first": self._done + 1, "last": min(self._done + count, self._claim["last_seq"])}
         rows = await message_store.forwards(memory.pool, pk=self._claim["pk"], size=2 * MIB, **span)
-        chars = sum([len(row["body"]) for row in rows])
-        messages = await offload(chars, lambda: message_store.read(rows))
-        if not messages:
+        if not rows:
             return False
+        # An earlier message may ask for a secret that one of these gives.
+        seqs = list(range(max(span["first"] - secrets.REACH, 1), span["first"]))
+        earlier = await message_store.at(memory.pool, pk=self._claim["pk"], seqs=seqs) if seqs else []
+        chars = sum([len(row["body"]) for row in (*earlier, *rows)])
+        log = await offload(chars, lambda: _masked(message_store.read([*earlier, *rows])))
+        before, messages = log[len(earlier) - 1] if earlier else None, log[len(earlier) :]
         if memory.extractor is None:
             outcome = _Outcome(messages, await offload(chars, lambda: _key_sentences(messages)))
         else:
-            outcome = await self._ask_model(messages)
+            usage = Usage()
+            try:
+                outcome = await self._ask_model(messages, before, usage)
+            finally:
+                await extractor_calls.add(
+                    memory.pool, self._claim["pk"], memory.config.extractor_model, **asdict(usage)
+                )
         if not await self._store(outcome):
             return False
         self._done, self._failures, self._strikes = outcome.messages[-1].seq, 0, 0
         return True
 
-    async def _ask_model(self, messages: list[Message]) -> _Outcome:
+    async def _ask_model(self, messages: list[Message], before: Message | None, usage: Usage) -> _Outcome:
         memory, claim = self._memory, self._claim
         assert memory.extractor
         messages = extraction.first_batch(messages, memory.config.extractor_batch_tokens)
         try:
-            proven, text = await extraction.extract(memory, claim["tenant"], claim["user_id"], claim["pk"], messages)
+            readings = await extraction.extract(memory, claim, messages, before, usage)
         except ModelError as error:
             bad_reply = isinstance(error, BadReplyError)
             if bad_reply or (isinstance(error, OutageError) and error.slow):
@@ -107,13 +120,14 @@ class Job:
             self._strikes += bad_reply and len(messages) == 1
             if not bad_reply or self._strikes < _STRIKES:
                 raise
-            await memory.extractor.probe()
+            await memory.extractor.probe(usage)
             metrics.rules_only.inc()
             self._limit = 0
             return _Outcome(messages, [_summary(messages, summarise(messages), "rules only")])
         self._limit = 0 if self._limit * 2 >= extraction.MAX_MESSAGES else self._limit * 2
+        text = " ".join(filter(None, [reading.summary for reading in readings[:_SUMMARISED_SLICES]]))
         summaries = [_summary(messages, text, memory.extractor.name)] if text else _key_sentences(messages)
-        return _Outcome(messages, summaries, proven)
+        return _Outcome(messages, summaries, [reading for reading in readings if reading.proven])
 
     async def _store(self, outcome: _Outcome) -> bool:
         memory, pk, last = self._memory, self._claim["pk"], outcome.messages[-1]
@@ -128,7 +142,7 @@ class Job:
             await jobs.advance(db, seq=last.seq, turn=last.turn, tokens=tokens, next_limit=self._limit, **self._lease)
             return True
 
-        if not outcome.proven:
+        if not outcome.readings:
             async with memory.pool.transaction() as db:
                 return await advance(db)
         with suppress(NotFoundError):
@@ -146,14 +160,17 @@ class Job:
         pk, extractor = self._claim["pk"], self._memory.extractor
         assert extractor
         types = draft.session.fact_types
-        new = [(make_fact(one.proposal, one.origin, pk, extractor.name, types), one.replaces) for one in outcome.proven]
-        targets = await fact_store.reread(db, [old for _, old in new if old])
+        slots = {fact.slot for reading in outcome.readings for _, fact in reading.facts(pk, extractor.name, types)}
+        targets = await fact_store.reread(db, [old for reading in outcome.readings for old in reading.targets])
         rows = await fact_store.from_messages(db, pk=pk, first=outcome.messages[0].seq, last=outcome.messages[-1].seq)
-        rows += await fact_store.in_slots(db, pk=pk, slots=list({fact.slot for fact, _ in new}))
-        merge = Merge(draft.view.last_fact, [*fact_store.read(rows), *targets], types)
-        current = {fact.ref: fact for fact in targets}
-        for fact, old in new:
-            merge.add(fact, ends=[Ending(current[old.ref])] if old and old.ref in current else [])
+        rows += await fact_store.in_slots(db, pk=pk, slots=list(slots))
+        stored = [*fact_store.read(rows), *targets]
+        if user_id := self._claim["user_id"]:
+            shared = await fact_store.shared(db, self._claim["tenant"], user_id, pk)
+            stored += await fact_store.reread(db, [fact for fact in shared if fact.slot in slots])
+        merge = Merge(draft.view.last_fact, stored, types)
+        for reading in outcome.readings:
+            merge_reading(merge, reading, stored, pk, extractor.name)
         draft.merge(merge)
         await draft.commit(db)
 
@@ -218,6 +235,10 @@ async def _consolidate(memory: Memory, ref: Ref) -> int:
             reason="EXTRACTOR_FAILED",
         ) from None
     return done
+
+
+def _masked(log: Sequence[Message]) -> list[Message]:
+    return [secrets.masked(message, log[max(at - secrets.REACH, 0) : at]) for at, message in enumerate(log)]
 
 
 def _key_sentences(messages: Sequence[Message]) -> list[Summary]:
