@@ -1,7 +1,7 @@
 """Finds identifiers in prose, and what each one identifies."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import phonenumbers
@@ -12,19 +12,20 @@ from keepline_service.facts.lexicon import COPULAS, FILLERS, KEY_OF, MARKERS, SE
 from keepline_service.facts.passage import Mention, Passage
 
 # In RE2 syntax, for text that keeps its case: true of every text that holds an identifier.
-HINT = r"\d{3}|[A-Za-z][_-]?\d|\d[A-Za-z]|[A-Z]{5}|\w@\w|\d\d[ .-]\d\d[ .-]\d\d"
+HINT = r"\d{3}|[A-Za-z][_-]?\d|\d[A-Za-z]|[A-Z]{5}|\S@\w|\d\d[ .-]\d\d[ .-]\d\d"
 
 _MAX_LENGTH = 64
 _LABEL_REACH = 90
 
 _CANDIDATE = re.compile(
-    r"""(?<!\w)(?=[\w.+%(-]{0,64}?[0-9@]|[A-Z]{2}|https?:)(?:
+    r"""(?<![\wÀ-ɏ])(?=[\wÀ-ɏ.+%(-]{0,64}?[0-9@]|[A-Z]{2}|https?:)(?:
       (?P<url>https?://[!-~]++)
-    | (?P<email>[\w.+%-]{1,64}+@[A-Za-z0-9-]{1,63}+(?:\.[A-Za-z0-9-]{1,63}+){1,5})
+    | (?P<email>[\wÀ-ɏ.+%-]{1,64}+@[A-Za-z0-9-]{1,63}+(?:\.[A-Za-z0-9-]{1,63}+){1,5})
     | (?P<grouped>(?:
-          \+\d{1,15}+(?:[ .-]?\(\d{1,4}\)\d{0,8}+)?(?:[ .-]\d{2,11}+){0,5}
+          \+\d{1,15}+(?:[ .-]?\(\d{1,4}\)\d{0,8}+)?(?:[ .-]\d(?=[ .-]\d\d))?(?:[ .-]\d{2,11}+){0,5}
         | \(\d{2,5}\)[ -]?\d{3,8}+(?:[ -]\d{3,4}+)?
         | 0\d(?:[ .]\d\d){4}
+        | 0\d[ ]\d{4}[ ]\d{4}
         | \d{3}\.\d{3}\.\d{4}
         | \d{3,5}+(?:[ ]\d{3,8}+(?:-\d{4})?){1,5}(?:[ ]\d\d(?=[,;.](?!\d)|$))?
         | (?!ID|NO|IS|REF|TEL|PO|SN|USD|RMB|CNY|EUR|GBP)[A-Z]{2,3}[ ](?:\d{8,20}+|\d{4}(?:[ ]\d{3,5}+){1,4})
@@ -33,7 +34,7 @@ _CANDIDATE = re.compile(
     )""",
     re.ASCII | re.VERBOSE,
 )
-_CHINESE_WORDS = " ".join(word for word in {*KEY_OF, *MARKERS, *COPULAS, *FILLERS} if not word.isascii())
+_CHINESE_WORDS = " ".join(word for word in {*KEY_OF, *MARKERS, *COPULAS, *FILLERS} if lexicon.CJK.search(word))
 _TOKEN = re.compile(rf"[a-z0-9]+|[!-~]|{any_of(_CHINESE_WORDS)}|[^ \t]")
 _UNIT = any_of(lexicon.UNITS)
 _NOT_A_CODE = re.compile(
@@ -51,20 +52,29 @@ _QUANTITY_AFTER = re.compile(
 )
 _QUANTITY_BEFORE = re.compile(r"(?:[$€£¥]|usd|rmb|cny|eur|gbp|\d[.:]) ?$")
 _UNPRONOUNCEABLE = re.compile(r"[^AEIOUY]{5}|Q[^U]|^[^AEIOUYS][^AEIOUYHLRW][^AEIOUY]|[JVXZ][^AEIOUYCPTZ]")
-_LAST_DIGITS = re.compile(rf"(?:{'|'.join(lexicon.LAST_DIGITS)})(?: is| are|[是为 :*#\"])*$")
+_LAST_DIGITS = re.compile(rf"(?:{'|'.join(lexicon.LAST_DIGITS)})(?: is| are|[是为 :*#\"])*\Z")
 _ASKS_LAST_DIGITS = re.compile(lexicon.ASKS_LAST_DIGITS)
 _OWNER = re.compile(rf"({any_of(lexicon.CARD_WORDS)})|{any_of(lexicon.PHONE_WORDS)}")
 _LIST_JOINT = re.compile(lexicon.LIST_JOINT)
 _GLUED = re.compile(r"([a-z]{3,12}?)(?:no|id)?(?=\d{5})")
 _LABEL_AFTER = re.compile(r" (?:is|as) (?:my|the|your) (\w+) (?:number|id|code)|是我?的?(\w{2,3}?)单?编?号")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]|ID)")
+_ABOUT_A_PHONE = re.compile(lexicon.ABOUT_A_PHONE)
+_ASKS_PHONE = re.compile(lexicon.ASKS_PHONE)
+# Groupings that only phone numbers have, whether or not the number has been issued.
+_PHONE_LAYOUT = re.compile(
+    r"\+[1-9][\d ().-]{9,20}|(?:1-)?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}|0\d(?:[ .]\d\d){4}"
+    r"|0\d{3,4} \d{3} ?\d{3}|0\d{1,2} \d{4} \d{4}"
+)
 _NON_DIGITS = re.compile(r"\D")
 
 
-def identifiers(passage: Passage, limit: int, expected: str = "") -> list[Mention]:
-    """The identifiers among the first `limit` candidates. `expected` is the key of a bare answer."""
+def identifiers(passage: Passage, limit: int, asked: Sequence[str] = ()) -> list[Mention]:
+    """The identifiers among the first `limit` candidates. `asked` holds the keys that label bare answers."""
     found: list[Mention] = []
-    for match in islice(_candidates(passage.text), limit):
+    matches = list(islice(_candidates(passage.text), limit))
+    answers = _answers([match[0] for match in matches if match.lastgroup != "email"], asked)
+    for match in matches:
         start, end = match.span()
         if match.lastgroup == "email":
             if match[0][-1].isalpha() and end - start <= 254:
@@ -73,19 +83,22 @@ def identifiers(passage: Passage, limit: int, expected: str = "") -> list[Mentio
         if (glued := _GLUED.match(passage.low, start, end)) and KEY_OF.get(glued[1], "identifier") != "identifier":
             key, start = KEY_OF[glued[1]], glued.end()
         else:
-            key = _key(passage, start, end, found[-1] if found else None, expected)
+            expected = answers.get(match[0], "")
+            # The answers to a question about two things are not a list of one kind.
+            previous = found[-1] if found and not (expected and len(asked) > 1) else None
+            key = _key(passage, start, end, previous, expected)
         if key:
             found.append(Mention(key, passage.text[start:end], start, end))
     return found
 
 
-def labels(low: str) -> set[str]:
-    """The keys that a text names, as "what is your order number?" does."""
+def labels(low: str) -> list[str]:
+    """The keys that a text names, in order, as "what is your order number?" does."""
     tokens = _TOKEN.findall(low)
-    keys = {key for index in range(len(tokens)) if (key := _named(tokens, index))}
+    keys = [key for index in range(len(tokens)) if (key := _named(tokens, index))]
     if _ASKS_LAST_DIGITS.search(low):
-        return (keys - {"phone", "account_number"}) | {_last_digits_key(low)}
-    return keys
+        return [key for key in keys if key not in ("phone", "account_number")] + [_last_digits_key(low)]
+    return keys or (["phone"] if _ASKS_PHONE.search(low) else [])
 
 
 def label_before(passage: Passage, start: int) -> str:
@@ -113,6 +126,18 @@ def is_code(word: str) -> bool:
         return False
     # "for2" and "day-1" are slips and phrases.
     return digits >= 3 or word.isupper() or not word.strip("0123456789-").isalpha()
+
+
+def _answers(words: list[str], asked: Sequence[str]) -> dict[str, str]:
+    """The key that a question gives each word: by its shape, or else by its place."""
+    if len(asked) <= 1:
+        return dict.fromkeys(words, asked[0]) if asked else {}
+    phones = [word for word in words if _is_phone(word)] if "phone" in asked else []
+    rest = [word for word in words if word not in phones]
+    keys = list(asked)
+    if phones or not any(_fits("phone", word, marked=False) for word in rest):
+        keys = [key for key in asked if key != "phone"]
+    return dict.fromkeys(phones, "phone") | (dict(zip(rest, keys, strict=True)) if len(rest) == len(keys) else {})
 
 
 def _candidates(text: str) -> Iterator[re.Match[str]]:
@@ -156,15 +181,22 @@ def _key(passage: Passage, start: int, end: int, previous: Mention | None, expec
         return key
     if expected and _fits(expected, word, len(low) < len(word) + 24):
         return expected
-    if numeric and _is_phone(word):
+    if numeric and (_is_phone(word) or _follows_talk_of_a_phone(word, before)):
         return "phone"
     return "identifier" if is_code(word) else ""
+
+
+def _follows_talk_of_a_phone(word: str, before: str) -> bool:
+    """As in "my number has changed, it's now 5550 1234". A phone that was bought has an order or a model too."""
+    if not _ABOUT_A_PHONE.search(before) or not _fits("phone", word, marked=False) or _NOT_A_CODE.fullmatch(word):
+        return False
+    return all(KEY_OF.get(token, "phone") == "phone" for token in _TOKEN.findall(before))
 
 
 def _stands_out(text: str, start: int, end: int) -> bool:
     """Whether a word in capitals is more than part of a shouted sentence."""
     around = text[max(0, start - 12) : start] + text[end : end + 12]
-    return len(around) <= 8 or not around.isupper() or not around.isascii() or is_code(text[start:end])
+    return len(around) <= 8 or not around.isupper() or bool(lexicon.CJK.search(around)) or is_code(text[start:end])
 
 
 def _last_digits_key(before: str) -> str:
@@ -256,6 +288,8 @@ def _fits(key: str, word: str, marked: bool) -> bool:
 
 def _is_phone(word: str) -> bool:
     """With no label, a plain run of digits needs a trunk prefix or the form of a Chinese mobile."""
+    if _PHONE_LAYOUT.fullmatch(word):
+        return True
     if not 10 <= len(word) <= 22 or (word.isdigit() and word[0] != "0" and (len(word), word[0]) != (11, "1")):
         return False
     for region in lexicon.PHONE_REGIONS:

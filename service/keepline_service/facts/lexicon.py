@@ -1,5 +1,10 @@
 """The words that tell what a value is."""
 
+import re
+
+# Chinese, Japanese and Korean, where spaces and capitals do not mark out words.
+CJK = re.compile(r"[\u2e80-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]")
+
 
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -72,8 +77,11 @@ NUMERALS_ZH = "零一二两三四五六七八九十百千万亿"
 # What multiplies the digits before it: 5万元, but not 5千克 or 6621千万不要.
 SCALE_ZH = r"[百千万亿]+(?=[元块美欧英港日人多]|[^\u4e00-\u9fff]|$)"
 
-CURRENCY_SIGNS = r"us\$ hk\$ \$ € £ ¥ usd eur gbp rmb cny 人民币"
-CURRENCY_WORDS = "dollars dollar bucks euros euro pounds pound quid yuan usd eur gbp rmb cny"
+CURRENCY_SIGNS = r"us\$ hk\$ \$ € £ ¥ ₹ ₩ usd eur gbp chf cad aud inr jpy rmb cny 人民币"
+CURRENCY_WORDS = (
+    "dollars dollar bucks euros euro pounds pound quid yuan yen rupees francs kr"
+    " usd eur gbp chf cad aud inr jpy rmb cny"
+)
 CURRENCY_WORDS_ZH = "元 块钱 块 美元 美金 欧元 英镑 港币 日元"
 
 # Capitals that are emphasis or a placeholder, although they stand where a code could.
@@ -91,7 +99,8 @@ PHONE_REGIONS = ("CN", "US", "GB")
 CARD_WORDS = "card visa mastercard amex account 卡 账户"
 PHONE_WORDS = "phone mobile cell 手机 电话"
 LAST_DIGITS = (
-    r"end(?:s|ing)(?: in| with)?",
+    r"(?<![a-z_])end(?:ing|(?:s|ing) (?:in|with))",
+    r"(?:card|number|phone|mobile|account|visa|one|it|that|which) ends",
     r"last (?:four|4|three|3|six|6)(?: digits)?(?: of [a-z ]{1,30}?)?",
     r"尾号|尾數|尾数|[后末][四4三3六6]位数?",
 )
@@ -106,7 +115,48 @@ WAS_WRONG = (
     r"(?:it(?:'s| is| should be)|the (?:right|correct) one is|(?:应该|正确的)?是)[ :#]*"
 )
 LIST_JOINT = r"[ *]*(?:[,;/、&]|,? ?(?:and|or)|,?(?:和|或者?|与|跟|以及|还有))[ *#]*"
-ASKING = r"\?|please|provide|need|tell me|请|麻烦|提供|多少"
+ASKING = r"\?|please|贵姓|称呼|provide|need|tell me|请|麻烦|提供|多少"
+ASKS_NAME = (
+    r"\b(?:your|full|first|last|what|which|whose|a|passenger|guest)(?:'s)? name\b(?! of)"
+    r"|\bname (?:on|for) (?:the|your|this)|(?:,|and) name\b(?! of)"
+    r"|who(?:m)? (?:am i|i'm|i am|do i have the pleasure of) (?:speak|talk|chatt)ing|who(?:'s| is) calling"
+    r"|(?:should|shall|may|can) i call you\?|姓名|[您你]的?名字|[您你]叫什么|称呼|贵姓"
+)
+ASKS_ADDRESS = (
+    r"(?<!mail )(?<!\bip )(?<!web )\baddress|\bwhere\b.{0,40}\b(?:send|sent|ship|deliver|live)"
+    r"|(?<!邮箱)(?<!邮件)地址|住址|[寄送发住][到往在]?哪"
+)
+ASKS_PHONE = r"(?:your|best|good|what|which) number|(?:reach|call|text) you (?:on|at)|[您你]的号码"
+# What makes a run of digits a phone number, from anywhere earlier in the message.
+ABOUT_A_PHONE = (
+    r"\b(?:phone|mobile|cell|landline|whatsapp|(?:my|new|old|work|home|wrong) (?:number|no\b)|numbers\b"
+    r"|(?:call|ring|text|reach) me)|手机|电话|座机|[新旧老换]号|我的号码"
+)
+
+# Words just before or after a contact detail that say that it no longer holds.
+OUTDATED_BEFORE = (
+    r"(?:\b(?:old|previous|former)(?: [a-z-]+){0,2}(?: is| was|,)?|used to (?:be|live at|use)|instead of|rather than"
+    r"|(?:no longer|don't|do not|never|stop|can't) (?:use|using|have|live|at|on|call|ring|text|e?mail|send|ship)"
+    r"(?: (?:it|me|anything|to|at|on|access)){0,3}|\b(?:ignore|forget|remove|delete|scrap|disregard)"
+    r"|moved (?:out of|away from)|\bnot (?:to|at|on)"
+    r"|[旧老]的?(?:手机号?|号码?|电话|邮箱|地址)是?|(?:别|不要|不用|不)再?(?:打|用|[寄发送][到往]?|住在?))[ :(]*$"
+)
+OUTDATED_AFTER = (
+    r"[ ,)]*(?:(?:which|that) )?(?:(?:is |was |has been |got )(?:now )?"
+    r"(?:no longer|(?:my|the|an) old|old|dead|gone|wrong|outdated|out of (?:date|service)|disconnected|closed)"
+    r"|no longer|(?:doesn't|does not|won't) (?:work|exist)|any ?more"
+    r"|(?:这个|那个)?(?:号码?|邮箱|地址)?我?(?:已经?)?(?:不再?用|不住|停用|停机|注销|作废|是旧的|是以前的))"
+)
+# Words that say so only when the message also gives another value.
+EARLIER_BEFORE = (
+    r"(?:\b(?:was|were|had|gave you|said|typed|wrote|(?:you|still) (?:have|show)s?(?: me at)?"
+    r"|currently|replac(?:es?|ing))"
+    r"|(?:原来|原先|之前|以前|刚才|原)[^,。;\d]{0,8})[ :(]*$"
+)
+CHANGE = r"chang|updat|switch|swap|replac|mov(?:e|ing)|correct|amend|went|gone|[改换搬]|更新|变更|->|→"
+CHANGED_TO = (
+    r"[ ,]*(?:(?:over )?to|with|for|->|=>|→|(?:帮我|请)?(?:修?改|更?换|搬|更新|变更|更改)[成为到至去]?了?)[ :]*"
+)
 ANOTHER = r"\b(?:other|another|second|different)\b|另一|另外|其他|第二|别的"
 
 # Words that follow "my password is" or answer a request for it, and are not one.
@@ -137,13 +187,48 @@ COMPOUND_SURNAMES = "欧阳 司马 上官 诸葛 东方 皇甫 令狐 慕容 司
 # Ordinary words that begin with a surname, and characters that end a phrase but not a name.
 NOT_NAMES_ZH = (
     "高级 高中 金卡 金牌 白金 黄金 白领 常客 周[一二三四五六日末] 江苏 江西 安徽 广东 宁波 武汉 苏州 方便 付款"
+    " 谢谢 马上 陆续 任何 何必 高兴 安全 包裹 包邮 金额 余额 常用 关闭 关于 许多 毕竟 左右 曾经 方式 范围 钱包"
 )
 NOT_IN_NAMES_ZH = "的了吗呢吧啊们人员户是在"
 
-STREETS = "street st avenue ave road rd lane ln drive dr boulevard blvd way court ct place terrace square close"
+# What people say when they are asked for a name and give none.
+NOT_ANSWERS = NOT_NAMES | _words(
+    "yes yeah yep yup no nope nah oh ah um uh hmm hm hi hello hey bye thank thx you your me we us he she they it its"
+    " it's that that's this these there who why how when where which whats what's one two moment sec second minute"
+    " min bit hold hang wait waiting let lemme give get got check checking look find know need needed want would"
+    " rather prefer can can't cant cannot could should don't dont didn't won't wont am are be been have has had do"
+    " does did say said told tell gave given to of for by as or if about above below before earlier later again"
+    " now never mind nevermind nothing none same course certainly absolutely definitely alright right cool maybe"
+    " idk dunno brb lol skip pass stop cancel refund return help human agent manager person someone speak talk"
+    " name surname email phone number address account file private anonymous unknown forgot problem worries any"
+    " all go ahead coming up back off out too yet morning afternoon evening seriously ugh pardon excuse first last"
+    " item package parcel delivery payment card broken damaged late arrived status question password"
+)
+NAME_PARTICLES = _words("de del della da di du dos van von der den la le bin al el")
+
+STREETS = (
+    "street st avenue ave road rd lane ln drive dr boulevard blvd way court ct place pl terrace square sq close"
+    " crescent gardens grove row mews parade parkway pkwy highway hwy circle trail walk quay plaza"
+)
+# Kinds of street that come before the name, or are joined to its end.
+STREETS_FIRST = "rue avenue boulevard chemin calle avenida via viale piazza rua"
+STREET_ENDINGS = "straße strasse weg platz allee gasse straat laan gracht gatan vej"
+FLATS = "flat apartment apt unit suite ste floor room building"
+NOT_IN_STREETS = "a an the on in at to of for from by my your our this that it is are was and or not with i"
 ADDRESS_LABELS = r"address(?: is|:| to| should be)|(?:ship|deliver|send)(?: it| them)? to|i live at"
-ADDRESS_LABELS_ZH = r"地址(?:是在|是|为|在|有|改成|改为|改到|:)?|寄到|送到|寄往|我住在?"
+ADDRESS_LABELS_ZH = r"(?:地址|住址)(?:是在|是|为|在|有|改成|改为|改到|:)?|寄到|送到|寄往|我住在?"
+# What makes an address the writer's, from elsewhere in the message.
+ABOUT_AN_ADDRESS = (
+    r"\b(?:address|mov(?:ed|ing)|relocat|liv(?:e|ing)\b|ship|deliver|sen[dt]\b|post\b|mail\b|(?:new|my) (?:place|home)"
+    r"|(?:change|update|switch) it|(?:not|instead of|now at) \d)|地址|住址|[寄送搬住]|发[到往]|[改换][成到为]|不是"
+)
 ADDRESS_PARTS_ZH = "省市区县镇乡村路街道巷弄号栋幢楼室"
+# Words that stand around a Chinese address and never in one.
+AROUND_ADDRESS_ZH = (
+    r"(?:[修更]?改|更?换|搬家?|寄|送|发|更新|变更)[成为到至去往]|改寄|搬家|住在|不住|而?不是|应该|现在|已经|不用|不要|[写填说打]错"
+    r"|电话|手机|收[件货]人|联系|邮编|谢谢|麻烦|可以|就行|就好|没错|不?对(?![外面])|这[个里边]|那[个里边]|从(?!化)|(?<!美)的"
+    r"|[是到在我你您把请了吗吧呢啊哦呀哈嗯]"
+)
 
 # The last word of a JSON field that holds an identifier, and fields that only look so.
 ID_FIELDS = _words("id ids number numbers no num code ref reference sku sn email phone mobile pnr")

@@ -8,6 +8,7 @@ from itertools import islice
 import re2
 
 from keepline_service.errors import InvalidError
+from keepline_service.facts import lexicon
 from keepline_service.facts.passage import MAX_QUOTE, Mention, Passage, Span, narrow
 from keepline_service.model import FactRule, Guard
 
@@ -106,7 +107,7 @@ def _occurrences(low: str, keyword: str) -> Iterator[Span]:
 
 
 def _one_word(pair: str) -> bool:
-    return len(pair) == 2 and pair.isascii() and pair.isalpha()
+    return len(pair) == 2 and pair.isalpha() and not lexicon.CJK.search(pair)
 
 
 def _require(where: str, source: str, *, ignore_case: bool) -> None:

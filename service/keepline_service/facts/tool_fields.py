@@ -82,7 +82,7 @@ def _statuses(text: str, statuses: list[_Found], by_node: dict[Node, list[_Found
         node = field.node
         # An element of a list with no id of its own is an event in a history, not the present state.
         while node not in by_node and node.parent and not node.parent.is_array:
-            if key == "status" and node.name.isascii() and node.name:
+            if key == "status" and node.name and not lexicon.CJK.search(node.name):
                 key = f"{node.name}_status"
             node = node.parent
         if node in by_node:
@@ -122,7 +122,7 @@ def _role(written: str) -> tuple[Literal["id", "status", ""], str]:
 
 @lru_cache(maxsize=4096)
 def _role_of(name: str) -> tuple[Literal["id", "status", ""], str]:
-    if not name.isascii():
+    if lexicon.CJK.search(name):
         label = label_of(name)
         if name.endswith(lexicon.STATUS_FIELDS_ZH):
             return "status", f"{label.split('_')[0]}_status" if label else "status"
@@ -155,6 +155,6 @@ def _has_serial(name: str) -> bool:
 
 def _key(name: str) -> str:
     # The merge gives `name` and statuses one value each, which a list of ids must not take over.
-    if name and name.isascii() and name != "name" and not name.endswith("status"):
+    if name and not lexicon.CJK.search(name) and name != "name" and not name.endswith("status"):
         return name
     return label_of(name) or "id"

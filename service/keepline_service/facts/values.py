@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from itertools import islice, pairwise
 
-from keepline_service.facts import amounts, identifiers, lexicon, people, questions, secrets
+from keepline_service.facts import addresses, amounts, identifiers, lexicon, people, questions, secrets
 from keepline_service.facts.cues import Cues
 from keepline_service.facts.json_fields import is_json
-from keepline_service.facts.passage import Mention, Passage, head
+from keepline_service.facts.passage import MAX_QUOTE, Mention, Passage, head
 from keepline_service.facts.patterns import custom_mentions
 from keepline_service.facts.tool_fields import MAX_FACTS, canonical, tool_facts
+from keepline_service.facts.types import CONTACT_KEYS
 from keepline_service.model import FactRule, Message, Proposal, Source, Subject
 
 MAX_PROSE = 32 * 1024
@@ -19,13 +20,15 @@ MAX_RESULTS = 16
 _MAX_CANDIDATES = 300
 # An agent's message with more amounts than this is a price list.
 _MAX_AMOUNTS = 4
+# How far before a value the words that call it outdated may start.
+_CUE_REACH = 60
 
 _HINTS = Cues(
     {
         "identifier": [identifiers.HINT],
         "amount": [f"(?i:{amounts.HINT})"],
         "name": [people.NAME_HINT],
-        "address": [people.ADDRESS_HINT],
+        "address": [addresses.HINT],
     }
 )
 _THEN_OLD = re.compile(lexicon.THEN_OLD)
@@ -33,6 +36,23 @@ _THEN_NEW = re.compile(lexicon.THEN_NEW)
 _NEGATED = re.compile(lexicon.NEGATED)
 _WAS_WRONG = re.compile(lexicon.WAS_WRONG)
 _ANOTHER = re.compile(lexicon.ANOTHER)
+_OUTDATED_BEFORE = re.compile(lexicon.OUTDATED_BEFORE)
+_OUTDATED_AFTER = re.compile(lexicon.OUTDATED_AFTER)
+_EARLIER_BEFORE = re.compile(lexicon.EARLIER_BEFORE)
+_CHANGE = re.compile(lexicon.CHANGE)
+_CHANGED_TO = re.compile(lexicon.CHANGED_TO)
+_CODE_LINE = re.compile(
+    # A file listed with line numbers, a search hit, a comment, a diff, a commit or a traceback.
+    r"^ *\d+(?:\t|: {2}|:\S.*[(=])|^\S+\.\w{1,4}[:-]\d*[:-]?\s|^\S+\.\w{1,4}:\d+[:-]"
+    r"|^\s*(?://|>>>|@@|File \")|^[+-](?: {2}|\t)"
+    r"|^(?:Author|Signed-off-by|Co-authored-by)\b"
+    # The columns of a directory listing.
+    r"|\w\s{2,}[A-Z]{5,}(?:\s{2}|\.\w|$)"
+    # The syntax of most languages.
+    r"|^\s*(?:def|class|import|return|assert|const|let|var|func)\s"
+    r"|[a-z_]{2}\((?!s\)|\d{3}\))|\w = [\"'\[{]|[=!]= |::\w",
+    re.ASCII,
+)
 
 
 def from_prose(
@@ -40,9 +60,11 @@ def from_prose(
 ) -> list[Proposal]:
     """`earlier` holds the few messages before this one, oldest first."""
     found: list[Proposal] = []
-    mentions: list[Mention] = []
-    if hints := _HINTS(passage.text):
-        mentions = _mentions(passage, hints, source == "user", earlier)
+    by_user = source == "user"
+    hints = _HINTS(passage.text)
+    may_answer = by_user and (hints or len(passage.text) <= people.MAX_ANSWER)
+    mentions = _mentions(passage, hints, by_user, questions.just_asked(earlier) if may_answer else questions.Asked())
+    _tie_to_orders(passage, mentions, earlier)
     if custom:
         found, mentions = _with_custom(passage, mentions, custom, source)
     return found + [_entity(passage, mention) for mention in mentions[:MAX_FACTS]]
@@ -57,45 +79,71 @@ def from_result(text: str, custom: Sequence[FactRule]) -> list[Proposal]:
     mentions = []
     if not structured:
         # Logs and pages are full of codes, so only those with a label count.
-        mentions = [m for m in identifiers.identifiers(passage, _MAX_CANDIDATES) if m.key != "identifier"]
+        codes = identifiers.identifiers(passage, _MAX_CANDIDATES)
+        mentions = [code for code in codes if code.key != "identifier" and not _in_source_code(passage, code)]
         _tie_to_orders(passage, mentions, ())
     own, mentions = _with_custom(passage, mentions, custom, "tool")
     return (own + found + [_entity(passage, mention) for mention in mentions[:MAX_FACTS]])[:MAX_FACTS]
 
 
-def _mentions(passage: Passage, hints: set[str], by_user: bool, earlier: Sequence[Message]) -> list[Mention]:
+def _in_source_code(passage: Passage, mention: Mention) -> bool:
+    start = passage.text.rfind("\n", 0, mention.start) + 1
+    start = max(start, mention.start - MAX_QUOTE)
+    rest = passage.text[mention.end : mention.end + MAX_QUOTE].partition("\n")[0]
+    return bool(_CODE_LINE.search(passage.text[start : mention.end] + rest))
+
+
+def _mentions(passage: Passage, hints: set[str], by_user: bool, asked: questions.Asked) -> list[Mention]:
     found: list[Mention] = []
-    if "address" in hints:
-        found += islice(people.addresses(passage), MAX_FACTS)
+    if "address" in hints or asked.address:
+        found += islice(addresses.addresses(passage, by_user=by_user, asked=asked.address), MAX_FACTS)
     if "amount" in hints:
         sums = [m for m in islice(amounts.amounts(passage), MAX_FACTS) if not amounts.in_range(passage, m)]
         found += sums if by_user or len(sums) <= _MAX_AMOUNTS else ()
     if "identifier" in hints:
         codes = identifiers.identifiers(passage, _MAX_CANDIDATES)
-        # Reading the question is the dearer step, so it waits until a value lacks a label.
-        if by_user and earlier and _lacks_label(passage, codes) and (key := _asked_for(earlier)):
-            codes = identifiers.identifiers(passage, _MAX_CANDIDATES, key)
+        if asked.keys and _lacks_label(passage, codes, len(asked.keys)):
+            codes = identifiers.identifiers(passage, _MAX_CANDIDATES, asked.keys)
         found += [code for code in codes if not _overlaps(code, found)] if found else codes
     if len(found) > 1:
         found.sort(key=lambda mention: mention.start)
+    names = list(islice(people.names(passage), 1)) if by_user and "name" in hints else []
+    if asked.name and not names and len(passage.text) <= people.MAX_ANSWER:
+        names += islice(people.bare_name(passage, found), 1)
     if found:
-        found = _apply_corrections(passage.low, found)
-        _tie_to_orders(passage, found, earlier)
-    if by_user and "name" in hints:
-        found += islice(people.names(passage), 1)
-    return found
+        found = _without_outdated(passage.low, _apply_corrections(passage.low, found))
+    return found + names
 
 
-def _lacks_label(passage: Passage, codes: list[Mention]) -> bool:
+def _lacks_label(passage: Passage, codes: list[Mention], things_asked: int) -> bool:
+    codes = [code for code in codes if code.key != "email"]
     if not codes:
-        return len(passage.low) < 32
-    return len(codes) == 1 and codes[0].key in ("identifier", "phone")
+        return len(passage.low) < 64
+    return len(codes) <= things_asked and (things_asked > 1 or codes[0].key in ("identifier", "phone"))
 
 
-def _asked_for(earlier: Sequence[Message]) -> str:
-    """The one kind of identifier that the agent has just asked for, if there is only one."""
-    keys = questions.keys_asked(questions.last_words(earlier))
-    return keys.pop() if len(keys) == 1 else ""
+def _without_outdated(low: str, mentions: list[Mention]) -> list[Mention]:
+    """Leaves out the contact details that the text gives up, and notes each on the one that takes its place."""
+    outdated: set[int] = set()
+    for key in CONTACT_KEYS.intersection(mention.key for mention in mentions):
+        details = [mention for mention in mentions if mention.key == key]
+        for first, second in pairwise(details):
+            changes = _CHANGE.search(low, max(0, first.start - _CUE_REACH), second.start)
+            if changes and _CHANGED_TO.fullmatch(low, first.end, second.start):
+                outdated.add(first.start)
+                second.corrects = first.value
+        old = [m for m in details if _said_before(_OUTDATED_BEFORE, low, m) or _OUTDATED_AFTER.match(low, m.end)]
+        if not old and len(details) == 2 and not details[1].corrects:
+            old = [m for m in details if _said_before(_EARLIER_BEFORE, low, m)]
+            old = old if len(old) == 1 else []
+        outdated.update(mention.start for mention in old)
+        if old and (new := next((m for m in details if m.start not in outdated), None)):
+            new.corrects = new.corrects or old[0].value
+    return [mention for mention in mentions if mention.start not in outdated]
+
+
+def _said_before(cue: re.Pattern[str], low: str, mention: Mention) -> bool:
+    return bool(cue.search(low, max(0, mention.start - _CUE_REACH), mention.start))
 
 
 def _apply_corrections(low: str, mentions: list[Mention]) -> list[Mention]:
@@ -124,7 +172,7 @@ def _tie_to_orders(passage: Passage, mentions: list[Mention], earlier: Sequence[
     orders = [mention for mention in mentions if mention.key == "order_number"]
     # The order that was just asked about outranks those of the exchanges before.
     asked = max((i for i, message in enumerate(earlier) if message.source == "user"), default=0)
-    in_play = {order.value for order in orders} or orders_in(earlier[asked:]) or orders_in(earlier)
+    in_play = {order.value for order in orders} or orders_in(earlier, asked) or orders_in(earlier)
     if not orders:
         # An order may be named by its number alone. Any other bare number may be an order that we cannot see.
         orders = [m for m in mentions if m.key == "identifier" and m.value in in_play]
@@ -147,12 +195,13 @@ def _tie_to_orders(passage: Passage, mentions: list[Mention], earlier: Sequence[
             parcel.subject = Subject("order_number", next(iter(candidates)))
 
 
-def orders_in(messages: Sequence[Message]) -> set[str]:
+def orders_in(messages: Sequence[Message], first: int = 0) -> set[str]:
+    """The orders named from `messages[first]` on. The messages before it may show a number to be a secret."""
     orders: set[str] = set()
-    for index, written in enumerate(messages):
+    for index, written in enumerate(messages[first:], first):
         message = secrets.blanked(written, messages[:index])
         passage = Passage(head(message.prose, MAX_PROSE))
-        expected = _asked_for(messages[:index]) if message.source == "user" else ""
+        expected = questions.just_asked(messages[:index]).keys if message.source == "user" else ()
         found = _apply_corrections(passage.low, identifiers.identifiers(passage, _MAX_CANDIDATES, expected))
         orders -= {mention.corrects for mention in found}
         orders |= {mention.value for mention in found if mention.key == "order_number"}
