@@ -59,6 +59,23 @@ def assistant(text):
         "My National Insurance number is «AB 12 34 56 C».",
         "Passport no. «E12345678», seat 12A",
         "护照号码是«EA1234567»",
+        "The temporary password you gave me, «Tmp-88x1», doesn't work",
+        "My password isn't «hunter2» any more, it's «hunter3»",
+        "password changed from «Old#1234» to «New#5678»",
+        "Use «482913» to verify your account",
+        "Enter code «482913» to sign in",
+        "curl -u bob:«s3cretPw» https://shop.example",
+        "The answer to my security question is «Fluffy»",
+        "刚收到短信，码是«482913»",
+        "我把密码设置成了«abcd1234»",
+        "密码是«八八四二一零»",
+        "<password>«hunter22»</password>",
+        '{"name": "password", "value": "«hunter22»"}',
+        '{"backup_codes": ["«11223344»", "«55667788»"], "order": "55512345"}',
+        '{"id_number": "«11010519491231002X»"}',
+        "postgres://postgres:«postgres»@db/shop is what postgres listens on",
+        "my password, if it helps, is «Kite9!x»",
+        "验证码我收到了，是«660213»",
         "my seed phrase is «apple river stone cloud maple»",
     ],
 )
@@ -91,6 +108,15 @@ def test_a_secret_is_masked_and_nothing_else(marked):
         "API_KEY=${API_KEY}",
         "Connect the LED to pin 13",
         "My passport expires 2027-03-01",
+        "会员卡号6011223344556677",
+        "Use the code 482913 for 10% off",
+        "My password reset ticket is TK-20931",
+        "I can't remember my password, my username is bob_1987",
+        "The passport fee is 13000",
+        "密码锁的订单号是20240518001",
+        "<td>PASSWORD_RESET_TIMEOUT</td><td>PASSWORD_HASHERS</td>",
+        "token = tokenizer2.next_token\npassword_hash = sha256(raw)",
+        'def clean_password2(self):\n    password.help_text = load("password_hash.html")',
         "Loyalty card 6011223344556677",
         "We sent a verification code to 4155550134",
     ],
@@ -142,8 +168,15 @@ def test_an_echo_is_what_the_value_first_was():
     assert masked(reply, earlier).prose == "Thanks, [secret] worked, and 4111111111111111 has shipped."
 
 
+@pytest.mark.parametrize("said", ['{"otp": "884210"}', json.dumps("验证码是884210"), "the PIN is 884210"])
+def test_an_echo_is_known_from_the_middle_of_a_long_result(said):
+    padding = "包裹 is on its way. " * 200
+    earlier = [Message("tool", results=(Result("c", f"{padding}{said} {padding}"),))]
+    assert masked(assistant("Try 884210 now."), earlier).prose == "Try [secret] now."
+
+
 @pytest.mark.parametrize(
-    "unit", ["pin ", "password is ", "4111 ", "://a:", "\\n密码", "sk-", "pin 4821 ", "eyJaaaaaaaa-"]
+    "unit", ["pin ", "password is ", "4111 ", "://a:", "\\n密码", "sk-", "pin 4821 ", "eyJaaaaaaaa-", "pw:aa11 to "]
 )
 def test_time_grows_with_the_text(unit):
     def seconds(size):

@@ -29,6 +29,8 @@ _REQUEST = re.compile(
 _ANSWER_LEAD = re.compile(r"(?:(?:sure|ok|okay|yes|it's|its|it is|try|好的?|是)[ ,.:]*)*", re.IGNORECASE)
 _WORD_START = re.compile(r"(?<![!-~])[!-~]|(?<=[,:;(])[!-~]")
 _DIGIT_RUN = re.compile(r"(?<![\w$€£¥])(?<!\d\.)\d++(?:[ -]\d++){0,7}(?!\w)", re.ASCII)
+# Where one of these words is said again, it nearly always has its ordinary meaning.
+_STOCK_PASSWORD = re.compile("admin|root|user|guest|test|dummy|example|secret|pass(?:word)?|postgres|mysql|redis")
 _SEPARATORS = re.compile(r"[ .-]")
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
@@ -54,17 +56,18 @@ def blanked(message: Message, earlier: Sequence[Message]) -> Message:
 
 def _hidden(message: Message, earlier: Sequence[Message], hide: Callable[[str, list[Span]], str]) -> Message:
     earlier = earlier[-REACH:]
-    before = [[text[:_EARLIER_CHARS] for text in _texts(one)] for one in earlier]
     own = _texts(message)
-    everything = "\n".join([text for texts in (*before, own) for text in texts])
-    if not secret_formats.hints(everything):
+    before = [text[:_EARLIER_CHARS] for one in earlier for text in _texts(one)]
+    if not secret_formats.hints("\n".join(own + before)):
         return message
 
     reader = _Reader()
-    for index, texts in enumerate(before):
-        question = _question(earlier[index], earlier[:index])
-        for text in texts:
-            reader.secrets(text, question)
+    for index, one in enumerate(earlier):
+        question = _question(one, earlier[:index])
+        for text in _texts(one):
+            reader.secrets(
+                secret_formats.around_hints(text[:_EARLIER_CHARS]), question if len(text) <= _ANSWER_CHARS else None
+            )
     question = _question(message, earlier)
     # A message's prose may repeat a secret that only its call labels, so all of it is read once beforehand.
     for text in own if len(own) > 1 else ():
@@ -93,6 +96,7 @@ def _texts(message: Message) -> list[str]:
 
 
 def _question(message: Message, earlier: Sequence[Message]) -> Passage | None:
+    """The agent's words that the message answers."""
     return questions.last_words(earlier) if message.source == "user" and earlier else None
 
 
@@ -119,7 +123,8 @@ class _Reader:
             spans += _answers(passage, question)
         if "number" in hints and not (question and is_answer and _asks_for_a_reference(question)):
             spans += [span for span in secret_formats.numbers(passage) if not self._was_open(passage, span)]
-        self._known |= dict.fromkeys(passage.text[start:end] for start, end in spans)
+        values = (passage.text[start:end] for start, end in spans)
+        self._known |= dict.fromkeys(value for value in values if not _STOCK_PASSWORD.fullmatch(value))
         spans += [detail for span in spans for detail in secret_formats.card_details(passage, span)]
         spans = _joined([*spans, *self._echoes(passage)])
         if "number" in hints and remember_numbers:
