@@ -30,6 +30,8 @@ STREETS_ZH = ("address", "杭州市西湖区文三路8号", "上海市徐汇区�
 CHANGES = [
     "Please change it from {old} to {new}.",
     "Update it from {old} to {new} thanks",
+    "I lost access to {old}, so send it to {new}",
+    "It isn't {old} anymore, it's {new}",
     "It's {new}, not {old}.",
     "My old one was {old}. Send everything to {new} now.",
     "Send it to {new} instead of {old}",
@@ -39,6 +41,7 @@ CHANGES_ZH = [
     "把{old}改成{new}",
     "从{old}换到{new}了",
     "不是{old}，是{new}",
+    "别发{old}了，发到{new}",
     "原来是{old}，现在改成{new}",
     "{old}不用了，改成{new}吧",
 ]
@@ -120,7 +123,19 @@ def test_the_question_labels_a_bare_answer(question, answer, expected):
 
 
 @pytest.mark.parametrize(
-    "answer", ["sure, one moment", "Hold on", "Why?", "I'd rather not say", "No Thanks", "稍等", "好的", "谢谢", "马上"]
+    "answer",
+    [
+        "sure, one moment",
+        "Hold on",
+        "Basically, I just want to change my flight",
+        "Why?",
+        "I'd rather not say",
+        "No Thanks",
+        "稍等",
+        "好的",
+        "谢谢",
+        "马上",
+    ],
 )
 def test_a_reply_that_gives_no_name_is_not_one(answer):
     assert values(answer, "May I have your name?") == {}
@@ -164,6 +179,8 @@ def test_neighbouring_numbers_stay_out_of_an_amount():
         "src/shop.py:88:    # See ticket #12507",
         "    user = make_user('me@example.com')",
         "docs   reference   LICENSE   setup.py",
+        '[1]+  Done  python serve.py\n<td id="c140463392">["v140463392"]',
+        '<ol id="post140463392">',
         "Author: Kim Lee <kim@example.org>",
     ],
 )

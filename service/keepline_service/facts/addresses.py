@@ -27,8 +27,11 @@ _PROPER = (
 )
 _POSTCODE = r"(?:(?i:[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d)|\d{4,6}(?:-\d{4})?)(?![\w@]|[ .-]\d{3})"
 # A town in lower case can be told from the rest of the sentence only by the postcode after it.
-_TOWN_AND_POSTCODE = rf"(?:(?!(?:order|phone|call|zip|postcode)\b)(?=[a-z]){_WORD},? ){{1,3}}{_POSTCODE}"
-_REST = rf"(?:(?:\.?,? {_FLAT}|\.?, {_TOWN_AND_POSTCODE}|(?:\.?,)? (?:{_POSTCODE}|{_PROPER}|upon(?= [A-Z])))){{0,10}}"
+_NOT_A_TOWN = any_of("order ticket phone call zip postcode code since until before after about")
+_TOWN_AND_POSTCODE = rf"(?:(?!{_NOT_A_TOWN}\b)(?=[a-z]){_WORD},? ){{1,3}}{_POSTCODE}"
+_REST = (
+    rf"(?:(?:\.?,? {_FLAT}|(?:\.?,)? {_TOWN_AND_POSTCODE}|(?:\.?,)? (?:{_POSTCODE}|{_PROPER}|upon(?= [A-Z])))){{0,10}}"
+)
 _ADDRESS = re.compile(
     rf"(?<![\w$€£/-])(?:{_FLAT},? (?:(?:{_PROPER} ){{1,2}}{_PROPER}, )?)?"
     rf"(?:{_HOUSE},? (?:{_WORD} ){{1,4}}?{_STREET}\b(?: {_STREET}\b)?"

@@ -109,7 +109,7 @@ ASKS_LAST_DIGITS = r"last \w+ digits|尾号|[后末][四4]位"
 # "X, not Y"; then "not Y but X"; then "Y was wrong, it is X".
 THEN_OLD = r"[ ,(—–-]*(?:(?:and )?not|instead of|rather than|而?不是|而非)[ #]*"
 NEGATED = r"(?:\bnot|isn't|wasn't|不是)[ #]*$"
-THEN_NEW = r"[ ,;.。—–-]*(?:but(?: rather)?|it(?:'s| is| was| should be)|its|而?是|应该是)[ :#]*"
+THEN_NEW = r"(?: any ?more|了)?[ ,;.。—–-]*(?:but(?: rather)?|it(?:'s| is| was| should be)|its|而?是|应该是)[ :#]*"
 WAS_WRONG = (
     r"[ ,]*(?:(?:is|was) (?:wrong|a typo|incorrect)|[写打说发输记]?错了|是错的|不对)[ ,;.。!—–-]*"
     r"(?:it(?:'s| is| should be)|the (?:right|correct) one is|(?:应该|正确的)?是)[ :#]*"
@@ -138,18 +138,19 @@ OUTDATED_BEFORE = (
     r"(?:\b(?:old|previous|former)(?: [a-z-]+){0,2}(?: is| was|,)?|used to (?:be|live at|use)|instead of|rather than"
     r"|(?:no longer|don't|do not|never|stop|can't) (?:use|using|have|live|at|on|call|ring|text|e?mail|send|ship)"
     r"(?: (?:it|me|anything|to|at|on|access)){0,3}|\b(?:ignore|forget|remove|delete|scrap|disregard)"
-    r"|moved (?:out of|away from)|\bnot (?:to|at|on)"
+    r"|moved (?:out of|away from)|lost access to|\bnot (?:to|at|on)"
     r"|[旧老]的?(?:手机号?|号码?|电话|邮箱|地址)是?|(?:别|不要|不用|不)再?(?:打|用|[寄发送][到往]?|住在?))[ :(]*$"
 )
 OUTDATED_AFTER = (
     r"[ ,)]*(?:(?:which|that) )?(?:(?:is |was |has been |got )(?:now )?"
-    r"(?:no longer|(?:my|the|an) old|old|dead|gone|wrong|outdated|out of (?:date|service)|disconnected|closed)"
+    r"(?:no longer|(?:my|the|an) old|old|dead|gone|wrong|outdated|out of (?:date|service)|disconnected|closed"
+    r"|(?:being )?(?:cut off|cancell?ed|deactivated|shut down))"
     r"|no longer|(?:doesn't|does not|won't) (?:work|exist)|any ?more"
     r"|(?:这个|那个)?(?:号码?|邮箱|地址)?我?(?:已经?)?(?:不再?用|不住|停用|停机|注销|作废|是旧的|是以前的))"
 )
 # Words that say so only when the message also gives another value.
 EARLIER_BEFORE = (
-    r"(?:\b(?:was|were|had|gave you|said|typed|wrote|(?:you|still) (?:have|show)s?(?: me at)?"
+    r"(?:\b(?:was|were|had|left|down as|gave you|said|typed|wrote|(?:you|still) (?:have|show)s?(?: me at)?"
     r"|currently|replac(?:es?|ing))"
     r"|(?:原来|原先|之前|以前|刚才|原)[^,。;\d]{0,8})[ :(]*$"
 )
@@ -203,6 +204,7 @@ NOT_ANSWERS = NOT_NAMES | _words(
     " name surname email phone number address account file private anonymous unknown forgot problem worries any"
     " all go ahead coming up back off out too yet morning afternoon evening seriously ugh pardon excuse first last"
     " item package parcel delivery payment card broken damaged late arrived status question password"
+    " actually unfortunately honestly apologies well anyway sadly"
 )
 NAME_PARTICLES = _words("de del della da di du dos van von der den la le bin al el")
 
@@ -219,13 +221,15 @@ ADDRESS_LABELS = r"address(?: is|:| to| should be)|(?:ship|deliver|send)(?: it| 
 ADDRESS_LABELS_ZH = r"(?:地址|住址)(?:是在|是|为|在|有|改成|改为|改到|:)?|寄到|送到|寄往|我住在?"
 # What makes an address the writer's, from elsewhere in the message.
 ABOUT_AN_ADDRESS = (
-    r"\b(?:address|mov(?:ed|ing)|relocat|liv(?:e|ing)\b|ship|deliver|sen[dt]\b|post\b|mail\b|(?:new|my) (?:place|home)"
-    r"|(?:change|update|switch) it|(?:not|instead of|now at) \d)|地址|住址|[寄送搬住]|发[到往]|[改换][成到为]|不是"
+    r"\b(?:address|mov(?:ed|ing)|relocat|liv(?:e|ing)\b|ship|deliver|redirect|reroute|forward|sen[dt]\b|post\b|mail\b|(?:new|my) (?:place|home)"
+    r"|(?:change|update|switch) it|(?:not|isn't|instead of|now at) \d)|地址|住址|[寄送搬住]|发[到往]|[改换][成到为]|不是"
 )
 ADDRESS_PARTS_ZH = "省市区县镇乡村路街道巷弄号栋幢楼室"
 # Words that stand around a Chinese address and never in one.
 AROUND_ADDRESS_ZH = (
-    r"(?:[修更]?改|更?换|搬家?|寄|送|发|更新|变更)[成为到至去往]|改寄|搬家|住在|不住|而?不是|应该|现在|已经|不用|不要|[写填说打]错"
+    r"(?:[修更]?改|更?换|搬家?|寄|送|发|更新|变更)[成为到至去往]|[改别][寄送发]|搬家|住在"
+    r"|不住|而?不是|应该|现在|已经|不[用要]再?[寄送发]?"
+    r"|[写填说打]错"
     r"|电话|手机|收[件货]人|联系|邮编|谢谢|麻烦|可以|就行|就好|没错|不?对(?![外面])|这[个里边]|那[个里边]|从(?!化)|(?<!美)的"
     r"|[是到在我你您把请了吗吧呢啊哦呀哈嗯]"
 )

@@ -38,6 +38,7 @@ _ANSWER_ZH = re.compile(
 )
 # A longer reply is more than an answer.
 MAX_ANSWER = 200
+_MAX_NAME_WORDS = 5
 
 
 def names(passage: Passage) -> Iterator[Mention]:
@@ -56,14 +57,17 @@ def bare_name(passage: Passage, others: Sequence[Mention]) -> Iterator[Mention]:
     for other in others:
         text = text[: other.start] + "\n" * (other.end - other.start) + text[other.end :]
     start = 0
-    for piece in _ANSWER_BREAK.split(text):
+    pieces = _ANSWER_BREAK.split(text)
+    # One word before a sentence is an opener, as in "Basically, I want to change my flight".
+    has_sentence = any(len(piece.split()) > _MAX_NAME_WORDS for piece in pieces)
+    for piece in pieces:
         start = text.index(piece, start)
         lead = _ANSWER_LEAD.match(piece)
         skipped = lead.end() if lead else 0
         answer = piece[skipped:].rstrip()
         if not text.startswith("?", start + len(piece)):
             name = match[1] if (match := _ANSWER_ZH.match(answer)) else answer if _is_name(answer) else ""
-            if name:
+            if name and (match or skipped > 1 or " " in name or not has_sentence):
                 yield _name(passage.text, name, start + skipped)
         start += len(piece)
 

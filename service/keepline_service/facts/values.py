@@ -41,16 +41,18 @@ _OUTDATED_AFTER = re.compile(lexicon.OUTDATED_AFTER)
 _EARLIER_BEFORE = re.compile(lexicon.EARLIER_BEFORE)
 _CHANGE = re.compile(lexicon.CHANGE)
 _CHANGED_TO = re.compile(lexicon.CHANGED_TO)
+# "[1]+ Done" and "[2024-05-01 12:00] started" only open like a JSON array.
+_LOG_PREFIX = re.compile(r'\s*\[[^\[\]{}"\n]{1,40}\][ +:-]*[\w\[]')
 _CODE_LINE = re.compile(
     # A file listed with line numbers, a search hit, a comment, a diff, a commit or a traceback.
     r"^ *\d+(?:\t|: {2}|:\S.*[(=])|^\S+\.\w{1,4}[:-]\d*[:-]?\s|^\S+\.\w{1,4}:\d+[:-]"
     r"|^\s*(?://|>>>|@@|File \")|^[+-](?: {2}|\t)"
     r"|^(?:Author|Signed-off-by|Co-authored-by)\b"
     # The columns of a directory listing.
-    r"|\w\s{2,}[A-Z]{5,}(?:\s{2}|\.\w|$)"
+    r"|\w\s{2,}[A-Z]{5,}(?:\s{2}|\.\w|$)|^[A-Z]{5,}\s{2,}[a-z]"
     # The syntax of most languages.
     r"|^\s*(?:def|class|import|return|assert|const|let|var|func)\s"
-    r"|[a-z_]{2}\((?!s\)|\d{3}\))|\w = [\"'\[{]|[=!]= |::\w",
+    r"|[a-z_]{2}\((?!s\)|\d{3}\))|\w = [\"'\[{]|[=!]= |::\w|<\w[^<>]* id=[\"'][a-z]+\d",
     re.ASCII,
 )
 
@@ -71,7 +73,7 @@ def from_prose(
 
 
 def from_result(text: str, custom: Sequence[FactRule]) -> list[Proposal]:
-    structured = is_json(text)
+    structured = is_json(text) and not _LOG_PREFIX.match(text)
     found = tool_facts(head(text, MAX_RESULT)) if structured else []
     if structured and not custom:
         return found
