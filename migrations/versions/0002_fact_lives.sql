@@ -23,7 +23,8 @@ JOIN keepline.sessions s ON s.pk = f.session_pk
 LEFT JOIN keepline.sessions heir ON heir.pk = f.successor_session_pk
 LEFT JOIN keepline.facts later ON (later.session_pk, later.id) = (f.successor_session_pk, f.successor_id);
 
-ALTER TABLE keepline.facts DROP about;
+-- Stored steps may quote secrets, and are taken again on the next build.
+UPDATE keepline.sessions SET carry = '', version = version + 1 WHERE carry <> '';
 
 CREATE TABLE keepline.extractor_calls (
     session_pk BIGINT NOT NULL,

@@ -160,3 +160,14 @@ def test_an_argument_that_is_not_utf8(command, refused, tmp_path):
     argument = "工单".encode("gb18030").decode(errors="surrogateescape")
     settings = {"KEEPLINE_DATABASE_URL": None, "KEEPLINE_DATA_DIR": str(tmp_path)}
     assert "not UTF-8" in refused(*command, argument, input=json.dumps(user("Hi")), **settings)
+
+
+def test_erase_message_and_the_life_of_a_promise(run, client, name):
+    session = client.session(name)
+    session.append([{"role": "user", "content": "Hello there"}])
+    assert "erased message 1" in run("erase-message", name, 1).stderr
+    assert next(session.messages()).to_dict()["content"] == "[erased]"
+    promise = session.put_fact("promise", "gift", "A mug", due="2031-03-04")
+    session.put_fact("completed_step", "done", "Posted", supersedes=promise, outcome="fulfilled")
+    shown = " ".join(run("facts", name, "--history").stdout.split())
+    assert all(words in shown for words in ("2031-03-04", "fulfilled", "later: “Posted”"))

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from keepline_service.cli.demo import conversation
+from tests.store.test_upgrade import RELEASED, SECRETS
 
 
 def user(text, **more):
@@ -133,3 +134,33 @@ def test_a_fact_whose_evidence_was_edited_is_refused(run, refused, client, name)
     text = run("export", name).stdout.replace("20240518001", "20240518002", 1)
     assert "line 11," in refused("import", "-", "--session", f"copy-{name}", input=text)
     assert not list(client.sessions(query=f"copy-{name}"))
+
+
+def test_outcomes_later_words_due_dates_and_erased_messages(client, round_trip, name):
+    session = client.session(name)
+    session.append([user("The sky is grey"), user("Hello")])
+    session.erase_message(1)
+    for outcome in ("fulfilled", "cancelled", "active"):
+        promise = session.put_fact("promise", "gift", f"A gift that ends up {outcome}", due="2031-03-04")
+        session.put_fact("completed_step", "news", f"Now it is {outcome}", supersedes=promise, outcome=outcome)
+    session.append([user("Thanks")])
+
+    def promises(facts):
+        return [(f["status"], f["due"], f["later_words"]) for f in facts if f["kind"] == "promise"]
+
+    assert promises(round_trip()["facts"]) == [
+        (outcome, "2031-03-04", f"Now it is {outcome}") for outcome in ("fulfilled", "cancelled", "active")
+    ]
+    assert not client.get_session(f"copy-{name}").erase_message(1)
+
+
+@pytest.mark.parametrize("file", ["english", "chinese"])
+def test_an_export_of_the_first_release_imports_whole(load, client, name, file):
+    old = json.loads((RELEASED / f"{file}.json").read_text())
+    assert load([old], "--user-id", name)[0]["warnings"] == []
+    session = client.get_session(name)
+    assert [message.to_dict() for message in session.messages()] == old["messages"]
+    facts = session.facts(history=True)
+    assert not [secret for secret in SECRETS if secret in str(facts)]
+    harmless = [fact for fact in old["facts"] if not any(secret in fact["value"] for secret in SECRETS)]
+    assert {(f["value"], f["status"]) for f in harmless} <= {(f.value, f.status) for f in facts}

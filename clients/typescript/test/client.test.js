@@ -118,6 +118,22 @@ test("facts can be read, replaced and withdrawn", async () => {
   );
 });
 
+test("a fact from another session is named by itself, and a message can be erased", async () => {
+  const factTypes = [{ key: "gift", description: "a promised gift", kind: "promise", single: false, scope: "user" }];
+  const userId = randomUUID();
+  const first = await client.session(randomUUID(), { userId, factTypes });
+  const second = await client.session(randomUUID(), { userId });
+  assert.deepEqual((await first.info()).settings.factTypes, factTypes);
+  const gift = await first.putFact({ kind: "promise", key: "gift", value: "A mug", due: "2031-03-04" });
+  await second.putFact({ kind: "entity", key: "aside", value: "No hurry", supersedes: gift, outcome: "active" });
+  const [listed] = await first.facts();
+  assert.deepEqual([listed.due, listed.laterWords], ["2031-03-04", "No hurry"]);
+  await assert.rejects(second.retractFact(gift.id), /ambiguous/);
+  assert.equal((await second.retractFact(gift)).value, "A mug");
+  await second.append(user("Hello"));
+  assert.deepEqual([await second.eraseMessage(1), await second.eraseMessage(1)], [true, false]);
+});
+
 test("a user's sessions can be listed, searched and erased", async () => {
   const userId = randomUUID();
   const sessions = [await open({ userId }), await open({ userId }), await open({ userId })];

@@ -8,9 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from keepline import Fact, KeeplineError, Session
 from keepline_service.cli.terminal import counted
+from keepline_service.facts.secrets import MASK
 from keepline_service.text import compact
 
 _Identity = tuple[object, ...]
@@ -24,11 +26,18 @@ class Replay:
         self._replaced: defaultdict[int, list[Fact]] = defaultdict(list)
         self._successors: dict[int, Fact] = {}
         by_id = {fact.id: fact for fact in self._wanted}
-        for fact in self._wanted:
-            if fact.successor_session_id == fact.session_id and fact.successor_id in by_id:
-                self._successors[fact.id] = by_id[fact.successor_id]
-                if fact.successor_id > fact.id:
-                    self._replaced[fact.successor_id].append(fact)
+        # An active fact names its later words only by their text, so this holds the next fact that has each text.
+        by_words: dict[str, Fact] = {}
+        for fact in reversed(self._wanted):
+            if fact.status == "active":
+                successor = by_words.get(fact.later_words.partition("\n")[0])
+            else:
+                successor = by_id.get(fact.successor_id) if fact.successor_session_id == fact.session_id else None
+            if successor:
+                self._successors[fact.id] = successor
+                if successor.id > fact.id:
+                    self._replaced[successor.id].insert(0, fact)
+            by_words[(fact.quote or fact.value).partition("\n")[0]] = fact
         self._stored: dict[_Identity, Fact] = {}
         self._read()
         # Facts that the session had before this import are not the import's to retract.
@@ -63,7 +72,8 @@ class Replay:
             # The rules may have changed since the export.
             self._put(fact)
         for fact in self._wanted:
-            if fact.status != "active" and self._copy(fact):
+            copy = self._copy(fact)
+            if copy and (fact.status != "active" or (fact.later_words and not copy.later_words)):
                 self._retire(fact)
         self._read()
         # Whatever the cause, such as a successor in another session, what was retired must not be shown as true.
@@ -79,6 +89,8 @@ class Replay:
             now = restored.status if (restored := self._copy(fact)) else "missing"
             if now != fact.status:
                 differing.append(f"{fact.id} was {fact.status} and is {now}")
+            elif restored and now == "active" and fact.later_words and not restored.later_words:
+                differing.append(f"{fact.id} lost its later words")
         if not differing:
             return []
         return [f"{counted(len(differing), 'fact')} could not be restored exactly: {'; '.join(differing)}"]
@@ -103,18 +115,21 @@ class Replay:
             # Stating a fact again supersedes in its name, but only while it is active itself.
             self._read()
             if (heir := self._copy(successor)) and heir.status == "active":
-                self._send(successor, copy.id)
+                self._send(successor, copy, fact.status)
 
     def _put(self, fact: Fact) -> None:
         if self._copy(fact):
             return
         for old in self._replaced[fact.id]:
             if copy := self._find(old):
-                self._send(fact, copy.id)
+                self._send(fact, copy, old.status)
         if not self._copy(fact):
-            self._send(fact, 0)
+            self._send(fact)
+        # Every masked secret has the same value, so one that stayed active would swallow the next as a repeat.
+        if fact.value == MASK:
+            self._retire(fact)
 
-    def _send(self, fact: Fact, supersedes: int) -> None:
+    def _send(self, fact: Fact, supersedes: Fact | int = 0, outcome: Any = "superseded") -> None:
         with _unless_invalid():
             stored = self._session.put_fact(
                 fact.kind,
@@ -124,6 +139,8 @@ class Replay:
                 quote=fact.quote,
                 origin_seq=fact.origin_seq,
                 supersedes=supersedes,
+                outcome=outcome,
+                due=fact.due,
                 scope=fact.scope,
                 extractor=fact.extractor,
                 origin_date=fact.origin_date,
@@ -148,6 +165,9 @@ def _claim(fact: Fact) -> _Identity:
 
 
 def _content(fact: Fact) -> _Identity:
+    """Rules of another version may file the same words under another key, or name their speaker."""
+    if fact.extractor == "rules":
+        return (fact.kind, fact.value, "" if fact.about.startswith("speaker ") else fact.about, fact.origin_seq)
     return (fact.kind, fact.key, fact.value, fact.about, fact.origin_seq, fact.extractor)
 
 

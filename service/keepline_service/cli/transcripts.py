@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -12,6 +12,8 @@ from keepline_service import limits
 from keepline_service.cli.located import Located, values
 from keepline_service.cli.terminal import CommandError
 from keepline_service.errors import InvalidError
+from keepline_service.facts.concealing import conceal_fact, secrets_in
+from keepline_service.facts.secrets import MASK, REACH
 from keepline_service.formats import from_json, parse, read_tool, to_json
 from keepline_service.model import Json, Message, Settings
 
@@ -162,15 +164,26 @@ def _exported(place: Located, messages: Located) -> Conversation:
         export = msgspec.convert(place.value, Export, strict=False)
     places = [] if messages.value == [] else list(_listed(messages, '"messages"'))
     parsed = list(map(_message, places))
-    for fact, where in zip(export.facts, place.members()["facts"].items(), strict=True):
-        seq = fact.origin_seq
-        if not 0 <= seq <= len(parsed) or (seq and fact.quote not in parsed[seq - 1].text):
-            raise where.error(f"this fact's quote is not in message {seq}")
+    listed = zip(export.facts, place.members()["facts"].items(), strict=True)
+    export.facts = [_checked_fact(fact, where, parsed) for fact, where in listed]
     entries = [Entry(message.body, where, message.pin) for message, where in zip(parsed, places, strict=True)]
     settings = msgspec.to_builtins(msgspec.structs.asdict(export.settings))
     # The API gives a type a priority, where `Settings` has a rank.
     settings["fact_types"] = place.value["settings"].get("fact_types", [])
     return Conversation(place, entries, settings, export.user_id, export)
+
+
+def _checked_fact(fact: Fact, place: Located, messages: list[Message]) -> Fact:
+    """Secrets in it are masked, and a fact that is nothing but a secret is retracted."""
+    seq, secrets = fact.origin_seq, set()
+    if seq:
+        text = messages[seq - 1].text if 0 < seq <= len(messages) else None
+        # A masked number in JSON gains quotation marks.
+        if text is None or not all(piece.strip('"') in text for piece in fact.quote.split(MASK)):
+            raise place.error(f"this fact's quote is not in message {seq}")
+        secrets = secrets_in(messages[seq - 1], messages[max(seq - 1 - REACH, 0) : seq - 1])
+    value, quote = conceal_fact(fact.key, fact.value, fact.quote, secrets)
+    return replace(fact, value=value, quote=quote, status="retracted" if value == MASK else fact.status)
 
 
 @contextmanager

@@ -7,9 +7,11 @@ from msgspec.structs import replace
 
 from keepline_service import limits
 from keepline_service.errors import InvalidError, NotFoundError
+from keepline_service.facts.concealing import conceal, conceal_fact, secrets_in
 from keepline_service.facts.evidence import find_quote, supports
 from keepline_service.facts.making import make_fact
 from keepline_service.facts.merge import Ending, Merge
+from keepline_service.facts.secrets import MASK, REACH, masked
 from keepline_service.formats import read_time
 from keepline_service.memory.appending import digest_of, earlier_answer
 from keepline_service.memory.core import Memory, offload
@@ -17,7 +19,7 @@ from keepline_service.memory.draft import Draft
 from keepline_service.memory.listing import ListedFact, describe
 from keepline_service.memory.session import Session
 from keepline_service.memory.unlinking import refresh_other_sessions, unlink
-from keepline_service.model import Fact, Message, Proposal, Ref, Scope, Status
+from keepline_service.model import Fact, Message, Proposal, Ref, Scope, Status, Subject
 from keepline_service.store import facts as fact_store
 from keepline_service.store import links
 from keepline_service.store import messages as message_store
@@ -61,12 +63,11 @@ async def put(
             "system", created_at=read_time(origin_date, "origin_date") if origin_date else datetime.now(UTC)
         )
         if origin_seq:
-            cited = message_store.read(await message_store.at(db, pk=pk, seqs=[origin_seq]))
-            text = cited[0].text if cited else ""
-            quote = await offload(len(text), lambda: find_quote(text, proposal.quote))
-            if not quote:
-                raise InvalidError(f"The quote is not in message {origin_seq}. Copy it word for word, or give neither.")
-            origin, proposal = cited[0], replace(proposal, quote=quote)
+            rows = await message_store.at(db, pk=pk, seqs=list(range(max(origin_seq - REACH, 1), origin_seq + 1)))
+            size = sum([len(row["body"]) for row in rows])
+            origin, proposal = await offload(size, lambda: _cited(proposal, origin_seq, message_store.read(rows)))
+        else:
+            proposal = _without_secrets(proposal, set())
         new = make_fact(proposal, origin, pk, extractor, held.session.fact_types)
         old = await _find(db, held.session, supersedes) if supersedes.id else None
         if old and old.status != "active":
@@ -98,6 +99,28 @@ async def retract(memory: Memory, ref: Ref, name: FactName, expected: int | None
         if shown_elsewhere:
             held.forget()
         return await describe(db, retracted), draft.revision
+
+
+def _cited(proposal: Proposal, seq: int, messages: list[Message]) -> tuple[Message, Proposal]:
+    """The message that a proposal cites, which ends `messages`, and the proposal in that message's own words."""
+    if messages and messages[-1].seq == seq:
+        *earlier, origin = messages
+        # The quote of an exported fact is masked already.
+        quote = find_quote(origin.text, proposal.quote) or find_quote(masked(origin, earlier).text, proposal.quote)
+        if quote:
+            return origin, _without_secrets(replace(proposal, quote=quote), secrets_in(origin, earlier))
+    raise InvalidError(f"The quote is not in message {seq}. Copy it word for word, or give neither.")
+
+
+def _without_secrets(proposal: Proposal, secrets: set[str]) -> Proposal:
+    value, quote = conceal_fact(proposal.key, proposal.value, proposal.quote, secrets)
+    if value == MASK != proposal.value:
+        raise InvalidError(
+            "The value looks like a card number, password, code, key or national id, which no fact may hold. "
+            "Store a reference to it, or its last digits."
+        )
+    subject = Subject.read(conceal(proposal.subject.text, secrets))
+    return replace(proposal, value=value, quote=quote, subject=subject)
 
 
 async def _commit(db: Db, draft: Draft, merge: Merge, request_id: str = "", digest: int = 0, fact_id: int = 0) -> None:

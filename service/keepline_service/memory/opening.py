@@ -10,7 +10,7 @@ from keepline_service.context.profiles import profile_for
 from keepline_service.context.projection import validate_projection
 from keepline_service.errors import InvalidError
 from keepline_service.facts.patterns import validate
-from keepline_service.facts.types import UPDATE, fact_types
+from keepline_service.facts.types import REMARK, UPDATE, fact_types
 from keepline_service.formats import read_tool, to_json
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.draft import Draft
@@ -109,8 +109,8 @@ def _check_fact_types(custom: Sequence[FactType]) -> None:
             raise InvalidError(f'{where}: give a key like "seat_class": up to 64 of a-z, 0-9 and _, a letter first')
         if any(earlier.key == one.key for earlier in custom[:index]):
             raise InvalidError(f"{where}: the key {one.key!r} is given twice")
-        if one.key == UPDATE:
-            raise InvalidError(f"{where}: the key {UPDATE!r} is reserved for corrections; choose another")
+        if one.key in (UPDATE, REMARK):
+            raise InvalidError(f"{where}: the key {one.key!r} is reserved for corrections; choose another")
         if one.key in built_in and (kind := built_in[one.key].kind) != one.kind:
             raise InvalidError(f"{where}: {one.key!r} is a built-in type of kind {kind!r}; keep that kind or rename it")
         limits.at_most(len(one.description), limits.DESCRIPTION_CHARS, f"characters in {where}.description")
