@@ -66,3 +66,14 @@ def test_links(page):
 def test_every_setting_is_documented():
     documented = set(re.findall(r"KEEPLINE_(\w+)", (ROOT / "docs/settings.md").read_text()))
     assert documented == {name.upper() for name in Config.model_fields}
+
+
+def test_the_query_for_open_promises_finds_only_open_ones(server, client, name):
+    (query,) = (code for code in snippets(ROOT / "docs/sql.md", "sql") if "'promise'" in code)
+    session = client.session(name)
+    session.retract_fact(session.put_fact("promise", "gift", "A withdrawn gift"))
+    for outcome in ("fulfilled", "cancelled", "superseded", "active"):
+        promise = session.put_fact("promise", "gift", f"A gift, {outcome}", due="2031-03-04")
+        session.put_fact("entity", "aside", f"Now {outcome}", supersedes=promise, outcome=outcome)
+    found = [(row["value"], str(row["due"])) for row in server.sql(query) if row["session_id"] == name]
+    assert found == [("A gift, active", "2031-03-04")]

@@ -101,7 +101,7 @@ def test_a_value_that_was_repeated_before_its_correction_stays_superseded(client
     session = client.session(name)
     session.append([user("Order number 20240518001"), user("I said order number 20240518001")])
     session.put_fact("entity", "order_number", "20240518002", supersedes=1)
-    assert [fact["status"] for fact in round_trip()["facts"]] == ["superseded", "active"]
+    assert [fact["status"] for fact in round_trip()["facts"] if fact["kind"] == "entity"] == ["superseded", "active"]
 
 
 def test_an_export_restores_under_its_own_id_and_leaves_its_source_alone(run, client, name, tmp_path):

@@ -165,9 +165,10 @@ def _claim(fact: Fact) -> _Identity:
 
 
 def _content(fact: Fact) -> _Identity:
-    """Rules of another version may file the same words under another key, or name their speaker."""
+    """Rules of another version may file the same words under another key, or add a speaker or an order."""
     if fact.extractor == "rules":
-        return (fact.kind, fact.value, "" if fact.about.startswith("speaker ") else fact.about, fact.origin_seq)
+        tells_apart = fact.kind == "entity" and not fact.about.startswith("speaker ")
+        return (fact.kind, fact.value, fact.about if tells_apart else "", fact.origin_seq)
     return (fact.kind, fact.key, fact.value, fact.about, fact.origin_seq, fact.extractor)
 
 

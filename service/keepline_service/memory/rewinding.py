@@ -63,7 +63,8 @@ async def _undo_facts(db: Db, draft: Draft, seq: int) -> None:
     gone = {fact.ref for fact in removed}
     steps = () if restored else tuple(step for step in draft.view.carry.steps if not step.shows(gone))
     draft.set_carry(replace(draft.view.carry, steps=steps))
-    if session.user_id and any(fact.scope == "user" for fact in removed + restored):
+    # A fact of any scope may be shown in another session, as the later words of one that follows the user.
+    if session.user_id and (restored or any(fact.scope == "user" for fact in removed)):
         draft.write.touches_user = True
         rows = await sessions.pks_of_user(db, tenant=session.ref.tenant, user_id=session.user_id)
         await sessions.forget_steps(db, pks=[pk for (pk,) in rows if pk != session.pk])
