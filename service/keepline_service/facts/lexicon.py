@@ -221,8 +221,10 @@ ADDRESS_LABELS = r"address(?: is|:| to| should be)|(?:ship|deliver|send)(?: it| 
 ADDRESS_LABELS_ZH = r"(?:地址|住址)(?:是在|是|为|在|有|改成|改为|改到|:)?|寄到|送到|寄往|我住在?"
 # What makes an address the writer's, from elsewhere in the message.
 ABOUT_AN_ADDRESS = (
-    r"\b(?:address|mov(?:ed|ing)|relocat|liv(?:e|ing)\b|ship|deliver|redirect|reroute|forward|sen[dt]\b|post\b|mail\b|(?:new|my) (?:place|home)"
-    r"|(?:change|update|switch) it|(?:not|isn't|instead of|now at) \d)|地址|住址|[寄送搬住]|发[到往]|[改换][成到为]|不是"
+    r"\b(?:address|mov(?:ed|ing)|relocat|liv(?:e|ing)\b|ship|deliver|redirect|reroute|forward|sen[dt]\b|post\b|mail\b"
+    r"|(?:new|my) (?:place|home)"
+    r"|(?:change|update|switch) it|(?:not|isn't|instead of|now at) \d)"
+    r"|地址|住址|[寄送搬住]|发[到往]|[改换][成到为]|不是"
 )
 ADDRESS_PARTS_ZH = "省市区县镇乡村路街道巷弄号栋幢楼室"
 # Words that stand around a Chinese address and never in one.
