@@ -13,8 +13,8 @@ def verdict(sentence, agent):
 
 def test_held_out_sentences():
     marks = mark(held_out(), scores)
-    assert marks.recall >= 0.89
-    assert marks.left_alone >= 0.89
+    assert marks.recall >= 0.97
+    assert marks.left_alone >= 0.96
 
 
 def test_no_held_out_sentence_is_learnt_from():
