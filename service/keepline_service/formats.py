@@ -7,9 +7,10 @@ from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from keepline_service.errors import InvalidError, LimitError
-from keepline_service.model import Call, Image, Json, Message, Opaque, Part, Result, Role
+from keepline_service.model import EPOCH, Call, Image, Json, Message, Opaque, Part, Result, Role
 
 T = TypeVar("T")
 
@@ -71,19 +72,16 @@ def parse(body: str) -> Message:
 
     kind = _get(item, "type", str, "")
     message = _read_message(item, kind) if kind in ("", "message") else _read_item(item, kind)
-    message.body = body
-    message.pin = _get(item, "pin", bool, message.role in ("system", "developer"))
-    if message.pin and (message.calls or message.results or not message.parts):
+    pin = _get(item, "pin", bool, message.role in ("system", "developer"))
+    if pin and (message.calls or message.results or not message.parts):
         raise InvalidError("only a message with content, and without tool calls or results, can be pinned")
-    if message.pin and message.role in ("system", "developer") and not all(isinstance(p, str) for p in message.parts):
+    if pin and message.role in ("system", "developer") and not all(isinstance(p, str) for p in message.parts):
         raise InvalidError('the system prompt holds only text; send this as a user message, or with "pin": false')
-    if author := _get(item, "author", str, ""):
-        if author != "operator":
-            raise InvalidError('"author" must be "operator" or absent')
-        message.by_operator = True
-    if created_at := _get(item, "created_at", str, ""):
-        message.created_at = read_time(created_at, '"created_at"')
-    return message
+    if (author := _get(item, "author", str, "")) not in ("", "operator"):
+        raise InvalidError('"author" must be "operator" or absent')
+    written = _get(item, "created_at", str, "")
+    created_at = read_time(written, '"created_at"') if written else EPOCH
+    return replace(message, body=body, pin=pin, by_operator=bool(author), created_at=created_at)
 
 
 def read_tool(schema: Any) -> Json:
@@ -111,8 +109,7 @@ def _read_message(item: Json, kind: str) -> Message:
         raise InvalidError('it has no "content"')
     if role == "tool":
         call_id = "" if stated == "function" else _need(item, "tool_call_id", str)
-        message.results = (_read_result(call_id, content),)
-        return message
+        return replace(message, results=(_read_result(call_id, content),))
 
     extras = {key: item[key] for key in _EXTRAS if item.get(key) is not None}
     parts: list[Part] = []
@@ -127,7 +124,7 @@ def _read_message(item: Json, kind: str) -> Message:
             calls.append(Call(_need(block, "id", str), _need(block, "name", str), arguments))
         elif block_type == "tool_result":
             result = _read_result(_need(block, "tool_use_id", str), block.get("content"))
-            results.append(msgspec.structs.replace(result, is_error=_get(block, "is_error", bool, False)))
+            results.append(replace(result, is_error=_get(block, "is_error", bool, False)))
         else:
             parts.append(_read_part(block))
             if block_type == "output_text" and kind and role == "assistant":
@@ -140,11 +137,10 @@ def _read_message(item: Json, kind: str) -> Message:
         extras["responses"] = item
     if (calls and role != "assistant") or (results and role != "user"):
         raise InvalidError("tool calls belong in an assistant message, and tool_result blocks in a user message")
-    if results and not parts:
-        message.role = "tool"
-    message.parts, message.calls, message.results = tuple(parts), tuple(calls), tuple(results)
-    message.extras = extras or None
-    return message
+    role = "tool" if results and not parts else role
+    return replace(
+        message, role=role, parts=tuple(parts), calls=tuple(calls), results=tuple(results), extras=extras or None
+    )
 
 
 def _read_item(item: Json, kind: str) -> Message:

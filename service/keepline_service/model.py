@@ -61,7 +61,7 @@ class Result(Struct, frozen=True):
     item: Json | None = None
 
 
-class Message(Struct):
+class Message(Struct, frozen=True):
     """One entry of the log, read into one shape whichever API it was written for."""
 
     role: Role
@@ -81,8 +81,6 @@ class Message(Struct):
     # Its cost in a prompt, and the name of the meter that took it.
     tokens: int = 0
     meter: str = ""
-    # Shortened forms of its tool text, kept because making one reads all of that text.
-    cuts: dict[object, str] | None = None
 
     @property
     def prose(self) -> str:

@@ -6,12 +6,13 @@ import random
 from datetime import UTC, datetime
 
 import pytest
+from msgspec.structs import replace
 
-from keepline_service.context.assemble import assemble
-from keepline_service.context.layout import follow, start_afresh
-from keepline_service.context.plan import Plan
+from keepline_service.context.build import NeedHistory, NeedRecall, Supplied, build
+from keepline_service.context.cache import BuildCache
+from keepline_service.context.config import BuildConfig
 from keepline_service.context.profiles import PROFILES
-from keepline_service.context.state import Archive, Carry, Recall, View
+from keepline_service.context.state import BuildState, History, LogTail, Recall
 from keepline_service.errors import BudgetError
 from keepline_service.formats import parse
 from keepline_service.model import Document, Settings, Utterance
@@ -24,41 +25,56 @@ SEEDS = int(os.environ.get("PROPERTY_SEEDS", 30))
 
 
 class Conversation:
-    """The assembler, driven as the service drives it."""
+    """A log in memory, which answers what `build` asks for and carries its state from one build to the next."""
 
     def __init__(self, settings):
-        self.settings, self.view, self.facts = settings, View(1), Facts()
-        self.plan = Plan(settings, [], meter_for(settings.model))
-        self.pins, self.window = [], None
+        self.settings, self.tail, self.facts = settings, LogTail(1), Facts()
+        self.config = BuildConfig.of(settings, [], meter_for(settings.model))
+        self.pins, self.state, self.cache = [], BuildState(), BuildCache()
 
     def append(self, raw):
-        view, message = self.view, parse(json.dumps(raw))
-        if message.role == "user":
-            view.last_turn += view.user_seq != view.last_seq or not view.last_seq
-            view.user_seq = view.last_seq + 1
-        message.seq = view.last_seq = view.last_seq + 1
-        message.turn, message.created_at = view.last_turn, datetime(2025, 5, 1 + message.seq // 20, tzinfo=UTC)
-        self.facts.add(message, view.messages[-6:])
-        view.messages.append(message)
-        view.facts, view.last_fact = self.facts.active, self.facts.merge.last_id
+        tail, message = self.tail, parse(json.dumps(raw))
+        seq, from_user = tail.last_seq + 1, message.role == "user"
+        turn = tail.last_turn + (from_user and (tail.user_seq != tail.last_seq or seq == 1))
+        message = replace(message, seq=seq, turn=turn, created_at=datetime(2025, 5, 1 + seq // 20, tzinfo=UTC))
+        self.facts.add(message, tail.messages[-6:])
+        self.tail = replace(
+            tail,
+            last_seq=seq,
+            last_turn=turn,
+            user_seq=seq if from_user else tail.user_seq,
+            last_fact=self.facts.merge.last_id,
+            messages=[*tail.messages, message],
+            facts=self.facts.active,
+        )
         if message.pin:
             self.pins.append(message)
-            self.plan = Plan(self.settings, self.pins, self.plan.meter)
+            self.config = BuildConfig.of(self.settings, self.pins, self.config.meter)
 
     def build(self, rng):
-        plan, view, layout = self.plan, self.view, None
-        if self.window and self.window.plan is plan:
-            layout = follow(plan, self.window.step, view, self.window)
-            assert layout.window.wire == follow(plan, self.window.step, view).window.wire
-        if layout is None or layout.stale:
-            layout = start_afresh(plan, view, Archive(1, view.messages, view.facts, set(), [], rng.random() < 0.2))
-        self.window = layout.window
-        if layout.window.step.compressed and rng.random() < 0.3:
-            old = rng.sample(view.messages, min(len(view.messages), 12))
-            lines = tuple(plan.type.recalled(Utterance.of(m), m.text[:300]) for m in old)
-            recall = Recall(view.user_seq, b"", lines, True, "")
-            layout.add_recall(rng.choice([recall, layout.affordable(recall)]))
-        return assemble(layout, Carry(), stepped=False, recall_note="")
+        seed = rng.random()
+        built = self._build(self.cache, random.Random(seed))
+        assert built == self._build(BuildCache(), random.Random(seed)), "the cache changed the result"
+        self.state = built.state
+        return built
+
+    def _build(self, cache, rng):
+        config, tail, supplied = self.config, self.tail, Supplied()
+        while True:
+            match build(config, tail, self.state, cache, supplied):
+                case NeedHistory():
+                    assert supplied.history is None
+                    facts = tail.facts if config.remembers else []
+                    history = History(1, tail.messages, facts, awaits_model=rng.random() < 0.2)
+                    supplied = replace(supplied, history=history)
+                case NeedRecall(state=state):
+                    assert supplied.recall is None
+                    old = rng.sample(tail.messages, min(tail.last_seq, rng.choice([0, 0, 2, 12])))
+                    lines = tuple(config.writer.recalled(Utterance.of(m), m.text[:300]) for m in old)
+                    recall = Recall(tail.user_seq, config.fingerprint, lines, "")
+                    supplied = replace(supplied, recall=recall, state=state)
+                case built:
+                    return built
 
 
 def random_settings(rng, profile):
@@ -76,27 +92,40 @@ def random_settings(rng, profile):
 
 
 def check(conversation, context):
-    view, report, budget = conversation.view, context.report, conversation.settings.budget
+    tail, report, budget = conversation.tail, context.report, conversation.settings.budget
     assert providers.count(context.body) <= report.tokens.total <= budget
     providers.check(context.body, conversation.settings.profile)
 
     text = providers.text_of(context.body)
-    latest = [message for message in view.messages if message.seq == view.user_seq]
+    latest = [message for message in tail.messages if message.seq == tail.user_seq]
     required = [part for m in conversation.pins + latest for part in m.parts if isinstance(part, str)]
-    required += [SYSTEM, *(d.text for d in view.documents if d.required)]
+    required += [SYSTEM, *(d.text for d in tail.documents if d.required)]
     assert all(part in text for part in required if part.strip())
 
     reported = {
-        seq
-        for omission in report.omissions
-        if omission.subject in ("messages", "tool_result")
-        for seq in range(omission.first_seq, omission.last_seq + 1)
+        effect: {
+            seq
+            for omission in report.omissions
+            if omission.subject in ("messages", "tool_result") and omission.effect == effect
+            for seq in omission.seqs or range(omission.first_seq, omission.last_seq + 1)
+        }
+        for effect in ("left_out", "shortened")
     }
-    for message in view.messages:
+    explained = {*reported["left_out"], *reported["shortened"], *report.recalled_seqs}
+    for message in tail.messages:
         pieces = [part for part in message.parts if isinstance(part, str)] + [r.text for r in message.results]
-        assert message.seq in reported or all(piece in text for piece in pieces if piece.strip()), message.seq
+        assert message.seq in explained or all(piece in text for piece in pieces if piece.strip()), message.seq
+        assert message.role != "user" or message.results or message.seq not in reported["shortened"]
+    assert not any(
+        o.first_seq <= seq <= o.last_seq
+        for seq in report.recalled_seqs
+        for o in report.omissions
+        if o.subject == "messages" and o.count > 1 and o.effect == "left_out"
+    )
+    if report.mode_reason == "the whole history fits":
+        assert not reported["shortened"] and report.window_start_seq == 1
     left_out = {name for omission in report.omissions for name in omission.ids}
-    assert all(d.id in left_out or d.text in text for d in view.documents)
+    assert all(d.id in left_out or d.text in text for d in tail.documents)
     assert (
         not conversation.settings.state or "working state" in text or "state" in {o.subject for o in report.omissions}
     )
@@ -114,7 +143,7 @@ def test_every_context_fits_keeps_its_pins_is_accepted_and_reports_what_it_lacks
                 continue
             sizes = rng.choice([[], [], [], [5, 300, 40, 2000]])
             documents = [Document(f"d{n}", f"policy {n} " + "clause " * n, rng.random(), n == 5) for n in sizes]
-            conversation.view.documents = documents
+            conversation.tail = replace(conversation.tail, documents=documents)
             try:
                 context = conversation.build(rng)
             except BudgetError as error:
@@ -133,15 +162,15 @@ def test_the_budget_that_an_error_asks_for_is_enough():
         rng = random.Random(seed)
         log, profile = talk.awkward(rng, 12), rng.choice(list(PROFILES))
 
-        def build(budget, log=log, profile=profile, rng=rng):
+        def build_at(budget, log=log, profile=profile, rng=rng):
             conversation = Conversation(Settings(system=SYSTEM, profile=profile, max_input_tokens=budget))
             for message in log:
                 conversation.append(message)
             check(conversation, conversation.build(rng))
 
         try:
-            build(90)
+            build_at(90)
         except BudgetError as error:
-            build(error.details["required"])
+            build_at(error.details["required"])
             retried += 1
     assert retried > 30

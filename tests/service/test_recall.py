@@ -146,4 +146,4 @@ def test_semantic_recall_hyde_their_fallback_and_a_change_of_model(database):
 def test_a_question_that_leaves_no_room_gets_no_recall(client, name):
     session = buried(client, name, *(user(f"Order number {10**9 + n}.") for n in range(150)))
     context = session.build_context(append=[user("What did I say?")], max_input_tokens=110)
-    assert context.report.recall == "no room" and context.input_tokens <= 110
+    assert not context.report.tokens.recall and context.input_tokens <= 110

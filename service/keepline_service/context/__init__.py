@@ -1,1 +1,1 @@
-"""Pure: turns a session into a message list that fits a budget and that a provider accepts."""
+"""Builds a context, with no clock, database or model. Start at `build.py`, then read `policy.py`."""

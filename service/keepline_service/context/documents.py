@@ -5,41 +5,47 @@ from collections.abc import Sequence
 from msgspec.structs import astuple, replace
 
 from keepline_service.context.blocks import Line
-from keepline_service.context.plan import Plan
+from keepline_service.context.config import BuildConfig
 from keepline_service.context.report import NO_ROOM, Omission
 from keepline_service.model import Document
 
+# A document with this score doubles the documents' share.
 _SCORES_WELL = 0.75
+# When the share is too small for any document, the best one may take this much of the room.
+_BEST_ALONE = 3 / 4
 _IDS_REPORTED = 50
 
 
-def measure(documents: Sequence[Document], plan: Plan) -> list[Document]:
-    """The documents best first, each with its cost under the plan's meter."""
+def measure(documents: Sequence[Document], config: BuildConfig) -> list[Document]:
+    """The documents best first, each with its cost under the config's meter."""
     measured = [
         document
-        if document.meter == plan.meter.name
-        else replace(document, tokens=plan.type.document(replace(document, tokens=0)).tokens, meter=plan.meter.name)
+        if document.meter == config.meter.name
+        else replace(
+            document, tokens=config.writer.document(replace(document, tokens=0)).tokens, meter=config.meter.name
+        )
         for document in documents
     ]
     return sorted(measured, key=lambda document: (not document.required, -document.score))
 
 
-class Shelf:
-    def __init__(self, documents: Sequence[Document], plan: Plan) -> None:
-        self._plan = plan
+class Documents:
+    def __init__(self, documents: Sequence[Document], config: BuildConfig) -> None:
+        self._config = config
         distinct: dict[str, Document] = {}
         self._repeats = []
-        for document in measure(documents, plan):
-            if distinct.setdefault(document.text.strip(), document) is not document:
+        for document in measure(documents, config):
+            if (text := document.text.strip()) in distinct:
                 self._repeats.append(document)
+            else:
+                distinct[text] = document
         self._required = [document for document in distinct.values() if document.required]
         self._optional = [document for document in distinct.values() if not document.required]
         self.required_tokens = sum(document.tokens for document in self._required)
-        self.tokens = sum(document.tokens for document in distinct.values())
 
     def claim(self) -> int:
         """The room that the window must leave for the optional documents."""
-        settings, room = self._plan.settings, self._plan.room - self.required_tokens
+        settings, room = self._config.settings, self._config.room - self.required_tokens
         share = settings.shares.documents
         if not self._optional or not share:
             return 0
@@ -47,21 +53,30 @@ class Shelf:
         others = sum(astuple(settings.shares)) - share - settings.shares.recall
         if settings.mode == "auto" and self._optional[0].score >= _SCORES_WELL:
             share *= 2
-        best = self._fitting(room * 3 // 4)[:1]
+        best = self._fitting(int(room * _BEST_ALONE))[:1]
         return sum(d.tokens for d in self._fitting(int(room * share / (share + others))) or best)
+
+    def claim_with_state(self) -> int:
+        """The same with the working state, unless that is too large to insist on, and with the block's frame."""
+        config = self._config
+        claim = config.state_line.tokens if config.state_line and config.state_line.tokens <= config.room // 2 else 0
+        claim += self.claim()
+        return claim + config.writer.frame if claim and not self.required_tokens else claim
 
     def take(self, room: int) -> tuple[list[Line], list[str], list[Omission]]:
         """The required documents, and the best of the others that fit in `room`."""
-        chosen = self._fitting(room) if self._plan.settings.shares.documents else []
-        taken = set(map(id, chosen))
-        left_out = [document for document in self._optional if id(document) not in taken]
+        if not self._required and not self._optional:
+            return [], [], []
+        chosen = self._fitting(room) if self._config.settings.shares.documents else []
+        taken = {document.text for document in chosen}
+        left_out = [document for document in self._optional if document.text not in taken]
         omissions = [
             Omission("documents", "left_out", why, count=len(some), ids=tuple(d.id for d in some[:_IDS_REPORTED]))
             for why, some in ((NO_ROOM, left_out), ("it repeats another document", self._repeats))
             if some
         ]
         chosen = self._required + chosen
-        return list(map(self._plan.type.document, chosen)), [document.id for document in chosen], omissions
+        return list(map(self._config.writer.document, chosen)), [document.id for document in chosen], omissions
 
     def _fitting(self, room: int) -> list[Document]:
         """Lower scores leave first, but one that is too large even alone does not keep the others out."""
@@ -74,10 +89,3 @@ class Shelf:
             chosen.append(document)
             left -= document.tokens
         return chosen
-
-
-def turn_claim(plan: Plan, shelf: Shelf | None) -> int:
-    """The room that the window must leave for the working state and the optional documents."""
-    claim = plan.state.tokens if plan.state and plan.state.tokens <= plan.room // 2 else 0
-    claim += shelf.claim() if shelf else 0
-    return claim + plan.type.frame if claim and not (shelf and shelf.required_tokens) else claim

@@ -1,5 +1,6 @@
 """What a build says about itself."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import Literal
 
@@ -14,14 +15,17 @@ Subject = Literal[
     "provider_content",
     "facts",
     "summaries",
+    "ledger",
     "documents",
     "state",
     "recall",
 ]
 Effect = Literal["left_out", "shortened", "stand_in"]
 
+_SINGLE_MESSAGES = ("tool_result", "tool_call", "provider_content")
+
 NO_ROOM = "no room in the budget"
-STEPPED_PAST = "no room at the last step, which leaves space for the window to grow"
+KEPT_FREE = "newer or more important content took the room, and part of the budget is kept for the coming messages"
 
 
 class Omission(Struct, frozen=True):
@@ -32,9 +36,11 @@ class Omission(Struct, frozen=True):
     last_seq: int = 0
     count: int = 1
     ids: tuple[str, ...] = ()
+    # Exactly which messages, when it is not all of those in the range.
+    seqs: tuple[int, ...] = ()
 
 
-class Zones(Struct):
+class Zones(Struct, frozen=True):
     pinned: int = 0
     tools: int = 0
     facts: int = 0
@@ -44,13 +50,14 @@ class Zones(Struct):
     documents: int = 0
     state: int = 0
     framing: int = 0
+    ledger: int = 0
 
     @property
     def total(self) -> int:
         return sum(structs.astuple(self))
 
 
-class Report(Struct):
+class Report(Struct, frozen=True):
     """The fields are documented in the proto. It holds no conversation text."""
 
     budget: int
@@ -73,12 +80,30 @@ class Report(Struct):
 
 
 def condense(omissions: Iterable[Omission]) -> list[Omission]:
-    """Makes one range of the omissions that have the same cause, so that a report stays small."""
-    by_cause: dict[tuple[str, str, str], Omission] = {}
-    for new in omissions:
-        cause = (new.subject, new.effect, new.reason)
-        if old := by_cause.get(cause):
-            first, last = min(old.first_seq, new.first_seq), max(old.last_seq, new.last_seq)
-            new = structs.replace(old, first_seq=first, last_seq=last, count=old.count + new.count)
-        by_cause[cause] = new
-    return list(by_cause.values())
+    """Makes one entry of the notes on single messages that have the same cause, so that a report stays small.
+
+    Messages that are left out stay exact ranges.
+    """
+    by_cause: dict[object, list[Omission]] = {}
+    for position, one in enumerate(omissions):
+        is_a_range = one.subject not in _SINGLE_MESSAGES and (one.subject != "messages" or one.effect == "left_out")
+        by_cause.setdefault(position if is_a_range else (one.subject, one.effect, one.reason), []).append(one)
+    return [some[0] if len(some) == 1 else _joined(some) for some in by_cause.values()]
+
+
+def _joined(notes: list[Omission]) -> Omission:
+    seqs = sorted({note.first_seq for note in notes})
+    exactly = tuple(seqs) if len(seqs) <= seqs[-1] - seqs[0] else ()
+    return structs.replace(notes[0], first_seq=seqs[0], last_seq=seqs[-1], count=len(notes), seqs=exactly)
+
+
+def ranges_without(ranges: Iterable[tuple[int, int]], seqs: Iterable[int]) -> list[tuple[int, int]]:
+    """What is left of ordered ranges of seqs when some are taken out."""
+    taken = sorted(seqs)
+    left = []
+    for first, last in ranges:
+        for seq in [*taken[bisect_left(taken, first) : bisect_right(taken, last)], last + 1]:
+            if seq > first:
+                left.append((first, seq - 1))
+            first = seq + 1
+    return left

@@ -1,4 +1,4 @@
-"""Cuts a tool result down for the context. Every cut names the `seq` that still holds the whole."""
+"""Cuts a tool result or a reply down for the context. Every cut names the `seq` that still holds the whole."""
 
 import math
 import re
@@ -21,6 +21,7 @@ _REFINEMENTS = 4
 _ROOM_BEFORE_IDS = 50
 _SCAN_BATCH = 1 << 14
 _ESCAPE = re.compile(r"\\(?:u....|[nrtbf\\])")
+_SENTENCE_END = re.compile(r"(?<!\d)[.!?:](?=\s)|[。！？\n]")
 _WORD_BYTES = bytes(c if c < 128 and (chr(c).isalnum() or chr(c) in "_-") else 32 for c in range(256))
 
 
@@ -65,6 +66,18 @@ def shorten(text: str, limit: int, seq: int, count: Count) -> str:
 
     room = int((limit - ids.tokens) * density) - len(marked("", origin))
     return _search(write, room, outline.length, limit, count) or marked("", origin)
+
+
+def opening_of(text: str, limit: int, seq: int, count: Count) -> str:
+    """The start of a reply in about `limit` tokens, up to the end of a sentence if one is near, and a mark."""
+    fits, density = _probe(text, limit, count)
+    if fits:
+        return text
+    start = text[: int(limit * density)]
+    ends_at = [end.end() for end in _SENTENCE_END.finditer(start, len(start) // 2)] or [
+        start.rfind(" ") + 1 or len(start)
+    ]
+    return f"{encodable(start[: ends_at[-1]]).rstrip()} […shortened {origin_of(text, seq)}]"
 
 
 def _shorten_text(text: str, limit: int, origin: str, count: Count, density: float, wrap: Callable[[str], str]) -> str:

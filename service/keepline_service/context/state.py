@@ -1,75 +1,104 @@
-"""What the assembler is given, and what one build hands on to the next."""
-
-from dataclasses import dataclass
+"""The values that a build is given, and the state that it hands on to the next one."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from keepline_service.context.blocks import Line
+from keepline_service.context.ledger import Ledger
 from keepline_service.context.report import Omission
-from keepline_service.model import Document, Fact, Message, Summary
+from keepline_service.model import Document, Fact, FactRef, Message, Summary
 
-# A view always holds so many of the latest messages, because the rules read a new one together with them.
+# A tail always has so many of the latest messages, because the rules read a new one together with them.
 EARLIER = 6
 
 
-class Step(Struct, frozen=True, array_like=True):
-    """Where the window starts and what the memory block holds. It is stored, so every replica agrees."""
+class Checkpoint(Struct, frozen=True, array_like=True):
+    """Which old messages stay, and what the memory block says. Builds reuse it until the window outgrows the budget."""
 
+    # Of the `BuildConfig` that it was taken for.
     fingerprint: bytes
-    # The log's last seq and last fact id when the step was taken.
+    # The log's last seq and last fact id when it was taken.
     at_seq: int
     at_fact: int
+    # The window has every message from `start` on, and the earlier ones in `keep`.
     start: int = 1
-    # Messages before `start` that stay: pins, the request behind a long tool loop, a late-answered call.
     keep: tuple[int, ...] = ()
-    # The cap on the tool text of a unit, by the unit's seq.
-    caps: dict[int, int] = {}
+    # The token limit of each exchange that is shortened, by the exchange's seq.
+    limits: dict[int, int] = {}
+    # The memory block.
     lines: tuple[Line, ...] = ()
+    # In a long tool loop the block comes after this user message, so that the message stays in the provider's cache.
+    block_after: int = 0
     # The block says that earlier messages are not shown.
-    compressed: bool = False
+    incomplete: bool = False
+    # The facts, summaries and ledger lines that found no room.
     omissions: tuple[Omission, ...] = ()
-    # Following the step needs no fact with a lower id.
+    # Facts with a lower id are in the block or were passed over, so later builds need not read them.
     first_fact: int = 0
-    # The facts from the user's other sessions that it chose among.
-    knew: frozenset[tuple[int, int]] = frozenset()
+    # The facts from the user's other sessions that existed when it was taken.
+    shared_facts: frozenset[FactRef] = frozenset()
 
-    def summarises(self, seq: int) -> bool:
-        """Whether a summary in the block may cover that message."""
+    def has_message(self, seq: int) -> bool:
+        return seq >= self.start or seq in self.keep
+
+    def shows(self, facts: set[FactRef]) -> bool:
+        return any(fact in facts for line in self.lines for fact in line.facts)
+
+    def may_summarise(self, seq: int) -> bool:
         return any(line.zone == "summaries" and line.seq <= seq <= self.at_seq for line in self.lines)
 
     def is_outdated_by(self, shared: list[Fact]) -> bool:
         """Whether it shows a fact from another session that has since ended or gained later words."""
-        if not self.knew:
+        if not self.shared_facts:
             return False
-        gone = set(self.knew).difference(*(fact.refs for fact in shared))
-        return self.shows(gone | {fact.ref for fact in shared if fact.later and not self.knew.issuperset(fact.refs)})
-
-    def shows(self, facts: set[tuple[int, int]]) -> bool:
-        return any(fact in facts for line in self.lines for fact in line.facts)
+        ended = set(self.shared_facts).difference(*(fact.refs for fact in shared))
+        qualified = {fact.ref for fact in shared if fact.later and not self.shared_facts.issuperset(fact.refs)}
+        return self.shows(ended | qualified)
 
 
 class Recall(Struct, frozen=True, array_like=True):
-    """What was fetched for one user message, best first. It is stored, so a tool loop does not change it."""
+    """The old messages fetched for one user message, best first. It is stored, so a tool loop does not change it."""
 
     user_seq: int
     fingerprint: bytes
     lines: tuple[Line, ...]
-    # The question is about the past, so older messages and lesser facts make way.
-    displaces: bool
+    # How it ran, for the report.
     note: str
+    # A leaner checkpoint, for this turn only, when the usual one leaves the lines no room.
+    checkpoint: Checkpoint | None = None
 
 
-class Carry(Struct, frozen=True, array_like=True):
-    # One for the session's settings, and one for each recent per-call override; the latest last.
-    steps: tuple[Step, ...] = ()
+class BuildState(Struct, frozen=True, array_like=True):
+    """It is stored with the session, so that every replica sends the same bytes."""
+
+    # One for the session's own settings, and perhaps one for the latest per-call override.
+    checkpoints: tuple[Checkpoint, ...] = ()
     recall: Recall | None = None
-    # For providers that bind reasoning to its prefix: the last prefix, and the first seq signed under it.
+    ledger: Ledger = Ledger()
+    # For providers that sign reasoning together with the text before it: a digest of that text's shape, and the
+    # first seq that was signed since it last changed.
     prefix: bytes = b""
     reasoning_from: int = 0
 
+    @property
+    def in_use(self) -> tuple[Checkpoint, ...]:
+        """Every checkpoint that a later build may follow."""
+        lean = self.recall and self.recall.checkpoint
+        return (*self.checkpoints, lean) if lean else self.checkpoints
 
-class View(Struct):
-    """The recent end of a session."""
+    def checkpoint_for(self, fingerprint: bytes) -> Checkpoint | None:
+        return next((one for one in self.checkpoints if one.fingerprint == fingerprint), None)
+
+    def with_checkpoint(self, new: Checkpoint, own_fingerprint: bytes) -> "BuildState":
+        """Each checkpoint keeps its messages in the tail, so one for an override that has fallen behind is dropped."""
+        others = [one for one in self.checkpoints if one.fingerprint != new.fingerprint]
+        own = [one for one in others if one.fingerprint == own_fingerprint]
+        overrides = [one for one in others if one.fingerprint != own_fingerprint and one.at_seq >= new.start]
+        return replace(self, checkpoints=(*own, *overrides[-1:], new))
+
+
+class LogTail(Struct, frozen=True):
+    """The recent end of a session: all that a build needs while it can follow a checkpoint."""
 
     session_pk: int
     last_seq: int = 0
@@ -79,28 +108,30 @@ class View(Struct):
     last_fact: int = 0
     history_tokens: int = 0
     consolidated_seq: int = 0
-    # Every message from `floor` on, and older ones that pins or steps keep.
+    # Every message from `floor` on, and older ones that pins or checkpoints keep.
     floor: int = 1
     messages: list[Message] = []
-    # The active facts from the steps' `first_fact` on.
+    # The active facts from the checkpoints' `first_fact` on.
     facts: list[Fact] = []
     # Facts that follow the user from other sessions.
     shared: list[Fact] = []
     documents: list[Document] = []
-    carry: Carry = Carry()
 
 
-@dataclass(slots=True)
-class Archive:
-    """The wider read that a step needs."""
+class History(Struct, frozen=True):
+    """The wider read that a new checkpoint needs. Its size follows from the budget, never from the session's length."""
 
-    # Enough to fill the budget; complete from `floor` on.
+    # The tail's messages and enough older ones to fill the budget. None is missing from `floor` on.
     floor: int
     messages: list[Message]
-    # The best few of each rank, and the ranks that have more.
-    facts: list[Fact]
-    partial_ranks: set[int]
+    # The newest few of each rank, and the ranks that have more.
+    facts: list[Fact] = []
+    partial_ranks: set[int] = set()
     # Newest first.
-    summaries: list[Summary]
+    summaries: list[Summary] = []
     # A model is extracting, so messages past the watermark are not covered by facts yet.
     awaits_model: bool = False
+
+    def widen(self, tail: LogTail) -> LogTail:
+        facts = {fact.id: fact for fact in (*tail.facts, *self.facts)}
+        return replace(tail, floor=self.floor, messages=self.messages, facts=[facts[id] for id in sorted(facts)])

@@ -84,7 +84,6 @@ def _hidden(message: Message, earlier: Sequence[Message], hide: Callable[[str, l
             for result in message.results
         ),
         body="",
-        cuts=None,
     )
 
 

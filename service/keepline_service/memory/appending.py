@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from hashlib import blake2b
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from keepline_service import limits
 from keepline_service.context.state import EARLIER
@@ -15,7 +16,7 @@ from keepline_service.facts.merge import Merge
 from keepline_service.facts.rules import Reading, read_message
 from keepline_service.formats import parse
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.draft import Draft
+from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.model import EPOCH, Message, Ref
 from keepline_service.recall.postings import MAX_SEQ
 from keepline_service.store import messages as message_store
@@ -69,13 +70,15 @@ async def earlier_answer(db: Db, pk: int, request_id: str, digest: int) -> Row |
 
 
 async def append(memory: Memory, ref: Ref, batch: Batch, request_id: str, expected: int | None) -> Appended:
-    async with memory.hold(ref) as held:
-        return await held.change(lambda db, draft, missed: stage(db, draft, missed, batch, request_id, expected))
+    async with memory.lock(ref) as locked:
+        return await locked.change(lambda db, pending, missed: stage(db, pending, missed, batch, request_id, expected))
 
 
-async def stage(db: Db, draft: Draft, missed: bool, batch: Batch, request_id: str, expected: int | None) -> Appended:
-    """Adds the batch to the draft, unless this is a retry of an append that was stored."""
-    pk, view = draft.session.pk, draft.view
+async def stage(
+    db: Db, pending: PendingWrite, missed: bool, batch: Batch, request_id: str, expected: int | None
+) -> Appended:
+    """Adds the batch to the pending write, unless this is a retry of an append that was stored."""
+    pk, last_seq = pending.session.pk, pending.tail.last_seq
     if missed and (row := await earlier_answer(db, pk, request_id, batch.digest)):
         if row["rewound"]:
             raise ConflictError(
@@ -83,32 +86,32 @@ async def stage(db: Db, draft: Draft, missed: bool, batch: Batch, request_id: st
                 reason="REQUEST_REWOUND",
             )
         return Appended(row["first_seq"], row["last_seq"], row["count"], row["revision"])
-    draft.expect(expected)
+    pending.expect(expected)
 
     new = await _unseen(db, pk, batch.messages)
-    first = view.last_seq + 1
+    first = last_seq + 1
     if new:
-        limits.at_most(view.last_seq + len(new), MAX_SEQ, "messages in a session")
-        if readings := await offload(batch.chars, lambda: _prepare(draft, new)):
-            await _take_facts(db, draft, readings, batch.chars)
+        limits.at_most(last_seq + len(new), MAX_SEQ, "messages in a session")
+        if readings := await offload(batch.chars, lambda: _prepare(pending, new)):
+            await _take_facts(db, pending, readings, batch.chars)
     skipped = len(batch.messages) - len(new)
-    draft.remember(request_id, batch.digest, first, view.last_seq, skipped)
-    return Appended(first, view.last_seq, skipped, draft.revision)
+    pending.remember(request_id, batch.digest, first, pending.tail.last_seq, skipped)
+    return Appended(first, pending.tail.last_seq, skipped, pending.revision)
 
 
-async def _take_facts(db: Db, draft: Draft, readings: list[tuple[Reading, Message]], chars: int) -> None:
-    session, types = draft.session, draft.session.fact_types
+async def _take_facts(db: Db, pending: PendingWrite, readings: list[tuple[Reading, Message]], chars: int) -> None:
+    session, types = pending.session, pending.session.fact_types
     slots = await offload(chars, lambda: {slot for one in readings for slot in slots_touched(*one, types)})
     known = await session.facts_in(db, slots)
     await session.read_live(db)
     await session.read_shared(db)
-    draft.view.shared, draft.live = session.view.shared, session.live.copy()
+    pending.tail, pending.live = replace(pending.tail, shared=session.tail.shared), session.live.copy()
     if session.user_id:
-        draft.write.user_revision = session.shared_revision or 0
-    merge = Merge(draft.view.last_fact, known + [fact for fact in session.view.shared if fact.slot in slots], types)
-    absorber = Absorber(session.pk, merge, draft.live, session.live_shared)
+        pending.rows.user_revision = session.shared_revision or 0
+    merge = Merge(pending.tail.last_fact, known + [fact for fact in session.tail.shared if fact.slot in slots], types)
+    absorber = Absorber(session.pk, merge, pending.live, session.live_shared)
     await offload(chars, lambda: absorber.absorb(readings))
-    draft.merge(merge)
+    pending.merge(merge)
 
 
 async def _unseen(db: Db, pk: int, messages: list[Message]) -> list[Message]:
@@ -123,35 +126,34 @@ async def _unseen(db: Db, pk: int, messages: list[Message]) -> list[Message]:
     return new
 
 
-def _prepare(draft: Draft, new: list[Message]) -> list[tuple[Reading, Message]]:
+def _prepare(pending: PendingWrite, new: list[Message]) -> list[tuple[Reading, Message]]:
     """Numbers and counts the messages. Returns those in which the rules read something, each after its reading."""
-    session, view = draft.session, draft.view
-    plan, now = session.plan(), datetime.now(UTC)
-    seq, turn, user_seq = view.last_seq, view.last_turn, view.user_seq
-    earlier = [message for message in view.messages[-EARLIER:] if message.seq >= view.floor]
-    found = []
-    for message in new:
-        if message.role == "user":
+    session, tail = pending.session, pending.tail
+    meter, now = session.meters(session.settings.model), datetime.now(UTC)
+    seq, turn, user_seq = tail.last_seq, tail.last_turn, tail.user_seq
+    earlier = [message for message in tail.messages[-EARLIER:] if message.seq >= tail.floor]
+    found, stored = [], []
+    for sent in new:
+        if sent.role == "user":
             turn += user_seq != seq or not seq
             user_seq = seq + 1
-        message.seq = seq = seq + 1
-        message.turn = turn
-        if message.created_at is EPOCH:
-            message.created_at = now
-        plan.tokens(message)
+        seq += 1
+        created_at = now if sent.created_at is EPOCH else sent.created_at
+        message = replace(sent, seq=seq, turn=turn, created_at=created_at, tokens=meter.message(sent), meter=meter.name)
+        stored.append(message)
         reading = read_message(message, earlier, session.settings.fact_rules)
         if reading.values or reading.statements:
             found.append((reading, message))
         earlier = [*earlier[1 - EARLIER :], message]
 
-    if pins := [message for message in new if message.pin]:
-        _pin(draft, pins)
-    draft.append(new, user_seq)
+    if pins := [message for message in stored if message.pin]:
+        _pin(pending, pins)
+    pending.append(stored, user_seq)
     return found
 
 
-def _pin(draft: Draft, wanted: list[Message]) -> None:
-    session = draft.session
+def _pin(pending: PendingWrite, wanted: list[Message]) -> None:
+    session = pending.session
 
     def identity(message: Message) -> object:
         return ("system" if message.role == "developer" else message.role, repr(message.parts))
@@ -161,5 +163,5 @@ def _pin(draft: Draft, wanted: list[Message]) -> None:
         pins.setdefault(identity(message), message)
     if len(pins) > len(session.pinned):
         limits.at_most(len(pins), limits.PINNED_MESSAGES, "pinned messages")
-        session.plan_for(session.settings, list(pins.values())).check_pins()
-        draft.set_pinned([message.seq for message in pins.values()])
+        session.config_for(session.settings, list(pins.values())).check_pins()
+        pending.set_pinned([message.seq for message in pins.values()])

@@ -1,4 +1,4 @@
-"""BuildContext: store the append, follow the stored step or take a new one, recall, assemble."""
+"""BuildContext: store the append, then run the pure build and fetch whatever it asks for."""
 
 import math
 from contextlib import suppress
@@ -9,20 +9,23 @@ from functools import partial
 from msgspec.structs import replace
 
 from keepline_service import limits
-from keepline_service.context.assemble import Context, assemble
+from keepline_service.context import build as core
+from keepline_service.context.cache import BuildCache
 from keepline_service.context.documents import measure
-from keepline_service.context.layout import follow, start_afresh
-from keepline_service.context.state import Step
+from keepline_service.context.output import Built
 from keepline_service.errors import BudgetError, InvalidError
 from keepline_service.memory import appending
 from keepline_service.memory.appending import Appended, Batch
-from keepline_service.memory.archive import read_archive
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.draft import Draft, StaleError
+from keepline_service.memory.history import read_history
+from keepline_service.memory.pending_write import PendingWrite, StaleError
 from keepline_service.memory.recalling import recall_for
 from keepline_service.memory.session import Overrides, Session
 from keepline_service.model import Document, Ref
 from keepline_service.store.database import Db
+
+# Rendering a stored message is light work beside reading one, so it takes this much more to leave the event loop.
+_BYTES_PER_CHAR_OF_WORK = 12
 
 
 @dataclass(slots=True)
@@ -36,13 +39,13 @@ class Request:
 
 
 @dataclass(slots=True)
-class Built:
-    context: Context
+class Response:
+    context: Built
     revision: int
     appended: Appended | None
 
 
-async def build(memory: Memory, ref: Ref, request: Request) -> Built:
+async def build(memory: Memory, ref: Ref, request: Request) -> Response:
     for document in request.documents or ():
         limits.at_most(len(document.id), limits.DOCUMENT_ID_CHARS, "characters in a document's id")
         if "\0" in document.id:
@@ -52,85 +55,73 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Built:
     chars = sum([len(document.text) for document in request.documents or ()])
     limits.at_most(chars, limits.DOCUMENT_CHARS, "characters in documents")
 
-    async def edit(db: Db, draft: Draft, missed: bool) -> Appended | None:
+    async def edit(db: Db, pending: PendingWrite, missed: bool) -> Appended | None:
         appended = None
         if request.batch:
             appended = await appending.stage(
-                db, draft, missed, request.batch, request.request_id, request.expected_revision
+                db, pending, missed, request.batch, request.request_id, request.expected_revision
             )
         else:
-            draft.expect(request.expected_revision)
+            pending.expect(request.expected_revision)
         # A retry that comes after later writes must not put its documents into a later turn.
-        if (documents := request.documents) is not None and (not appended or appended.last_seq == draft.view.last_seq):
-            plan = draft.session.plan(request.overrides)
-            draft.set_documents(await offload(chars, lambda: measure(documents, plan)))
+        if (documents := request.documents) is not None and (
+            not appended or appended.last_seq == pending.tail.last_seq
+        ):
+            config = pending.session.config(request.overrides)
+            pending.set_documents(await offload(chars, lambda: measure(documents, config)))
         return appended
 
-    async with memory.hold(ref) as held:
+    async with memory.lock(ref) as locked:
         if request.trial:
-            session = await held.load(memory.pool)
-            draft = Draft(session)
-            appended = await edit(memory.pool, draft, False)
-            session = copy(session, view=draft.view, pinned=draft.pinned, plans={}, window=None, unindexed=None)
-            return Built(await _context(memory, session, request), session.revision, None)
+            session = await locked.load(memory.pool)
+            pending = PendingWrite(session)
+            appended = await edit(memory.pool, pending, False)
+            session = copy(
+                session,
+                tail=pending.tail,
+                pinned=pending.pinned,
+                state=pending.state,
+                configs={},
+                cache=BuildCache(),
+                unindexed=None,
+            )
+            return Response(await _context(memory, session, request), session.revision, None)
 
-        appended = await held.change(edit)
-        session = held.session
+        appended = await locked.change(edit)
+        session = locked.session
         try:
             context = await _context(memory, session, request)
         except BudgetError as error:
             stored = " The appended messages were stored; do not send them again." if appended else ""
             raise error.reworded(f"{error}{stored}", stored=appended is not None, revision=session.revision) from None
-        memory.recorder.add(session.pk, session.rewinds, session.view.last_turn, context.report)
-        return Built(context, session.revision, appended)
+        memory.recorder.add(session.pk, session.rewinds, session.tail.last_turn, context.report)
+        return Response(context, session.revision, appended)
 
 
-async def _context(memory: Memory, session: Session, request: Request) -> Context:
+async def _context(memory: Memory, session: Session, request: Request) -> Built:
     await session.read_shared(memory.pool)
-    plan, view = session.plan(request.overrides), session.view
-    if unmeasured := sum([len(document.text) for document in view.documents if document.meter != plan.meter.name]):
-        view.documents = await offload(unmeasured, partial(measure, view.documents, plan))
-    carry = view.carry
-    stored = step = next((step for step in carry.steps if step.fingerprint == plan.fingerprint), None)
-    if step and step.is_outdated_by(view.shared):
-        step = None
+    config, tail, state, cache = session.config(request.overrides), session.tail, session.state, session.cache
+    if unmeasured := sum([len(document.text) for document in tail.documents if document.meter != config.meter.name]):
+        tail = replace(tail, documents=await offload(unmeasured, partial(measure, tail.documents, config)))
 
-    layout = archive = None
-    if step:
-        window = session.window if session.window and session.window.plan is plan else None
-        unshaped = window.unseen_chars(view.messages) if window else session.message_bytes // 12
-        layout = await offload(unshaped, partial(follow, plan, step, view, window))
-    if layout is None or layout.stale:
-        # A window that is merely full only moves forward, so it has all the messages that it needs.
-        forward = layout is not None and not layout.window.orphans and not plan.raw_turns
-        archive = await read_archive(memory, session, plan, forward=forward)
-        text = sum([len(message.body) for message in archive.messages])
-        layout = await offload(text, partial(start_afresh, plan, view, archive))
-        step = layout.window.step
-        own = session.plan().fingerprint
-        others = [other for other in carry.steps if other is not stored]
-        # The steps of overrides that are no longer used would hold the floor down.
-        recent = [other for other in others if other.fingerprint != own and other.at_seq >= step.start][-1:]
-        carry = replace(carry, steps=(*(other for other in others if other.fingerprint == own), *recent, step))
-    session.window = layout.window
+    supplied = core.Supplied()
+    chars = (
+        cache.window.unseen_chars(tail.messages) if cache.window else session.message_bytes // _BYTES_PER_CHAR_OF_WORK
+    )
+    while not isinstance(
+        outcome := await offload(chars, partial(core.build, config, tail, state, cache, supplied)), Built
+    ):
+        if isinstance(outcome, core.NeedHistory):
+            history = await read_history(memory, config, tail, outcome, state.ledger.last_seq)
+            supplied, chars = replace(supplied, history=history), sum([len(m.body) for m in history.messages])
+        else:
+            recall = await recall_for(memory, session, config, outcome)
+            supplied, chars = replace(supplied, recall=recall, state=outcome.state), 0
 
-    recall, note = await recall_for(memory, session, layout)
-    if recall:
-        layout.add_recall(recall)
-    if recall is not carry.recall and (recall or archive):
-        carry = replace(carry, recall=recall)
-    context = assemble(layout, carry, stepped=bool(archive) and _moved(stored, layout.window.step), recall_note=note)
-
-    if context.carry is not view.carry and not request.trial:
-        draft = Draft(session)
-        draft.set_carry(context.carry, archive)
-        # If someone wrote meanwhile, this context is still right for its revision, and the next one steps.
+    if outcome.state != state and not request.trial:
+        pending = PendingWrite(session)
+        pending.set_state(outcome.state, supplied.history)
+        # If someone wrote meanwhile, this context is still right for its revision, and the next build catches up.
         with suppress(StaleError):
-            await draft.commit(memory.pool)
-    return context
-
-
-def _moved(old: Step | None, new: Step) -> bool:
-    if old is None:
-        return new.start > 1 or bool(new.caps)
-    return (old.start, old.keep, old.caps, old.lines) != (new.start, new.keep, new.caps, new.lines)
+            await pending.commit(memory.pool)
+    return outcome

@@ -6,7 +6,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from keepline_service import limits, metrics
-from keepline_service.context.plan import pinned_texts
+from keepline_service.context.config import pinned_texts
 from keepline_service.facts.backing import History, Place
 from keepline_service.facts.reply import Evidence, check, claims_payout, granted_at, needles
 from keepline_service.formats import to_json
@@ -33,8 +33,8 @@ _MAX_SEARCHES = 40
 
 async def check_reply(memory: Memory, ref: Ref, draft: str) -> tuple[Action, list[Finding]]:
     limits.at_most(len(draft), limits.DRAFT_CHARS, "characters in a draft")
-    async with memory.hold(ref) as held:
-        session = await held.current()
+    async with memory.lock(ref) as locked:
+        session = await locked.current()
         wanted, pays = await offload(len(draft) * 10, lambda: (needles(draft), claims_payout(draft)))
         needs_evidence = wanted or pays or session.settings.guards
         findings = await _findings(memory, session, draft, wanted, pays=pays) if needs_evidence else []
@@ -48,16 +48,16 @@ async def check_reply(memory: Memory, ref: Ref, draft: str) -> tuple[Action, lis
 
 async def _findings(memory: Memory, session: Session, draft: str, wanted: list[str], *, pays: bool) -> list[Finding]:
     await session.read_shared(memory.pool)
-    view, settings = session.view, session.settings
+    tail, settings = session.tail, session.settings
     recent, facts = await _recent(memory, session)
     pins = "\n\n".join(pinned_texts(settings, session.pins))
-    evidence = Evidence(pins, recent, view.last_turn, facts + view.shared, view.documents, to_json(settings.state))
+    evidence = Evidence(pins, recent, tail.last_turn, facts + tail.shared, tail.documents, to_json(settings.state))
     if pays:
         evidence = await _with_payout_history(memory, session, draft, evidence)
     findings = await offload(_work(draft, evidence), lambda: check(draft, settings.guards, evidence))
 
     unknown = "unknown_identifier"
-    if len(recent) < view.last_seq and any(finding.kind == unknown for finding in findings):
+    if len(recent) < tail.last_seq and any(finding.kind == unknown for finding in findings):
         # Hits are a sample of the log. They can show that an identifier is known, but not that a payout stands.
         wider = _adding(evidence, await _hits(memory, session, wanted))
         again = await offload(_work(draft, wider), lambda: check(draft, (), wider))
@@ -95,7 +95,7 @@ async def _hits(memory: Memory, session: Session, wanted: list[str]) -> list[Mes
     seqs = set()
     for needle in wanted[:_MAX_SEARCHES]:
         query = Query.of(needle, EPOCH.date())
-        ranking = rank(query, await entries_for(memory, session, query), session.view.last_seq)
+        ranking = rank(query, await entries_for(memory, session, query), session.tail.last_seq)
         seqs.update(best(ranking.direct, _HITS_PER_NEEDLE, _LEAST_SHARE_OF_BEST_SCORE))
     return message_store.read(await message_store.at(memory.pool, pk=session.pk, seqs=sorted(seqs)))
 
@@ -122,12 +122,12 @@ def _work(draft: str, evidence: Evidence) -> int:
 
 async def _recent(memory: Memory, session: Session) -> tuple[list[Message], list[Fact]]:
     """Read once for each version, since a streamed reply is checked a sentence at a time."""
-    view = session.view
+    tail = session.tail
     if session.evidence is None or session.evidence[0] != session.version:
-        messages = {message.seq: message for message in view.messages}
-        if (first := max(view.last_seq - _RECENT, 1)) < view.floor:
+        messages = {message.seq: message for message in tail.messages}
+        if (first := max(tail.last_seq - _RECENT, 1)) < tail.floor:
             rows = await message_store.backwards(
-                memory.pool, pk=session.pk, first=first, last=view.floor - 1, size=_RECENT_BYTES
+                memory.pool, pk=session.pk, first=first, last=tail.floor - 1, size=_RECENT_BYTES
             )
             messages |= {message.seq: message for message in message_store.read(rows)}
         facts, _, _ = await fact_store.ranked(memory.pool, session.pk, dict.fromkeys(Rank.ALL, _FACTS_PER_RANK))

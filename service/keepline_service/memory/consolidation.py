@@ -21,7 +21,7 @@ from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
 from keepline_service.llm.usage import Usage
 from keepline_service.memory import extraction, indexing
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.draft import Draft
+from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.model import Message, Ref, Summary
 from keepline_service.store import extractor_calls, jobs
 from keepline_service.store import facts as fact_store
@@ -29,7 +29,8 @@ from keepline_service.store import messages as message_store
 from keepline_service.store.database import TRANSIENT, Db, Row
 
 _BATCH_MESSAGES = 1000
-_TURNS_PER_SUMMARY = 10
+# A summary covers so many turns, or part of them when they are long.
+_TURNS_PER_SUMMARY, _MESSAGES_PER_SUMMARY = 10, 40
 # The summary of a message that was sent in slices is made of the first so many.
 _SUMMARISED_SLICES = 2
 _STRIKES = 3
@@ -147,19 +148,19 @@ class Job:
                 return await advance(db)
         with suppress(NotFoundError):
             async with (
-                memory.hold(Ref(self._claim["tenant"], self._claim["id"])) as held,
-                held.locked() as db,
+                memory.lock(Ref(self._claim["tenant"], self._claim["id"])) as locked,
+                locked.transaction() as db,
             ):
                 if await advance(db):
-                    await self._merge(db, Draft(held.session), outcome)
+                    await self._merge(db, PendingWrite(locked.session), outcome)
                     return True
         return False
 
-    async def _merge(self, db: Db, draft: Draft, outcome: _Outcome) -> None:
+    async def _merge(self, db: Db, pending: PendingWrite, outcome: _Outcome) -> None:
         """Facts are read again under the lock, since an operator may have changed them during the call."""
         pk, extractor = self._claim["pk"], self._memory.extractor
         assert extractor
-        types = draft.session.fact_types
+        types = pending.session.fact_types
         slots = {fact.slot for reading in outcome.readings for _, fact in reading.facts(pk, extractor.name, types)}
         targets = await fact_store.reread(db, [old for reading in outcome.readings for old in reading.targets])
         rows = await fact_store.from_messages(db, pk=pk, first=outcome.messages[0].seq, last=outcome.messages[-1].seq)
@@ -168,11 +169,11 @@ class Job:
         if user_id := self._claim["user_id"]:
             shared = await fact_store.shared(db, self._claim["tenant"], user_id, pk)
             stored += await fact_store.reread(db, [fact for fact in shared if fact.slot in slots])
-        merge = Merge(draft.view.last_fact, stored, types)
+        merge = Merge(pending.tail.last_fact, stored, types)
         for reading in outcome.readings:
             merge_reading(merge, reading, stored, pk, extractor.name)
-        draft.merge(merge)
-        await draft.commit(db)
+        pending.merge(merge)
+        await pending.commit(db)
 
     async def _fail(self, error: Exception) -> None:
         cause = (
@@ -243,7 +244,10 @@ def _masked(log: Sequence[Message]) -> list[Message]:
 
 def _key_sentences(messages: Sequence[Message]) -> list[Summary]:
     first = messages[0].turn
-    ranges = [list(some) for _, some in groupby(messages, lambda m: (m.turn - first) // _TURNS_PER_SUMMARY)]
+    by_turns = [list(some) for _, some in groupby(messages, lambda m: (m.turn - first) // _TURNS_PER_SUMMARY)]
+    ranges = [
+        some[at : at + _MESSAGES_PER_SUMMARY] for some in by_turns for at in range(0, len(some), _MESSAGES_PER_SUMMARY)
+    ]
     return [_summary(some, text, "rules") for some in ranges if (text := summarise(some))]
 
 

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 from keepline_service.config import Config
 from keepline_service.errors import NotFoundError, ServiceError
 from keepline_service.limits import INLINE_CHARS, MIB
-from keepline_service.memory.draft import Draft, StaleError
+from keepline_service.memory.pending_write import PendingWrite, StaleError
 from keepline_service.memory.records import Recorder
 from keepline_service.memory.session import Session, load, not_found
 from keepline_service.model import Ref
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from keepline_service.llm.extractor import Extractor
 
 T = TypeVar("T")
-# Fills in a draft. The flag says that an earlier try missed, so the request may be a retry.
-Edit = Callable[[Db, Draft, bool], Awaitable[T]]
+# Fills in a pending write. The flag says that an earlier try missed, so the request may be a retry.
+Edit = Callable[[Db, PendingWrite, bool], Awaitable[T]]
 
 
 class Memory:
@@ -45,9 +45,9 @@ class Memory:
     def _meter(self, model: str) -> Meter:
         return meter_for(model, self.config.tokenizers.get(model))
 
-    def hold(self, ref: Ref) -> "Held":
+    def lock(self, ref: Ref) -> "LockedSession":
         """Gives one task at a time the use of a cached session."""
-        return Held(self, ref, self._locks.setdefault(ref, asyncio.Lock()))
+        return LockedSession(self, ref, self._locks.setdefault(ref, asyncio.Lock()))
 
     async def find(self, ref: Ref) -> Row:
         """The session's row, for reads that have no use for the cache."""
@@ -56,8 +56,8 @@ class Memory:
         return row
 
 
-class Held:
-    """The session is out of the cache while it is held, and goes back only if it is known to be whole."""
+class LockedSession:
+    """The session is out of the cache while it is locked, and goes back only if it is known to be whole."""
 
     __slots__ = ("_lock", "_memory", "_ref", "_session")
 
@@ -70,7 +70,7 @@ class Held:
         assert self._session
         return self._session
 
-    async def __aenter__(self) -> "Held":
+    async def __aenter__(self) -> "LockedSession":
         await self._lock.acquire()
         self._session = self._memory._cache.pop(self._ref, None)
         return self
@@ -93,7 +93,7 @@ class Held:
         pool = self._memory.pool
         if self._session:
             with suppress(StaleError):
-                await Draft(self._session).commit(pool)
+                await PendingWrite(self._session).commit(pool)
                 return self._session
         return await self.load(pool)
 
@@ -109,11 +109,11 @@ class Held:
         try:
             return await _attempt(pool, session, edit, missed=True)
         except StaleError:
-            async with self.locked() as db:
+            async with self.transaction() as db:
                 return await _attempt(db, self.session, edit, missed=True)
 
     @asynccontextmanager
-    async def locked(self) -> AsyncIterator[Db]:
+    async def transaction(self) -> AsyncIterator[Db]:
         """A transaction in which `session` is current and nobody else can write to it."""
         async with self._memory.pool.transaction() as db:
             if not await sessions.lock(db, tenant=self._ref.tenant, id=self._ref.id):
@@ -127,9 +127,9 @@ class Held:
 
 
 async def _attempt(db: Db, session: Session, edit: Edit[T], *, missed: bool) -> T:
-    draft = Draft(session)
-    outcome = await edit(db, draft, missed)
-    await draft.commit(db)
+    pending = PendingWrite(session)
+    outcome = await edit(db, pending, missed)
+    await pending.commit(db)
     return outcome
 
 

@@ -15,8 +15,8 @@ from keepline_service.facts.secrets import MASK, REACH, masked
 from keepline_service.formats import read_time
 from keepline_service.memory.appending import digest_of, earlier_answer
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.draft import Draft
 from keepline_service.memory.listing import ListedFact, describe
+from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.session import Session
 from keepline_service.memory.unlinking import refresh_other_sessions, unlink
 from keepline_service.model import Fact, Message, Proposal, Ref, Scope, Status, Subject
@@ -54,11 +54,11 @@ async def put(
     if outcome != "superseded" and not supersedes.id:
         raise InvalidError("outcome needs supersedes: the fact that it applies to")
     digest = digest_of("fact", proposal, extractor, origin_seq, supersedes, outcome, scope)
-    async with memory.hold(ref) as held, held.locked() as db:
-        draft, pk = Draft(held.session), held.session.pk
+    async with memory.lock(ref) as locked, locked.transaction() as db:
+        pending, pk = PendingWrite(locked.session), locked.session.pk
         if row := await earlier_answer(db, pk, request_id, digest):
-            return await describe(db, await _find(db, held.session, FactName(row["count"], ref.id))), row["revision"]
-        draft.expect(expected)
+            return await describe(db, await _find(db, locked.session, FactName(row["count"], ref.id))), row["revision"]
+        pending.expect(expected)
         origin = Message(
             "system", created_at=read_time(origin_date, "origin_date") if origin_date else datetime.now(UTC)
         )
@@ -68,37 +68,37 @@ async def put(
             origin, proposal = await offload(size, lambda: _cited(proposal, origin_seq, message_store.read(rows)))
         else:
             proposal = _without_secrets(proposal, set())
-        new = make_fact(proposal, origin, pk, extractor, held.session.fact_types)
-        old = await _find(db, held.session, supersedes) if supersedes.id else None
+        new = make_fact(proposal, origin, pk, extractor, locked.session.fact_types)
+        old = await _find(db, locked.session, supersedes) if supersedes.id else None
         if old and old.status != "active":
             raise InvalidError(f"Fact {old.id} is already {old.status}. List the facts to find the current one.")
         known = fact_store.read(await fact_store.in_slots(db, pk=pk, slots=[new.slot]))
-        merge = Merge(draft.view.last_fact, [*known, old] if old else known, held.session.fact_types)
+        merge = Merge(pending.tail.last_fact, [*known, old] if old else known, locked.session.fact_types)
         ends = [Ending(old, outcome)] if old and outcome != "active" else []
         fact = merge.add(replace(new, scope=scope or new.scope), ends=ends)
         if old and outcome == "active" and old.ref != fact.ref and not fact.successor:
             merge.update(replace(merge.current(old), successor_session_pk=pk, successor_id=fact.id))
-        await _commit(db, draft, merge, request_id, digest, fact.id)
-        return await describe(db, fact), draft.revision
+        await _commit(db, pending, merge, request_id, digest, fact.id)
+        return await describe(db, fact), pending.revision
 
 
 async def retract(memory: Memory, ref: Ref, name: FactName, expected: int | None) -> tuple[ListedFact, int]:
-    async with memory.hold(ref) as held, held.locked() as db:
-        draft, session = Draft(held.session), held.session
+    async with memory.lock(ref) as locked, locked.transaction() as db:
+        pending, session = PendingWrite(locked.session), locked.session
         fact = await _find(db, session, name)
         if fact.status == "retracted":
-            return await describe(db, fact), draft.revision
-        draft.expect(expected)
+            return await describe(db, fact), pending.revision
+        pending.expect(expected)
         retracted = replace(fact, status="retracted", successor_session_pk=None, successor_id=None)
-        merge = Merge(draft.view.last_fact, [], session.fact_types)
+        merge = Merge(pending.tail.last_fact, [], session.fact_types)
         merge.update(retracted)
         if shown_elsewhere := await unlink(db, fact.session_pk, [fact]):
-            draft.set_carry(replace(draft.view.carry, steps=()))
+            pending.set_state(replace(pending.state, steps=()))
             await refresh_other_sessions(db, ref.tenant, session.user_id, session.pk)
-        await _commit(db, draft, merge)
+        await _commit(db, pending, merge)
         if shown_elsewhere:
-            held.forget()
-        return await describe(db, retracted), draft.revision
+            locked.forget()
+        return await describe(db, retracted), pending.revision
 
 
 def _cited(proposal: Proposal, seq: int, messages: list[Message]) -> tuple[Message, Proposal]:
@@ -123,12 +123,14 @@ def _without_secrets(proposal: Proposal, secrets: set[str]) -> Proposal:
     return replace(proposal, value=value, quote=quote, subject=subject)
 
 
-async def _commit(db: Db, draft: Draft, merge: Merge, request_id: str = "", digest: int = 0, fact_id: int = 0) -> None:
+async def _commit(
+    db: Db, pending: PendingWrite, merge: Merge, request_id: str = "", digest: int = 0, fact_id: int = 0
+) -> None:
     if merge.added or merge.changed:
-        draft.set()
-        draft.merge(merge)
-    draft.remember(request_id, digest, 0, 0, fact_id)
-    await draft.commit(db)
+        pending.set()
+        pending.merge(merge)
+    pending.remember(request_id, digest, 0, 0, fact_id)
+    await pending.commit(db)
 
 
 async def _find(db: Db, session: Session, name: FactName) -> Fact:
@@ -167,5 +169,6 @@ def _check(proposal: Proposal, extractor: str, origin_seq: int) -> None:
     if limits.check_id(extractor, "extractor") != "operator":
         if extractor != "rules" and not extractor.startswith("model:"):
             raise InvalidError('extractor must be "operator", "rules" or "model:NAME"')
-        if not origin_seq or not supports(proposal.quote, proposal.value):
+        # A model's value may also draw on the question before its quote, or be a date that code worked out.
+        if not origin_seq or (extractor == "rules" and not supports(proposal.quote, proposal.value)):
             raise InvalidError("An extracted fact needs a quote that has every number and identifier in its value.")

@@ -1,7 +1,7 @@
 """Deleting sessions and users. Foreign keys take every derived row along."""
 
 from keepline_service.memory.core import Memory
-from keepline_service.memory.draft import revision_mismatch
+from keepline_service.memory.pending_write import revision_mismatch
 from keepline_service.memory.unlinking import refresh_other_sessions, unlink
 from keepline_service.model import Ref
 from keepline_service.store import facts as fact_store
@@ -9,8 +9,8 @@ from keepline_service.store import links, sessions
 
 
 async def delete_session(memory: Memory, ref: Ref, expected: int | None) -> bool:
-    async with memory.hold(ref) as held, memory.pool.transaction() as db:
-        held.forget()
+    async with memory.lock(ref) as locked, memory.pool.transaction() as db:
+        locked.forget()
         if (row := await sessions.lock.one(db, tenant=ref.tenant, id=ref.id)) is None:
             return False
         pk, revision, user_id = row
@@ -32,6 +32,6 @@ async def delete_user(memory: Memory, tenant: str, user_id: str) -> int:
         rows = await sessions.delete_of_user(db, tenant=tenant, user_id=user_id)
         await sessions.delete_user(db, tenant=tenant, user_id=user_id)
     for (session_id,) in rows:
-        async with memory.hold(Ref(tenant, session_id)) as held:
-            held.forget()
+        async with memory.lock(Ref(tenant, session_id)) as locked:
+            locked.forget()
     return len(rows)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from keepline_service import metrics
+from keepline_service.context.exchanges import is_system_pin
 from keepline_service.context.shorten import shorten
-from keepline_service.context.units import is_system_pin
 from keepline_service.errors import NotFoundError
 from keepline_service.facts.claims import Extraction, Refusal, Verifier, proven_summary, question_in, spoken_parts
 from keepline_service.facts.merge import is_later
@@ -67,8 +67,8 @@ async def extract(
     assert memory.extractor
     pool, pk = memory.pool, job["pk"]
     try:
-        async with memory.hold(Ref(job["tenant"], job["id"])) as held:
-            types = (await held.current()).fact_types
+        async with memory.lock(Ref(job["tenant"], job["id"])) as locked:
+            types = (await locked.current()).fact_types
     except NotFoundError:
         return []
     facts, _, _ = await fact_store.ranked(pool, pk, _CANDIDATES)

@@ -3,12 +3,14 @@
 import re
 from functools import partial
 
+from msgspec.structs import replace
+
 from keepline_service.context.state import EARLIER
 from keepline_service.errors import InvalidError
 from keepline_service.facts.key_sentences import summarise
 from keepline_service.formats import from_json, parse
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.draft import Draft
+from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.stand_in import stand_in
 from keepline_service.memory.unlinking import refresh_other_sessions, unlink
 from keepline_service.model import Fact, Message, Ref
@@ -25,28 +27,31 @@ _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|[\n。！？]")
 
 async def erase_message(memory: Memory, ref: Ref, seq: int, expected: int | None) -> tuple[bool, int]:
     """Returns whether there was anything left to erase, and the revision."""
-    async with memory.hold(ref) as held, held.locked() as db:
-        session = held.session
-        draft, pk = Draft(session), session.pk
+    async with memory.lock(ref) as locked, locked.transaction() as db:
+        session = locked.session
+        pending, pk = PendingWrite(session), session.pk
         if not (rows := await message_store.at(db, pk=pk, seqs=[seq])):
-            raise InvalidError(f"There is no message {seq}. This session has {draft.view.last_seq:,}, counted from 1.")
+            raise InvalidError(
+                f"There is no message {seq}. This session has {pending.tail.last_seq:,}, counted from 1."
+            )
         old, new = await offload(len(rows[0]["body"]), lambda: _with_stand_in(message_store.read(rows)[0]))
         if new is None:
-            return False, draft.revision
-        draft.expect(expected)
+            return False, pending.revision
+        pending.expect(expected)
 
-        session.plan().tokens(new)
+        meter = session.config().meter
+        new = replace(new, tokens=meter.message(new), meter=meter.name)
         await forgetting.overwrite_message(db, **message_store.row(pk, new))
         gone = await _erase_facts(db, pk, old)
         await _remake_summary(db, pk, seq)
         await _erase_drafts(db, pk, old, gone)
         await postings.remove(db, pk, seq)
         await vectors.remove(db, pk, seq)
-        await _update_session(db, draft, seq, new.tokens - old.tokens)
+        await _update_session(db, pending, seq, new.tokens - old.tokens)
         await refresh_other_sessions(db, ref.tenant, session.user_id, pk)
-        await draft.commit(db)
-        held.forget()
-        return True, draft.revision
+        await pending.commit(db)
+        locked.forget()
+        return True, pending.revision
 
 
 def _with_stand_in(old: Message) -> tuple[Message, Message | None]:
@@ -54,9 +59,7 @@ def _with_stand_in(old: Message) -> tuple[Message, Message | None]:
     body = stand_in(old.body)
     if from_json(body, "the stand-in") == from_json(old.body, "the message"):
         return old, None
-    new = parse(body)
-    new.seq, new.turn, new.created_at = old.seq, old.turn, old.created_at
-    return old, new
+    return old, replace(parse(body), seq=old.seq, turn=old.turn, created_at=old.created_at)
 
 
 async def _erase_facts(db: Db, pk: int, old: Message) -> list[Fact]:
@@ -100,14 +103,14 @@ async def _erase_drafts(db: Db, pk: int, old: Message, gone: list[Fact]) -> None
     await audit.delete_verdicts_quoting(db, pk=pk, pieces=quoted, whole=storable(old.prose))
 
 
-async def _update_session(db: Db, draft: Draft, seq: int, token_change: int) -> None:
-    session = draft.session
+async def _update_session(db: Db, pending: PendingWrite, seq: int, token_change: int) -> None:
+    session = pending.session
     (progress,) = await forgetting.progress(db, pk=session.pk)
     # A running job has read the old text. With the lease gone, it cannot store what it makes of it.
     await jobs.release(db, pk=session.pk, epoch=progress["lease_epoch"])
     if seq <= progress["consolidated_seq"]:
-        draft.set(consolidated_tokens=progress["consolidated_tokens"] + token_change)
+        pending.set(consolidated_tokens=progress["consolidated_tokens"] + token_change)
     # This voids cached messages and late index writes. Requests look rewound only with a row in `rewinds`.
-    draft.set(rewinds=session.rewinds + 1, history_tokens=draft.view.history_tokens + token_change)
-    draft.set_pinned([pinned for pinned in session.pinned if pinned != seq])
-    draft.set_carry(sessions.AFTER_REMOVAL)
+    pending.set(rewinds=session.rewinds + 1, history_tokens=pending.tail.history_tokens + token_change)
+    pending.set_pinned([pinned for pinned in session.pinned if pinned != seq])
+    pending.set_state(sessions.AFTER_REMOVAL)

@@ -42,14 +42,14 @@ async def index(memory: Memory, pk: int) -> int:
 
 async def entries_for(memory: Memory, session: Session, query: Query) -> packing.Entries:
     """The index entries for the query's terms, including those of the newest messages."""
-    view = session.view
-    if session.indexed_seq < max(view.floor - 1, view.last_seq - _UNINDEXED):
+    tail = session.tail
+    if session.indexed_seq < max(tail.floor - 1, tail.last_seq - _UNINDEXED):
         await index(memory, session.pk)
     session.indexed_seq, stored = await postings.read(memory.pool, session.pk, query.buckets)
     first, last, newest = session.unindexed or (0, 0, stored)
     if first != session.indexed_seq + 1:
         first, last, newest = session.indexed_seq + 1, session.indexed_seq, stored[:0]
-    if fresh := [Utterance.of(message) for message in view.messages if message.seq > last]:
+    if fresh := [Utterance.of(message) for message in tail.messages if message.seq > last]:
         last, newest = fresh[-1].seq, np.concatenate([newest, await _entries(fresh)])
     session.unindexed = (first, last, newest)
     return np.concatenate([stored, newest])

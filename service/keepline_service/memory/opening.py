@@ -13,7 +13,7 @@ from keepline_service.facts.patterns import validate
 from keepline_service.facts.types import REMARK, UPDATE, fact_types
 from keepline_service.formats import read_tool, to_json
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.draft import Draft
+from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.model import EPOCH, FactType, Json, Ref, Settings
 from keepline_service.store import sessions
 from keepline_service.store.database import Row
@@ -30,47 +30,47 @@ async def open_session(
 ) -> tuple[Row, bool]:
     """`changes` has the fields of `Settings` that the caller gave. Returns the row, and whether it is new."""
     size = len(to_json(changes))
-    async with memory.hold(ref) as held, memory.pool.transaction() as db:
+    async with memory.lock(ref) as locked, memory.pool.transaction() as db:
         created = False
         # A refused call leaves no session behind, since creating it is part of the transaction.
         while not await sessions.lock(db, tenant=ref.tenant, id=ref.id):
             created = bool(await sessions.create(db, tenant=ref.tenant, id=ref.id))
         try:
-            draft = Draft(await held.load(db))
-            draft.expect(expected)
-            await offload(size, lambda: _edit(draft, user_id, changes, unpin, created))
-            if draft.write.columns:
-                await draft.commit(db)
-                await held.load(db)
+            pending = PendingWrite(await locked.load(db))
+            pending.expect(expected)
+            await offload(size, lambda: _edit(pending, user_id, changes, unpin, created))
+            if pending.rows.columns:
+                await pending.commit(db)
+                await locked.load(db)
         except Exception:
-            held.forget()
+            locked.forget()
             raise
         (row,) = await sessions.find(db, tenant=ref.tenant, id=ref.id)
     return row, created
 
 
-def _edit(draft: Draft, user_id: str, changes: Json, unpin: set[int], created: bool) -> None:
-    session = draft.session
+def _edit(pending: PendingWrite, user_id: str, changes: Json, unpin: set[int], created: bool) -> None:
+    session = pending.session
     if user_id and user_id != session.user_id:
         if session.user_id:
             raise InvalidError("This session belongs to another user_id, which cannot change. Use a new session id.")
-        draft.set(user_id=user_id)
-        draft.write.touches_user = session.view.last_fact > 0
+        pending.set(user_id=user_id)
+        pending.rows.touches_user = session.tail.last_fact > 0
     if unpin.intersection(session.pinned):
-        draft.set_pinned([seq for seq in session.pinned if seq not in unpin])
+        pending.set_pinned([seq for seq in session.pinned if seq not in unpin])
 
     settings = _merged(session.settings, changes)
     # To Python, 1 and True are equal.
     if created or settings != session.settings or to_json(settings.state) != to_json(session.settings.state):
         settings_json = to_json(settings)
         limits.at_most(len(settings_json), limits.SETTINGS_CHARS, "characters in settings")
-        plan = session.plan_for(settings, [pin for pin in session.pins if pin.seq in draft.pinned])
-        plan.check_pins()
+        config = session.config_for(settings, [pin for pin in session.pins if pin.seq in pending.pinned])
+        config.check_pins()
         ttl = settings.ttl_seconds
-        draft.set(settings=settings_json, due_tokens=int(plan.room * _DUE_SHARE), ttl_seconds=ttl)
-        draft.set(expires_after=EPOCH if ttl else None)
+        pending.set(settings=settings_json, due_tokens=int(config.room * _DUE_SHARE), ttl_seconds=ttl)
+        pending.set(expires_after=EPOCH if ttl else None)
     if created:
-        draft.set(revision=0)
+        pending.set(revision=0)
 
 
 def _merged(old: Settings, changes: Json) -> Settings:

@@ -7,15 +7,16 @@ from itertools import islice, takewhile
 import numpy as np
 
 from keepline_service import metrics
-from keepline_service.context.blocks import Block
-from keepline_service.context.digest import Digest
-from keepline_service.context.layout import Layout
-from keepline_service.context.state import Recall
+from keepline_service.context.blocks import Block, Line
+from keepline_service.context.build import NeedRecall
+from keepline_service.context.config import BuildConfig
+from keepline_service.context.fact_packer import FactPacker
+from keepline_service.context.state import Checkpoint, Recall
 from keepline_service.llm.failures import ModelError
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.indexing import entries_for
 from keepline_service.memory.session import Session
-from keepline_service.model import Message, Rank, RecallMode, Utterance
+from keepline_service.model import Rank, Utterance
 from keepline_service.recall.passage import passage
 from keepline_service.recall.query import Need, Query, need_of
 from keepline_service.recall.ranking import Ranking, best, rank
@@ -37,64 +38,49 @@ _NOVEL = 0.4
 _RELEVANT = 0.2
 
 
-async def recall_for(memory: Memory, session: Session, layout: Layout) -> tuple[Recall | None, str]:
-    """The turn's recall, and a note for the report."""
-    plan, view = layout.plan, layout.view
-    mode = plan.settings.recall
-    if not layout.window.step.compressed:
-        return None, "not needed: every message is in view" if layout.start == 1 else "no room"
-    if mode == "off" or not plan.remembers:
-        return None, "off"
-    stored = view.carry.recall
-    if stored and (stored.user_seq, stored.fingerprint) == (view.user_seq, plan.fingerprint):
-        return stored, stored.note
-    case = (view.user_seq, layout.window.step.at_seq, plan.fingerprint)
-    if session.no_recall[0] == case:
-        return None, session.no_recall[1]
+async def recall_for(memory: Memory, session: Session, config: BuildConfig, asked: NeedRecall) -> Recall:
+    lines, note = await _search(memory, session, config, asked)
+    return Recall(session.tail.user_seq, config.fingerprint, tuple(lines), note)
 
-    turn = takewhile(lambda message: message.turn == view.last_turn, islice(reversed(view.messages), 200))
+
+async def _search(memory: Memory, session: Session, config: BuildConfig, need: NeedRecall) -> tuple[list[Line], str]:
+    tail, checkpoint, mode = session.tail, need.checkpoint, config.settings.recall
+    if not checkpoint.incomplete:
+        return [], "not needed: every message is in view" if checkpoint.start == 1 else "no room"
+    turn = takewhile(lambda message: message.turn == tail.last_turn, islice(reversed(tail.messages), 200))
     asked = [message for message in turn if message.role == "user"][2::-1]
-    recall, note = await _search(memory, session, layout, asked, mode) if asked else (None, "not needed: no question")
-    if recall is None:
-        session.no_recall = (case, note)
-    return recall, note
+    kind, text = need_of([message.prose for message in asked]) if asked else ("none", "")
+    query = Query.of(text, asked[-1].created_at.date()) if kind != "none" else None
+    if not query or not (query.terms or query.dates or kind == "past"):
+        return [], "not needed: the message does not ask about earlier ones"
 
-
-async def _search(
-    memory: Memory, session: Session, layout: Layout, asked: Sequence[Message], mode: RecallMode
-) -> tuple[Recall | None, str]:
-    plan, view = layout.plan, layout.view
-    need, text = need_of([message.prose for message in asked])
-    query = Query.of(text, asked[-1].created_at.date()) if need != "none" else None
-    if not query or not (query.terms or query.dates or need == "past"):
-        return None, "not needed: the message does not ask about earlier ones"
-
-    urgent = need in ("past", "question")
-    room, in_view = layout.recall_room(displacing=urgent)
+    urgent = kind in ("past", "question")
+    room = need.most if urgent else min(need.spare, config.room // 8)
+    if tail.user_seq < checkpoint.start and not urgent:
+        return [], "not needed: the turn is under way"
     if room < _LINE_TOKENS:
-        return None, "no room"
+        return [], "no room"
     similar: list[tuple[int, float]] = []
     note = "lexical"
     if urgent and mode != "lexical":
         guess, similar, note = await by_meaning(memory, session.pk, text, hyde=mode == "hyde")
         query = Query.of(f"{text} {guess}", asked[-1].created_at.date()) if guess else query
-    ranking = rank(query, await entries_for(memory, session, query), asked[0].seq - 1, layout.start)
-    if not _worth_it(need, ranking, layout.start) and not similar:
-        return None, f"{note}: nothing out of view is a better match"
+    last = max(asked[0].seq, checkpoint.start) - 1
+    ranking = rank(query, await entries_for(memory, session, query), last, checkpoint.start)
+    if not _worth_it(kind, ranking, checkpoint.start) and not similar:
+        return [], f"{note}: nothing out of view is a better match"
 
-    scores = ranking.with_context(similar)[:in_view]
-    scores[[seq for seq in (*layout.window.step.keep, *plan.pinned_seqs) if seq < len(scores)]] = 0
+    scores = ranking.with_context(similar)[: None if urgent else checkpoint.start]
+    scores[[seq for seq in config.pinned_seqs if seq < len(scores)]] = 0
     # With its label a line costs more than its message, so the session's average leaves some to spare.
-    typical = min(max(view.history_tokens // view.last_seq, _LINE_TOKENS), 2 * _LINE_TOKENS)
+    typical = min(max(tail.history_tokens // tail.last_seq, _LINE_TOKENS), 2 * _LINE_TOKENS)
     seqs = best(scores, min(room // typical, _MAX_LINES), _FLOOR) if urgent else best(scores, _FEW, 0.5)
-    block = Block(plan.type)
-    if need == "past" and plan.settings.mode == "auto":
-        await _add_left_out_facts(memory, layout, block, room // 4)
+    block = Block(config.writer)
+    if kind == "past" and config.settings.mode == "auto":
+        await _add_left_out_facts(memory, session, config, checkpoint, block, room // 4)
     said = await message_store.readable_at(memory.pool, session.pk, seqs) if seqs else []
-    await offload(sum([len(one.text) for one in said]), lambda: _add_messages(layout, block, said, query, room))
-    if not block.lines:
-        return None, f"{note}: nothing out of view matches"
-    return layout.affordable(Recall(view.user_seq, plan.fingerprint, tuple(block.lines), urgent, note)), note
+    await offload(sum([len(one.text) for one in said]), lambda: _add_messages(config, block, said, query, room))
+    return block.lines, note if block.lines else f"{note}: nothing out of view matches"
 
 
 def _worth_it(need: Need, ranking: Ranking, window_start: int) -> bool:
@@ -131,24 +117,24 @@ async def by_meaning(
     return guess, similar, f"{', '.join(ways[:-1])} and {ways[-1]}"
 
 
-def _add_messages(layout: Layout, block: Block, said: Sequence[Utterance], query: Query, room: int) -> None:
+def _add_messages(config: BuildConfig, block: Block, said: Sequence[Utterance], query: Query, room: int) -> None:
     misses = 0
     for one in said:
         if one.text.strip() and one.role != "system" and one.role != "developer":
-            line = layout.plan.type.recalled(one, passage(one.text, query))
+            line = config.writer.recalled(one, passage(one.text, query))
             misses += not block.add(line, room)
             if misses > 3:
                 return
 
 
-async def _add_left_out_facts(memory: Memory, layout: Layout, block: Block, room: int) -> None:
-    step, pk = layout.window.step, layout.view.session_pk
-    if any(omission.subject == "facts" for omission in step.omissions):
-        shown = {fact for line in step.lines for fact in line.facts}
-        most = len(shown) + room // 12
-        ranks = dict.fromkeys((*Rank.STATED, Rank.PERSONAL, Rank.DETAIL), most)
-        facts, _, _ = await fact_store.ranked(memory.pool, pk, ranks)
-        digest = Digest(layout.plan, pk, facts, [])
-        digest.pack(
-            block, digest.core + digest.lesser, room, lambda f: f.origin_seq < step.start and f.ref not in shown
+async def _add_left_out_facts(
+    memory: Memory, session: Session, config: BuildConfig, checkpoint: Checkpoint, block: Block, room: int
+) -> None:
+    if any(omission.subject == "facts" for omission in checkpoint.omissions):
+        shown = {fact for line in checkpoint.lines for fact in line.facts}
+        ranks = dict.fromkeys((*Rank.STATED, Rank.PERSONAL, Rank.DETAIL), len(shown) + room // 12)
+        facts, _, _ = await fact_store.ranked(memory.pool, session.pk, ranks)
+        packer = FactPacker(config, session.pk, facts, [])
+        packer.pack(
+            block, packer.core + packer.lesser, room, lambda f: f.origin_seq < checkpoint.start and f.ref not in shown
         )

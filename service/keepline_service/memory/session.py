@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from keepline_service.context.plan import Plan
-from keepline_service.context.state import Carry, View
-from keepline_service.context.window import Window
+from keepline_service.context.cache import BuildCache
+from keepline_service.context.config import BuildConfig
+from keepline_service.context.state import BuildState, LogTail
 from keepline_service.errors import NotFoundError
 from keepline_service.facts.live import LiveFact, LiveFacts
 from keepline_service.facts.types import FactTypes, fact_types
@@ -26,11 +27,12 @@ Overrides = tuple[tuple[str, Any], ...]
 
 read_settings = msgspec.json.Decoder(Settings).decode
 _read_documents = msgspec.json.Decoder(list[Document]).decode
-_read_carry = msgspec.msgpack.Decoder(Carry).decode
-# Rough sizes in memory, beyond the text: a message with its shaped form, and a session's fixed part.
+_read_state = msgspec.msgpack.Decoder(BuildState).decode
+# Rough sizes in memory, beyond the text: a message with its rendered form, and a session's fixed part.
 _MESSAGE_BYTES, _SESSION_BYTES = 1500, 8000
 # A session with many facts has its slots read once it has shown that it stays in this cache.
 _BLIND_READS, _MAX_SLOTS = 8, 50_000
+_CONFIGS_KEPT = 4
 
 
 @dataclass(slots=True, eq=False)
@@ -43,10 +45,11 @@ class Session:
     settings_json: str
     settings: Settings
     pinned: list[int]
-    view: View
+    tail: LogTail
+    state: BuildState
     meters: Meters
     indexed_seq: int = 0
-    # The user's revision at which `view.shared` was read.
+    # The user's revision at which `tail.shared` was read.
     shared_revision: int | None = None
     shared_is_stale: bool = False
     message_bytes: int = 0
@@ -57,12 +60,10 @@ class Session:
     blind_reads: int = 0
 
     # Derived, and kept only to save work.
-    plans: dict[Overrides, Plan] = field(default_factory=dict)
-    window: Window | None = None
+    configs: dict[Overrides, BuildConfig] = field(default_factory=dict)
+    cache: BuildCache = field(default_factory=BuildCache)
     # The index entries of messages first to last, which the stored index did not reach yet.
     unindexed: tuple[int, int, Entries] | None = None
-    # The user message and step that were last found to need no recall, and why.
-    no_recall: tuple[object, str] = (None, "")
     # What later words are compared with: this session's facts, whether those are current, and the shared ones.
     live: LiveFacts = field(default_factory=LiveFacts)
     live_is_stale: bool = True
@@ -71,7 +72,7 @@ class Session:
 
     @property
     def pk(self) -> int:
-        return self.view.session_pk
+        return self.tail.session_pk
 
     @property
     def fact_types(self) -> FactTypes:
@@ -79,34 +80,38 @@ class Session:
 
     @property
     def size(self) -> int:
-        view = self.view
+        tail, state = self.tail, self.state
         size = _SESSION_BYTES + self.message_bytes + 6 * len(self.settings_json)
-        size += 600 * (len(view.facts) + len(view.shared)) + 80 * len(self.slots or ())
+        size += 600 * (len(tail.facts) + len(tail.shared)) + 80 * len(self.slots or ())
         size += 2000 * (len(self.live) + len(self.live_shared))
-        size += sum([400 * len(step.lines) for step in view.carry.steps])
-        size += 400 * len(view.carry.recall.lines) if view.carry.recall else 0
-        size += sum([2 * len(document.text) for document in view.documents])
+        size += 400 * sum([len(one.lines) for one in state.in_use]) + 400 * len(state.ledger.entries)
+        size += (400 * len(state.recall.lines) if state.recall else 0) + 2 * self.cache.cut_chars
+        size += sum([2 * len(document.text) for document in tail.documents])
         size += self.unindexed[2].nbytes if self.unindexed else 0
         return size + (bytes_of(self.evidence[1]) + 600 * len(self.evidence[2]) if self.evidence else 0)
 
-    def plan(self, overrides: Overrides = ()) -> Plan:
-        if (plan := self.plans.get(overrides)) is None:
-            if len(self.plans) > 3:
-                self.plans.clear()
-            settings = msgspec.structs.replace(self.settings, **dict(overrides)) if overrides else self.settings
-            plan = self.plans[overrides] = self.plan_for(settings, self.pins)
-        return plan
+    def config(self, overrides: Overrides = ()) -> BuildConfig:
+        if (config := self.configs.get(overrides)) is None:
+            if len(self.configs) >= _CONFIGS_KEPT:
+                self.configs.clear()
+            settings = replace(self.settings, **dict(overrides))
+            config = self.configs[overrides] = self.config_for(
+                settings, self.pins, self.config() if overrides else None
+            )
+        return config
 
-    def plan_for(self, settings: Settings, pins: list[Message]) -> Plan:
-        return Plan(settings, pins, self.meters(settings.model))
+    def config_for(self, settings: Settings, pins: list[Message], own: BuildConfig | None = None) -> BuildConfig:
+        return BuildConfig.of(settings, pins, self.meters(settings.model), own)
 
     @property
     def pins(self) -> list[Message]:
         pinned = set(self.pinned)
-        return [message for message in self.view.messages if message.seq in pinned] if pinned else []
+        return [message for message in self.tail.messages if message.seq in pinned] if pinned else []
 
     def note_progress(self, row: Row) -> None:
-        self.view.consolidated_seq, self.indexed_seq = row["consolidated_seq"], row["indexed_seq"]
+        self.indexed_seq = row["indexed_seq"]
+        if row["consolidated_seq"] != self.tail.consolidated_seq:
+            self.tail = replace(self.tail, consolidated_seq=row["consolidated_seq"])
         if row["shared_revision"] != self.shared_revision:
             self.shared_revision, self.shared_is_stale = row["shared_revision"], True
 
@@ -114,7 +119,7 @@ class Session:
         """The active facts in those slots. Knowing which slots are taken saves most appends this read."""
         if self.slots is None:
             self.blind_reads += 1
-            if self.blind_reads == _BLIND_READS and self.view.last_fact <= _MAX_SLOTS:
+            if self.blind_reads == _BLIND_READS and self.tail.last_fact <= _MAX_SLOTS:
                 self.slots = {slot for (slot,) in await fact_store.slots(db, pk=self.pk)}
         slots = slots if self.slots is None else slots & self.slots
         return fact_store.read(await fact_store.in_slots(db, pk=self.pk, slots=list(slots))) if slots else []
@@ -122,13 +127,13 @@ class Session:
     async def read_shared(self, db: Db) -> None:
         """Brings the facts from the user's other sessions up to date."""
         if self.shared_is_stale:
-            self.view.shared = await fact_store.shared(db, self.ref.tenant, self.user_id, self.pk)
-            self.live_shared = LiveFact.renewed(self.view.shared, self.live_shared)
+            self.tail = replace(self.tail, shared=await fact_store.shared(db, self.ref.tenant, self.user_id, self.pk))
+            self.live_shared = LiveFact.renewed(self.tail.shared, self.live_shared)
             self.shared_is_stale = False
 
     async def read_live(self, db: Db) -> None:
         if self.live_is_stale:
-            stored = await fact_store.live(db, self.pk) if self.view.last_fact else []
+            stored = await fact_store.live(db, self.pk) if self.tail.last_fact else []
             self.live, self.live_is_stale = LiveFacts(LiveFact.renewed(stored, self.live)), False
 
 
@@ -141,16 +146,16 @@ def not_found(ref: Ref) -> NotFoundError:
 
 
 async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session:
-    """Reads the session in one statement. Messages that `old` holds are not read or shaped again."""
-    known = (old.pk, old.rewinds, old.view.floor, old.view.last_seq) if old else (0, 0, 0, 0)
+    """Reads the session in one statement. Messages that `old` holds are not read or rendered again."""
+    known = (old.pk, old.rewinds, old.tail.floor, old.tail.last_seq) if old else (0, 0, 0, 0)
     names = ("known_pk", "known_rewinds", "known_floor", "known_seq")
     row = await snapshots.load.one(db, tenant=ref.tenant, id=ref.id, **dict(zip(names, known, strict=True)))
     if row is None:
         raise not_found(ref)
     if old and (old.pk, old.rewinds) != (row["pk"], row["rewinds"]):
         old = None
-    kept = [m for m in old.view.messages if row["floor"] <= m.seq < row["read_from"]] if old else []
-    view = View(
+    kept = [m for m in old.tail.messages if row["floor"] <= m.seq < row["read_from"]] if old else []
+    tail = LogTail(
         row["pk"],
         row["last_seq"],
         row["last_turn"],
@@ -160,8 +165,8 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
         floor=row["floor"],
         messages=message_store.read(row["held"]) + kept + message_store.read(row["messages"]),
         facts=await fact_store.with_later_words(db, fact_store.read(row["facts"])),
+        shared=old.tail.shared if old else [],
         documents=_read_documents(row["documents"]),
-        carry=_read_carry(row["carry"]) if row["carry"] else Carry(),
     )
     settings = old.settings if old and old.settings_json == row["settings"] else read_settings(row["settings"])
     session = Session(
@@ -173,18 +178,19 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
         row["settings"],
         settings,
         row["pinned"],
-        view,
+        tail,
+        _read_state(row["carry"]) if row["carry"] else BuildState(),
         meters,
-        message_bytes=bytes_of(view.messages),
+        message_bytes=bytes_of(tail.messages),
         slots=None if row["slots"] is None else set(row["slots"]),
     )
     if old:
         session.contended = session.revision != old.revision
-        view.shared, session.unindexed = old.view.shared, old.unindexed
+        session.cache, session.unindexed = old.cache, old.unindexed
         session.live, session.live_shared = old.live, old.live_shared
         session.live_is_stale = old.live_is_stale or old.version != session.version
         session.shared_revision, session.shared_is_stale = old.shared_revision, old.shared_is_stale
         if settings is old.settings and session.pinned == old.pinned:
-            session.plans, session.window = old.plans, old.window
+            session.configs = old.configs
     session.note_progress(row)
     return session

@@ -26,5 +26,5 @@ async def refresh_other_sessions(db: Db, tenant: str, user_id: str, pk: int) -> 
     """Drops the stored steps of a user's sessions other than `pk`, and has every replica read their facts again."""
     if user_id:
         rows = await sessions.pks_of_user(db, tenant=tenant, user_id=user_id)
-        await sessions.forget_steps(db, pks=[other for (other,) in rows if other != pk])
+        await sessions.forget_checkpoints(db, pks=[other for (other,) in rows if other != pk])
         await sessions.touch_user(db, tenant=tenant, user_id=user_id)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 from sqlalchemy.dialects.postgresql import insert
 
 from keepline_service.formats import parse
@@ -42,11 +43,9 @@ def read(rows: Iterable[Any]) -> list[Message]:
     found = []
     for seq, turn, tokens, meter, created_at, body in rows:
         message = parse(body)
-        message.seq, message.turn, message.tokens, message.meter = seq, turn, tokens, meter
         # A time that the caller gave keeps its zone, and with it its date.
-        if message.created_at is EPOCH:
-            message.created_at = created_at
-        found.append(message)
+        when = created_at if message.created_at is EPOCH else message.created_at
+        found.append(replace(message, seq=seq, turn=turn, tokens=tokens, meter=meter, created_at=when))
     return found
 
 
@@ -65,6 +64,18 @@ forwards = _bounded(COLUMNS, m.body)
 backwards = _bounded(COLUMNS, m.body, backwards=True)
 _readable_span = _bounded(_READABLE, m.text)
 at = Query(sa.select(*COLUMNS).where(_OWN, m.seq == sa.any_(arg("seqs", sa.ARRAY(sa.Integer)))).order_by(m.seq))
+# A long tool loop is searched only so far back for the user's messages before the latest one.
+_USER_REACH = 5000
+latest_from_user = Query(
+    sa.select(*COLUMNS)
+    .where(
+        _OWN,
+        m.role == sql("'user'"),
+        m.seq.between(arg("last", sa.Integer) - sql(str(_USER_REACH)), arg("last", sa.Integer)),
+    )
+    .order_by(m.seq.desc())
+    .limit(arg("count"))
+)
 known_ids = Query(each("ids", sa.Text, lambda wanted: sa.select(m.message_id).where(_OWN, m.message_id == wanted)))
 
 _readable_at = Query(

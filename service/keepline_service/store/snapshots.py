@@ -15,7 +15,7 @@ from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db, Query, Row, arg, nested, records, sql
 from keepline_service.store.pool import Pool
 from keepline_service.store.schema import facts, messages, requests, rewinds, sessions, users
-from keepline_service.store.sessions import FIRST_USER_REVISION, FORGET_STEPS, NAMED, SHARED_REVISION
+from keepline_service.store.sessions import FIRST_USER_REVISION, FORGET_CHECKPOINTS, NAMED, SHARED_REVISION
 
 s, m, f, r = sessions.c, messages.c, facts.c, requests.c
 
@@ -148,7 +148,7 @@ def _statement(shape: _Shape, *, waits: bool) -> Query:
     if shape.changes:
         writes.append(fact_store.restate("changed").where(happens))
         others = sa.select(records(facts, "changed").c.session_pk)
-        writes.append(FORGET_STEPS.where(s.pk.in_(others), s.pk != arg("pk"), happens))
+        writes.append(FORGET_CHECKPOINTS.where(s.pk.in_(others), s.pk != arg("pk"), happens))
     if shape.touches_user:
         user = insert(users).from_select(list(users.c), sa.select(won.c.tenant, won.c.user_id, FIRST_USER_REVISION))
         raised = user.on_conflict_do_update(

@@ -14,6 +14,7 @@ from keepline_service.tokens.vocabulary import CHUNK
 
 # Part of every meter's name. Raise it when a rule changes, so that stored counts are taken again.
 _RULES_VERSION = 1
+_COUNTS_KEPT = 30_000
 _UNREAD_KEYS = {"signature", "thought_signature", "cache_control"}
 _ENCRYPTED_KEYS = {"encrypted_content", "encrypted_index"}
 # `lru_cache` alone would let threads that ask at once each load a vocabulary.
@@ -25,6 +26,7 @@ class Meter:
 
     def __init__(self, family: Family, tokenizer_file: Path | None = None) -> None:
         self._family = family
+        self._counts: dict[int, int] = {}
         # Equal names mean equal counts.
         self.name = f"{family.name}/{_RULES_VERSION}"
         if tokenizer_file is None:
@@ -49,6 +51,14 @@ class Meter:
             raw = s.encode("ascii", "ignore")
             hundredths += 67 * (len(raw) - len(raw.translate(None, b"0123456789")))
         return -(-hundredths // 100)
+
+    def recurring_text(self, s: str) -> int:
+        """For a text that many builds or sessions count. It is known by its hash, so no erased text stays here."""
+        if (tokens := self._counts.get(hash(s))) is None:
+            if len(self._counts) >= _COUNTS_KEPT:
+                self._counts.clear()
+            tokens = self._counts[hash(s)] = self.text(s)
+        return tokens
 
     def message(self, m: Message) -> int:
         """The whole cost of `m` in a prompt, apart from its `extras` and the `Opaque` among its parts."""

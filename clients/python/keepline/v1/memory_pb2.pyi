@@ -1679,11 +1679,11 @@ class Report(google.protobuf.message.Message):
     uncovered_messages: builtins.int
     """Messages that are out of view and that the worker has not consolidated yet."""
     stable_prefix_tokens: builtins.int
-    """The leading tokens that stay byte-identical until the window next steps."""
+    """The leading tokens that stay byte-identical until the next checkpoint."""
     stepped: builtins.bool
-    """The window stepped in this call, so the provider's prompt cache will miss."""
+    """This call took a new checkpoint, so the provider's prompt cache will miss."""
     window_start_seq: builtins.int
-    """The raw window runs from here to last_seq."""
+    """Every message from here to last_seq is in the window. Some earlier ones may be too: see `omissions`."""
     last_seq: builtins.int
     history_tokens: builtins.int
     recall: builtins.str
@@ -1741,6 +1741,7 @@ class Zones(google.protobuf.message.Message):
     DOCUMENTS_FIELD_NUMBER: builtins.int
     STATE_FIELD_NUMBER: builtins.int
     FRAMING_FIELD_NUMBER: builtins.int
+    LEDGER_FIELD_NUMBER: builtins.int
     pinned: builtins.int
     """System prompt, blocks, pinned messages and the request's fixed overhead."""
     tools: builtins.int
@@ -1752,6 +1753,8 @@ class Zones(google.protobuf.message.Message):
     state: builtins.int
     framing: builtins.int
     """The wrappers of the memory blocks."""
+    ledger: builtins.int
+    """The lines for tool calls that have left the window, and the agent's latest plan."""
     def __init__(
         self,
         *,
@@ -1764,8 +1767,9 @@ class Zones(google.protobuf.message.Message):
         documents: builtins.int = ...,
         state: builtins.int = ...,
         framing: builtins.int = ...,
+        ledger: builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["documents", b"documents", "facts", b"facts", "framing", b"framing", "pinned", b"pinned", "recall", b"recall", "state", b"state", "summaries", b"summaries", "tools", b"tools", "window", b"window"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["documents", b"documents", "facts", b"facts", "framing", b"framing", "ledger", b"ledger", "pinned", b"pinned", "recall", b"recall", "state", b"state", "summaries", b"summaries", "tools", b"tools", "window", b"window"]) -> None: ...
 
 global___Zones = Zones
 
@@ -1790,6 +1794,8 @@ class Omission(google.protobuf.message.Message):
         SUBJECT_DOCUMENTS: Omission._Subject.ValueType  # 7
         SUBJECT_STATE: Omission._Subject.ValueType  # 8
         SUBJECT_RECALL: Omission._Subject.ValueType  # 9
+        SUBJECT_LEDGER: Omission._Subject.ValueType  # 10
+        """Tool calls that have neither a place in the window nor a line in the ledger."""
 
     class Subject(_Subject, metaclass=_SubjectEnumTypeWrapper): ...
     SUBJECT_UNSPECIFIED: Omission.Subject.ValueType  # 0
@@ -1803,6 +1809,8 @@ class Omission(google.protobuf.message.Message):
     SUBJECT_DOCUMENTS: Omission.Subject.ValueType  # 7
     SUBJECT_STATE: Omission.Subject.ValueType  # 8
     SUBJECT_RECALL: Omission.Subject.ValueType  # 9
+    SUBJECT_LEDGER: Omission.Subject.ValueType  # 10
+    """Tool calls that have neither a place in the window nor a line in the ledger."""
 
     class _Effect:
         ValueType = typing.NewType("ValueType", builtins.int)
@@ -1830,6 +1838,7 @@ class Omission(google.protobuf.message.Message):
     LAST_SEQ_FIELD_NUMBER: builtins.int
     COUNT_FIELD_NUMBER: builtins.int
     IDS_FIELD_NUMBER: builtins.int
+    SEQS_FIELD_NUMBER: builtins.int
     subject: global___Omission.Subject.ValueType
     effect: global___Omission.Effect.ValueType
     reason: builtins.str
@@ -1841,6 +1850,12 @@ class Omission(google.protobuf.message.Message):
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Document ids."""
 
+    @property
+    def seqs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Exactly which messages it means, when that is not all of those in the range. Messages that are left out are
+        always given as exact ranges.
+        """
+
     def __init__(
         self,
         *,
@@ -1851,8 +1866,9 @@ class Omission(google.protobuf.message.Message):
         last_seq: builtins.int = ...,
         count: builtins.int = ...,
         ids: collections.abc.Iterable[builtins.str] | None = ...,
+        seqs: collections.abc.Iterable[builtins.int] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["count", b"count", "effect", b"effect", "first_seq", b"first_seq", "ids", b"ids", "last_seq", b"last_seq", "reason", b"reason", "subject", b"subject"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["count", b"count", "effect", b"effect", "first_seq", b"first_seq", "ids", b"ids", "last_seq", b"last_seq", "reason", b"reason", "seqs", b"seqs", "subject", b"subject"]) -> None: ...
 
 global___Omission = Omission
 

@@ -16,7 +16,7 @@ class Anthropic(Profile):
     images_in_results = True
     binds_reasoning = True
 
-    def unit(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
+    def exchange(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
         content = [_block(part) for message in messages for part in message.parts]
         content += [
             {

@@ -7,7 +7,7 @@ from keepline_service.model import Json, Message, ProfileName
 
 
 class Profile:
-    """Writes units in one provider's form. Units arrive clean: no empty text, valid ids and names,
+    """Writes exchanges in one provider's form. Exchanges arrive clean: no empty text, valid ids and names,
     arguments that are a JSON object, one result for each call, and no foreign content."""
 
     name: ProfileName
@@ -20,14 +20,14 @@ class Profile:
     # Reasoning is signed together with everything before it.
     binds_reasoning = False
 
-    def unit(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
+    def exchange(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
         raise NotImplementedError
 
     def tool(self, schema: Json) -> Json:
         return schema
 
     def body(self, system: str, memory: str, wire: list[Json], tools: list[Json]) -> Json:
-        """Joins the units, applying the rules that span them. It must not change `wire`'s items."""
+        """Joins the exchanges, applying the rules that span them. It must not change `wire`'s items."""
         raise NotImplementedError
 
     def user_text(self, text: str) -> Json:

@@ -14,7 +14,7 @@ class OpenAI(Profile):
     # Provider extras that go back on messages and calls.
     extras: tuple[str, ...] = ()
 
-    def unit(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
+    def exchange(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
         first = messages[0]
         parts = first.parts if len(messages) == 1 else [part for m in messages for part in m.parts]
         wire: Json = {"role": first.role, "content": _content(parts, first)}
@@ -51,8 +51,8 @@ class DeepSeek(OpenAI):
     name = "deepseek"
     extras = ("reasoning_content",)
 
-    def unit(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
-        wire = super().unit(messages, results)
+    def exchange(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
+        wire = super().exchange(messages, results)
         if results:
             wire[0].setdefault("reasoning_content", "")
         return wire
@@ -62,8 +62,8 @@ class Gemini(OpenAI):
     name = "gemini"
     extras = ("extra_content",)
 
-    def unit(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
-        wire = super().unit(messages, results)
+    def exchange(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
+        wire = super().exchange(messages, results)
         if results:
             # Google's documented stand-in for a call that Gemini did not sign.
             unsigned = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -79,8 +79,8 @@ class Mistral(OpenAI):
     call_id = re.compile(r"[A-Za-z0-9]{9}")
     bridge = "[results received]"
 
-    def unit(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
-        wire = super().unit(messages, results)
+    def exchange(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
+        wire = super().exchange(messages, results)
         wire[0].pop("name", None)
         return wire
 

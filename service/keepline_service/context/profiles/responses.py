@@ -12,7 +12,7 @@ class Responses(Profile):
     api = "responses"
     images_in_results = True
 
-    def unit(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
+    def exchange(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
         items, outputs, answers = [], [], iter(results)
         for message in messages:
             items += _items(message)

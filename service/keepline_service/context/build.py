@@ -1,0 +1,101 @@
+"""One build, as a pure function that asks for what it lacks.
+
+Most builds follow the stored checkpoint and only add the new messages to its window. When that no longer fits, the
+build asks for history and `policy` chooses a new checkpoint. At the start of a turn it also asks for recall. The caller
+fetches what was asked for and calls again.
+"""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from keepline_service.context import policy
+from keepline_service.context.cache import BuildCache
+from keepline_service.context.config import BuildConfig
+from keepline_service.context.layout import Layout, lay_out
+from keepline_service.context.output import Built, write_out
+from keepline_service.context.state import BuildState, Checkpoint, History, LogTail, Recall
+
+
+class NeedHistory(Struct, frozen=True):
+    """A new checkpoint is due. Call again with a `History`."""
+
+    # False when the window has merely outgrown the budget, and so moves forward over messages that the tail has.
+    older_messages: bool
+    # Calls that left the window and that the agent is working on again.
+    seqs: tuple[int, ...] = ()
+
+
+class NeedRecall(Struct, frozen=True):
+    """Call again with a `Recall`, which may have no lines, and with this `state`."""
+
+    # The checkpoint in force, which tells what is in view already.
+    checkpoint: Checkpoint
+    # The tokens that are free anyway, and those that a leaner checkpoint could free.
+    spare: int
+    most: int
+    state: BuildState
+
+
+class Supplied(Struct, frozen=True):
+    """The answers to what this build has asked for so far."""
+
+    history: History | None = None
+    recall: Recall | None = None
+    # From `NeedRecall`, so that a checkpoint is not chosen twice.
+    state: BuildState | None = None
+
+
+def build(
+    config: BuildConfig, tail: LogTail, stored: BuildState, cache: BuildCache, supplied: Supplied
+) -> Built | NeedHistory | NeedRecall:
+    state = supplied.state or stored
+    tail = supplied.history.widen(tail) if supplied.history else tail
+    recall = supplied.recall or _recall_of_this_turn(config, tail, state)
+
+    checkpoint = (recall and recall.checkpoint) or state.checkpoint_for(config.fingerprint)
+    usable = checkpoint and not checkpoint.is_outdated_by(tail.shared)
+    layout = lay_out(config, tail, checkpoint, recall, cache) if checkpoint and usable else None
+    renewed = layout is None or layout.outgrown
+
+    if layout is None or layout.outgrown:
+        if supplied.history is None:
+            return _need_history(config, tail, state, layout, recall)
+        # Stored recall was sized for a window that has since grown, so it is asked for again.
+        recall = supplied.recall
+        ledger = state.ledger.updated(tail.messages) if config.remembers else state.ledger
+        checkpoint = policy.choose_checkpoint(config, tail, supplied.history, ledger, recall, cache)
+        layout = lay_out(config, tail, checkpoint, recall, cache, last_try=True)
+        state = replace(state, ledger=ledger, recall=None)
+        if recall and recall.lines:
+            recall = replace(recall, lines=layout.recalled, checkpoint=checkpoint)
+        else:
+            state = state.with_checkpoint(checkpoint, config.own_fingerprint)
+
+    if recall is None and config.recalls and (renewed or layout.turn_has_just_begun):
+        spare, most = policy.room_for_recall(layout)
+        return NeedRecall(layout.checkpoint, spare, most, state)
+    if supplied.recall and recall and recall.lines:
+        state = replace(state, recall=recall)
+    before = stored.checkpoint_for(config.fingerprint)
+    return write_out(layout, state, recall, stepped=supplied.history is not None and _moved(before, layout.checkpoint))
+
+
+def _recall_of_this_turn(config: BuildConfig, tail: LogTail, state: BuildState) -> Recall | None:
+    recall = state.recall
+    current = recall and (recall.user_seq, recall.fingerprint) == (tail.user_seq, config.fingerprint)
+    return recall if current and config.recalls else None
+
+
+def _need_history(
+    config: BuildConfig, tail: LogTail, state: BuildState, outgrown: Layout | None, recall: Recall | None
+) -> NeedHistory:
+    # A lean window lacks what the usual one would keep, and a result may have come for a call that has left.
+    moves_forward = outgrown and not (outgrown.window.orphans or config.raw_turns or (recall and recall.checkpoint))
+    return NeedHistory(not moves_forward, policy.calls_to_bring_back(state.ledger.updated(tail.messages)))
+
+
+def _moved(old: Checkpoint | None, new: Checkpoint) -> bool:
+    """Whether the provider's prompt cache will miss because of the new checkpoint."""
+    if old is None:
+        return new.start > 1 or bool(new.limits)
+    return (old.start, old.keep, old.limits, old.lines) != (new.start, new.keep, new.limits, new.lines)
