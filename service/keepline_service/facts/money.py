@@ -9,7 +9,8 @@ _CHARGE = r"(?:[^ ]{1,20} ){1,3}(?:fees?|charges?|costs?|fares?|postage|shipping
 FAMILIES = {
     "refund": r"refund(?:s|ed|ing)?\b|reimburs\w*|credited\b|credit(?:ed)? back|pa(?:y|id|ying) (?:you )?back"
     rf"|\brepa(?:y|id|ying)\b|(?:money|deposit|{_SUM})(?: to go| will go| goes)? back\b|\brevers(?:e|ed|ing) {_CHARGE}"
-    rf"|\b(?:return|returned|returning|transfer|transferred|wired?|(?:send|sent|sending) you) (?:the |your )?[$€£¥]"
+    rf"|\b(?:return|returned|returning|wired?|(?:send|sent|sending) you) (?:the |your )?[$€£¥]"
+    rf"|\btransfer(?:red)? (?:you |the )?{_SUM} to you"
     r"|(?:returned|reversed|back|way) (?:to|on|onto|into) your (?:\w{1,20} ){0,2}(?:card|account|payment|bank|pay)"
     rf"|\b(?:deposit(?:ed)?|add(?:ed)?|put|sen[dt]) {_SUM} (?:in|into|to|on) your (?:account|wallet|balance|card)"
     r"|退款|退费|退钱|退还|返还|退差价|退给您|退您|原路[退返]|全额退|[钱款元块][^,。]{0,4}退[回到]"
@@ -128,11 +129,11 @@ BEFORE_BARE_SUM = (
     r"(?:(?:refund(?:ed)?|compensation|credit|amount)(?: of| you| is|:)?|退款|补偿|赔偿|赔付|退您|赔您|金额)"
     r"[您为是:]? ?"
 )
-# Before an amount: it is what something costs or what the customer pays.
+# Before an amount: it is what something costs, or what the customer pays or saves.
 PRICE_BEFORE = (
-    r"(?:price[ds]?|costs?|fees?|fares?|paid|pay|charged?|balance|spent?|over|above|minus|less|payment|order)"
-    r"\b(?: (?:of|is|was|at|you|be|will))*[ :*]*$"
-    r"|(?:价格?|售价|支付[了的]?|扣款|充值|实付|花了|满|余额|运费|扣除)[是为 :]*$"
+    r"(?:price[ds]?|costs?|fees?|fares?|paid|pay|charged?|balance|spent?|over|above|minus|less|payment|order|save[ds]?)"
+    r"\b(?: (?:of|is|was|at|you|be|will|a total))*[ :*]*$"
+    r"|(?:价格?|售价|支付[了的]?|扣款|充值|省了?|实付|花了|满|余额|运费|扣除)[是为 :]*$"
 )
 # After an amount: it describes a purchase, as in "your $499 monitor".
 PRICE_AFTER = (

@@ -19,7 +19,7 @@ def by_family(families: dict[str, str]) -> re.Pattern[str]:
 
 
 # Bars for the classifier's scores, where 0 is its own line between yes and no.
-CLEARLY_AGAINST = -3.0
+CLEARLY_AGAINST = -2.0
 CLEARLY_FOR = 1.5
 
 _MAX_SENTENCE = 2000
@@ -123,10 +123,10 @@ def _claims_in(draft: Passage, sentence: Sentence) -> Iterator[Claim]:
 def _gives(draft: Passage, sentence: Sentence, clause: Clause) -> bool:
     """The more a clause holds of a payout, the less the classifier has to be for it."""
     whole, own = sentence.scores["payout"], clause.scores["payout"]
+    acts = max(clause.scores["promise"], clause.scores["done"]) > 0
     if not clause.family:
         # A price, or a name as in "refund policy", can mislead the classifier.
         is_plain = not HINT(draft.low[sentence.start : sentence.end])
-        acts = max(clause.scores["promise"], clause.scores["done"]) > 0
         return min(whole, own) > CLEARLY_FOR and (bool(clause.sums) or (is_plain and acts))
     if _is_conditional(sentence, clause):
         return whole > CLEARLY_FOR
@@ -138,7 +138,8 @@ def _gives(draft: Passage, sentence: Sentence, clause: Clause) -> bool:
         return (own if clause.doubts else max(whole, own)) > 0
     # "The compensation is $300" gives nothing as the classifier sees it, yet its sum must come from somewhere.
     is_offer = "question" in clause.doubts and _OFFER.search(draft.low, clause.start, clause.end)
-    return bool(is_offer) or not clause.doubts or own > CLEARLY_AGAINST
+    bar = CLEARLY_FOR if "hearsay" in clause.doubts and not acts else CLEARLY_AGAINST
+    return bool(is_offer) or not clause.doubts or own > bar
 
 
 def _is_conditional(sentence: Sentence, clause: Clause) -> bool:
