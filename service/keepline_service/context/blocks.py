@@ -72,6 +72,7 @@ class LineWriter:
             text += f" due {fact.due}"
         for one in (one for each in facts for one in each.later):
             when = "" if one.origin_date == fact.origin_date else f" on {one.origin_date}"
+            when = f" at turn {one.origin_turn}{when}" if one.session_pk == session_pk == fact.session_pk else when
             text += f"; later{when}, {one.source}: {quote(one.quote or one.value)}"
         text += "\n"
         refs = tuple([ref for fact in facts for ref in fact.refs])

@@ -12,7 +12,7 @@ from keepline_service.text import codes
 # So many of the newest facts of each sort go ahead of the long tail of any other.
 _FRESH_BINDING = 24
 _FRESH_IDENTIFIERS = 6
-_FRESH_UPDATES = 4
+_FRESH_UPDATES = 6
 _FRESH_REQUESTS = 2
 _FRESH_INSTRUCTIONS = 2
 # With less room than this for each identifier, the older ones that the assistant gave share lines, so many to a line.
@@ -51,7 +51,7 @@ class FactPacker:
         pairs = zip_longest(by_rank[Rank.PROMISE], by_rank[Rank.CONSTRAINT])
         binding, older_binding = _split([fact for pair in pairs for fact in pair if fact], _FRESH_BINDING)
         contact, older_contact = _split(by_rank[Rank.CONTACT], _FRESH_IDENTIFIERS)
-        updates, older_updates = _split(by_rank[Rank.UPDATE], _FRESH_UPDATES)
+        updates, older_updates = _split(sorted(by_rank[Rank.UPDATE], key=lambda f: f.scope != "user"), _FRESH_UPDATES)
         identifiers, older_identifiers = _split(
             by_rank[Rank.USER_IDENTIFIER] + by_rank[Rank.IDENTIFIER], _FRESH_IDENTIFIERS
         )
@@ -80,8 +80,8 @@ class FactPacker:
             + statuses
             + older_binding
         )
-        self.core = self.firm + older_contact + older_identifiers
-        self.lesser = older_updates + older_instructions + by_rank[Rank.PERSONAL] + by_rank[Rank.DETAIL]
+        self.core = self.firm + older_contact + older_identifiers + older_updates
+        self.lesser = older_instructions + by_rank[Rank.PERSONAL] + by_rank[Rank.DETAIL]
         self.trivia = older_requests + by_rank[Rank.AMOUNT] + older_statuses
         self._listed = by_rank[Rank.LISTED]
 
@@ -166,7 +166,13 @@ def _newest_first(own: Sequence[Fact], shared: Sequence[Fact], recent: Sequence[
             facts.append(fact)
             slots.add(fact.slot)
     following = {one.ref for fact in facts for one in fact.later}
-    carried = {one.ref for fact in facts if fact.ref not in following for one in fact.later[:1] if one.is_sentence}
+    carried = {
+        one.ref
+        for fact in facts
+        if fact.ref not in following
+        for one in fact.later[:1]
+        if one.is_sentence and one.scope == "session"
+    }
     return [fact for fact in facts if fact.ref not in carried and fact.rank != Rank.REMARK]
 
 

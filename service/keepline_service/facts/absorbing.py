@@ -1,5 +1,6 @@
 """Takes what the rules read in new messages into a session's facts."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from keepline_service.facts.live import LiveFact, LiveFacts
 from keepline_service.facts.making import essence, make_fact
 from keepline_service.facts.merge import Ending, Merge, is_later, may_end, slots_of
 from keepline_service.facts.rules import Reading, proposal_of
-from keepline_service.facts.statements import LASTING_TYPES, Statement
+from keepline_service.facts.statements import PERHAPS, Statement
 from keepline_service.facts.types import CONTACT_KEYS, REMARK, UNLABELLED, UPDATE, FactTypes
 from keepline_service.model import NOBODY, Fact, Message, Proposal, Rank, Subject
 
@@ -18,6 +19,7 @@ _ORDER_TURNS = (1, 15)
 _ORDER_KEYS = ("order_number", "booking_reference", "ticket_number")
 # A shorter value may be part of another word or number.
 _SHORTEST_QUOTED_VALUE = 5
+_SAYS_NO = re.compile(r"(?:no|nope|not|that)\b|[不没]|先不|暂时不", re.IGNORECASE | re.ASCII)
 
 
 def slots_touched(reading: Reading, message: Message, types: FactTypes) -> set[int]:
@@ -47,9 +49,7 @@ class Absorber:
         live = self._live(message) if reading.statements or any(map(_may_replace, reading.values)) else []
         values = [self._add_value(proposal, reading, message, live) for proposal in reading.values]
         for statement in reading.statements:
-            self._add_statement(
-                statement, message, [fact for fact in values if fact.value in statement.text], values, live
-            )
+            self._add_statement(statement, reading, message, values, live)
         for fact_id in range(first_new, merge.last_id + 1):
             self._own.add(LiveFact(merge.get((self._pk, fact_id))))
 
@@ -90,32 +90,34 @@ class Absorber:
         return fact
 
     def _add_statement(
-        self, statement: Statement, message: Message, within: list[Fact], values: list[Fact], live: list[LiveFact]
+        self, statement: Statement, reading: Reading, message: Message, values: list[Fact], live: list[LiveFact]
     ) -> None:
-        """`within` are the values that stand in this sentence, and `values` all those of its message."""
+        """`values` are those of the whole message."""
         merge, key = self._merge, statement.key
+        within = [fact for fact in values if fact.value in statement.text]
         # A value says all that such a sentence does, and goes out of date by itself.
-        replaces_a_value = any(merge.ended_by(fact) for fact in within)
-        gives_contact = any(fact.rank == Rank.CONTACT for fact in within)
-        if key in ("", "profile") and (
-            (replaces_a_value and statement.effect == "changes") or (gives_contact and statement.revises <= 0)
-        ):
+        replaces_a_value = statement.effect == "changes" and any(map(merge.ended_by, within))
+        gives_contact = statement.revises <= 0 and any(fact.rank == Rank.CONTACT for fact in within)
+        if key in ("", "profile") and (replaces_a_value or gives_contact):
             return
         live = self._still_active(live)
-        ends, qualifies = later_words.revision_by(statement, message, self._pk, live)
-        confirms = statement.effect == "fulfils"
-        stands_alone = statement.revises > 0 and not confirms
-        if not (key or ends or qualifies or stands_alone):
+        declines = reading.answers_a_question and statement.effect == "cancels" and bool(_SAYS_NO.match(statement.text))
+        ends, qualifies = later_words.revision_by(statement, message, self._pk, live, declines_an_offer=declines)
+        is_revision = _is_revision(
+            statement, message, live, matched=[*(ending.fact for ending in ends), *qualifies], declines=declines
+        )
+        if not (key or ends or qualifies or is_revision):
             return
 
-        proposal = proposal_of(statement, key or (UPDATE if stands_alone else "done" if ends else REMARK), message)
+        proposal = proposal_of(statement, key or (UPDATE if is_revision else "done" if ends else REMARK), message)
         if proposal.kind == "promise":
             proposal = replace(proposal, subject=self._order_in_play(message, within, values, live))
         fact = self._make(proposal, message)
         qualifies += [ending.fact for ending in ends if not may_end(fact, ending, named=True)]
         ends = [ending for ending in ends if ending.fact not in qualifies]
-        if stands_alone:
-            fact = _as_revision(fact, statement, [ending.fact for ending in ends], qualifies, live)
+        if is_revision:
+            follows = _travels(statement, message, [ending.fact for ending in ends], qualifies, live)
+            fact = replace(fact, rank=min(fact.rank, Rank.UPDATE), scope="user" if follows else fact.scope)
         fact = merge.add(fact, ends=ends)
         for old in qualifies:
             merge.link(old, fact)
@@ -134,19 +136,30 @@ def _may_replace(proposal: Proposal) -> bool:
     return bool(proposal.corrects) or proposal.key in CONTACT_KEYS
 
 
-def _as_revision(
-    fact: Fact, statement: Statement, ended: list[Fact], qualified: list[Fact], live: list[LiveFact]
-) -> Fact:
-    """Words that change or cancel must be shown as readily, and travel as far, as whatever they may be about."""
-    by_user = fact.source == "user"
-    # A user's "forget it" means nothing once the fact that it ended is gone.
-    follows = any(old.scope == "user" for old in ended) and not (by_user and statement.effect == "cancels")
-    if not ended and not qualified:
-        lasting = (one.fact for one in live if one.fact.scope == "user")
-        if by_user:
-            follows = statement.may_be_lasting and any(
-                old.key in LASTING_TYPES or old.kind == "preference" for old in lasting
-            )
-        else:
-            follows = any(old.kind == "promise" for old in lasting)
-    return replace(fact, rank=min(fact.rank, Rank.UPDATE), scope="user" if follows else fact.scope)
+def _is_revision(
+    statement: Statement, message: Message, live: list[LiveFact], *, matched: list[Fact], declines: bool
+) -> bool:
+    """Whether the sentence must be shown as readily as whatever it may be about. `matched` are the facts that it is about."""
+    if statement.effect != "fulfils":
+        return statement.revises > 0 and (bool(matched) or not declines)
+    # "It came, thanks" that matches no promise may still be about one.
+    unmatched = not any(fact.kind == "promise" for fact in matched)
+    return message.source == "user" and statement.revises > PERHAPS / 2 and unmatched and _has_a_promise(live)
+
+
+def _travels(
+    statement: Statement, message: Message, ended: list[Fact], qualified: list[Fact], live: list[LiveFact]
+) -> bool:
+    """Whether a revision follows the user, because what it may be about does. Linked words travel with their fact."""
+    by_user = message.source == "user"
+    if ended:
+        # A user's "forget it" means nothing once the fact that it ended is gone.
+        return any(old.scope == "user" for old in ended) and not (by_user and statement.effect == "cancels")
+    if not by_user or statement.effect != "changes":
+        return _has_a_promise(live) and not statement.key and not any(old.kind == "promise" for old in qualified)
+    personal = any(one.fact.scope == "user" and one.fact.source == "user" for one in live)
+    return personal and statement.may_be_lasting and not any(old.scope == "user" for old in qualified)
+
+
+def _has_a_promise(live: list[LiveFact]) -> bool:
+    return any(one.fact.kind == "promise" for one in live)

@@ -24,6 +24,10 @@ _RARE_IN = 3
 _MAX_LINKS = 3
 # Shares of a fact's words that a sentence has: enough to be about it, to be about the whole of it, and to replace it.
 _SOME, _MOST, _NEARLY_ALL = 1 / 3, 0.5, 0.75
+# A speaker's next message, after the other side's reply.
+_NEXT_MESSAGES = 2
+# A direct reply that shares no word with a fact needs this score to be linked to it.
+_LEAST_FOR_A_REPLY = -1.5
 # A mistyped number is at least this much like the right one.
 _TYPO_LIKENESS = 0.7
 
@@ -37,7 +41,9 @@ class Revision(NamedTuple):
     qualifies: list[Fact]
 
 
-def revision_by(statement: Statement, message: Message, session_pk: int, live: Sequence[LiveFact]) -> Revision:
+def revision_by(
+    statement: Statement, message: Message, session_pk: int, live: Sequence[LiveFact], *, declines_an_offer: bool
+) -> Revision:
     """What a sentence does to the `live` facts, which are from earlier messages."""
     asks = is_question(statement.text) or statement.key == "request"
     if asks and statement.revises <= 0:
@@ -46,14 +52,16 @@ def revision_by(statement: Statement, message: Message, session_pk: int, live: S
     if not candidates:
         return Revision([], [])
     topic = Topic.of(statement.text)
-    related = _by_topic(statement, topic, candidates)
+    related = _by_topic(statement, topic, candidates, by_user=message.source == "user")
     answered = [one for one in candidates if _is_direct_reply(message, session_pk, one.fact)]
-    if not related and statement.revises > PERHAPS / 2:
-        related = sorted(answered, key=lambda one: -one.fact.id)[:_MAX_LINKS]
-    if not related and statement.revises > 0 and statement.effect != "changes":
-        related = (
-            _latest_promise(candidates, session_pk) if message.source == "user" or statement.effect == "cancels" else []
-        )
+    if not related and statement.revises > _LEAST_FOR_A_REPLY and not declines_an_offer:
+        # A doubtful sentence has to come straight after the fact. One about the user's life is not about a task.
+        related = [
+            one
+            for one in sorted(answered, key=lambda one: -one.fact.id)
+            if (statement.revises > 0 or message.seq - one.fact.origin_seq <= _NEXT_MESSAGES)
+            and (statement.key not in LASTING_TYPES or one.fact.scope == "user")
+        ][:_MAX_LINKS]
 
     alone = len(related) == 1 and related[0] in answered
     clear = [one for one in related if statement.revises > 0 and _is_clear(statement, topic, one, answers_it=alone)]
@@ -121,7 +129,7 @@ def _is_someone_elses(fact: Fact, message: Message) -> bool:
     return fact.subject_key == "speaker" and message.source == "user" and message.name not in ("", fact.subject_value)
 
 
-def _by_topic(statement: Statement, topic: Topic, candidates: Sequence[LiveFact]) -> list[LiveFact]:
+def _by_topic(statement: Statement, topic: Topic, candidates: Sequence[LiveFact], *, by_user: bool) -> list[LiveFact]:
     """The less the sentence sounds like a revision, the more of a fact's words it has to have."""
     overlapping = [
         one for one in candidates if not one.topic.words.isdisjoint(topic.words) or one.topic.sums & topic.sums
@@ -132,11 +140,14 @@ def _by_topic(statement: Statement, topic: Topic, candidates: Sequence[LiveFact]
         share = one.topic.share_in(topic)
         rare = sum(holders[mark] <= _RARE_IN for mark in one.topic.marks & topic.marks)
         if statement.revises > 0:
-            about_it = rare or share >= _SOME
+            about_it = (rare and one.fact.rank != Rank.DETAIL) or share >= _SOME
+        elif one.fact.kind == "promise" and by_user:
+            # People seldom bring up a promise except to say how it went.
+            about_it = rare
         elif statement.revises > PERHAPS:
-            about_it = rare and (one.fact.scope == "user" or share >= _SOME)
+            about_it = rare and one.fact.rank != Rank.INTENT and share >= _SOME
         else:
-            about_it = rare and share >= _MOST and one.fact.scope == "user"
+            about_it = rare and share >= _NEARLY_ALL and one.fact.scope == "user"
         if about_it:
             scored.append((rare + share, one.fact.id, one))
     scored.sort(key=lambda entry: entry[:2], reverse=True)
@@ -145,15 +156,6 @@ def _by_topic(statement: Statement, topic: Topic, candidates: Sequence[LiveFact]
 
 def _is_direct_reply(message: Message, session_pk: int, fact: Fact) -> bool:
     return fact.session_pk == session_pk and fact.origin_turn >= message.turn - 1 and fact.origin_seq > 0
-
-
-def _latest_promise(candidates: Sequence[LiveFact], session_pk: int) -> list[LiveFact]:
-    """With nothing else to go by, "it came" or "that is off" may be about the last thing promised."""
-    promises = [one for one in candidates if one.fact.kind == "promise"]
-    promises.sort(
-        key=lambda one: (one.fact.session_pk == session_pk, one.fact.origin_date, one.fact.session_pk, one.fact.id)
-    )
-    return promises[-1:]
 
 
 def _is_clear(statement: Statement, topic: Topic, one: LiveFact, *, answers_it: bool) -> bool:

@@ -84,10 +84,10 @@ class Passage:
         return self.trim(left, right)
 
     def trim(self, start: int, end: int) -> Span:
-        """The span without white space and list bullets at its ends."""
+        """The span without white space, commas and list bullets at its ends."""
         piece = self.text[start:end].rstrip()
         end = start + len(piece)
-        return end - len(piece.lstrip().removeprefix("- ").removeprefix("* ")), end
+        return end - len(piece.lstrip().lstrip(",;").lstrip().removeprefix("- ").removeprefix("* ")), end
 
     def quote(self, start: int, end: int) -> str:
         """The sentence around a span, as written. A long one keeps mostly what comes before, as labels do."""

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from keepline_service.facts import dates, secrets, speech, values
-from keepline_service.facts.passage import Passage, head
+from keepline_service.facts.passage import MAX_QUOTE, Passage, head
 from keepline_service.facts.statements import PERHAPS, Statement, is_question, read, statements
 from keepline_service.facts.types import BUILT_IN, CONTACT_KEYS
 from keepline_service.model import ADDITIONAL, NOBODY, SOMEONE_ELSE, FactRule, Message, Proposal
@@ -26,6 +26,8 @@ class Reading(Struct, frozen=True):
     values: list[Proposal] = []
     # The sentences that state something or may revise something.
     statements: list[Statement] = []
+    # The agent has just asked the user something, so a "no need" turns down an offer and takes nothing back.
+    answers_a_question: bool = False
 
 
 def read_message(message: Message, earlier: Sequence[Message], custom: Sequence[FactRule] = ()) -> Reading:
@@ -45,7 +47,8 @@ def read_message(message: Message, earlier: Sequence[Message], custom: Sequence[
         for proposal in found:
             distinct.setdefault((proposal.kind, proposal.key, proposal.value, proposal.subject), proposal)
         found = list(distinct.values())[:MAX_PROPOSALS]
-    return Reading(found, said)
+    asked = message.source == "user" and bool(said and earlier) and earlier[-1].source != "user"
+    return Reading(found, said, asked and is_question(earlier[-1].prose[-MAX_QUOTE:]))
 
 
 def proposal_of(statement: Statement, key: str, message: Message) -> Proposal:
