@@ -53,13 +53,19 @@ def tokens(request):
 
     def words(node):
         if isinstance(node, dict):
-            keys = ("role", "content", "text", "name", "arguments", "output", "tool_calls", "function")
+            keys = ("role", "content", "text", "name", "arguments", "output", "tool_calls", "function", "summary")
             return sum(words(node.get(key)) for key in keys)
         return sum(map(words, node)) if isinstance(node, list) else len(encode(node or ""))
 
     items = [*sent(request), *([{"role": "system", "content": request["instructions"]}] if "input" in request else [])]
     tools = len(encode(json.dumps(request["tools"], separators=(",", ":")))) if request.get("tools") else 0
     return 3 + sum(3 + words(item) for item in items) + tools
+
+
+def counted_tools(made):
+    """The names of the tools in each build that `spy` saw."""
+    builds = (json.loads(request.tools_json) for method, request in made if method == "BuildContext")
+    return [[tool.get("function", tool)["name"] for tool in tools] for tools in builds]
 
 
 def spy(client, monkeypatch):

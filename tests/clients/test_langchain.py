@@ -156,6 +156,31 @@ def test_reasoning_goes_back_with_the_call_of_this_turn(make, model, thread, log
     assert "sealed" in json.dumps(log()[1]["metadata"])
 
 
+def test_reasoning_that_goes_back_is_counted(make, model, thread):
+    """Each step's reasoning is a quarter of the budget, so a loop of twelve cannot send it all."""
+    summary = [{"type": "summary_text", "text": "I should look at another shelf. " * 70}]
+    steps = [
+        [{"type": "reasoning", "id": f"rs_{n}", "summary": summary}, function_call("stock", item=str(n))]
+        for n in range(12)
+    ]
+    model.script = in_order(*steps, "Plenty.")
+    make(responses=True).invoke({"messages": ["Stock?"]}, thread)
+    thoughts = [[item for item in sent(request) if item.get("type") == "reasoning"] for request in model.requests]
+    assert [found[-1]["id"] for found in thoughts[1:]] == [f"rs_{n}" for n in range(12)]
+    assert max(map(len, thoughts)) > 1
+    assert max(tokens({"instructions": ""} | request) for request in model.requests) <= shop.BUDGET
+
+
+def test_middleware_that_hides_messages_is_refused(make, model, thread):
+    @wrap_model_call
+    def hide(request, handler):
+        return handler(request.override(messages=request.messages[-1:]))
+
+    with pytest.raises(ValueError, match="took messages out"):
+        make(hide).invoke({"messages": ["A private note.", "Hi."]}, thread)
+    assert not model.requests
+
+
 def test_a_picture_reaches_the_model(make, model, thread):
     picture = {"type": "image", "url": "https://example.com/desk.png"}
     make().invoke({"messages": [HumanMessage([{"type": "text", "text": "This one."}, picture])]}, thread)
@@ -167,11 +192,11 @@ class Answer(BaseModel):
 
 
 @pytest.mark.parametrize("strategy", [ToolStrategy(Answer), Answer], ids=["tool", "native"])
-def test_a_structured_response_is_counted(make, model, thread, client, name, strategy):
+def test_a_structured_response_is_counted(make, model, thread, client, monkeypatch, strategy):
+    made = shop.spy(client, monkeypatch)
     model.script = in_order('{"text": "Hi."}' if strategy is Answer else function_call("Answer", text="Hi."))
     assert make(response_format=strategy).invoke({"messages": ["Hi."]}, thread)["structured_response"].text == "Hi."
-    pinned = json.loads(client.get_session(name).info().settings.tools_json)
-    assert [tool["function"]["name"] for tool in pinned] == ["stock", "Answer"]
+    assert shop.counted_tools(made) == [["stock", "Answer"]]
 
 
 async def test_the_model_can_read_its_history(make, model, thread):

@@ -7,6 +7,7 @@ import agents
 import pytest
 from agents import Agent, RunConfig, Runner, RunState, function_tool
 from agents.extensions.handoff_filters import remove_all_tools
+from agents.extensions.memory import EncryptedSession
 from openai import AsyncOpenAI
 from pydantic import BaseModel
 
@@ -38,7 +39,10 @@ def memory(async_client, name):
 
 
 async def ask(agent, text, memory, streamed=False, config=None):
-    options = {"session": memory, "run_config": memory.run_config(config)}
+    return await run(agent, text, streamed, session=memory, run_config=memory.run_config(config))
+
+
+async def run(agent, text, streamed, **options):
     if not streamed:
         return await Runner.run(agent, text, **options)
     result = Runner.run_streamed(agent, text, **options)
@@ -146,32 +150,91 @@ async def test_reasoning_items_that_share_the_placeholder_id_are_all_shown(agent
 
 
 @both_ways
-@pytest.mark.parametrize("filtered", [False, True])
-async def test_a_handoff_changes_the_pins(agent, memory, model, client, streamed, filtered, recwarn):
+async def test_a_handoff_changes_the_pins(agent, memory, model, async_client, streamed, monkeypatch):
     billing = agent.clone(name="billing", instructions="You handle invoices.", tools=[])
-    agent.handoffs = [agents.handoff(billing, input_filter=remove_all_tools) if filtered else billing]
+    agent.handoffs = [billing, agents.handoff(agent.clone(name="legal"), is_enabled=lambda *_: False)]
     model.script = in_order("Hello.", function_call("transfer_to_billing"), "Invoice sent.", "Bye.")
+    made = shop.spy(async_client, monkeypatch)
     await ask(agent, shop.question(1), memory, streamed)
-    pinned = json.loads(client.get_session(memory.session_id).info().settings.tools_json)
-    assert [tool["function"]["name"] for tool in pinned] == ["stock", "transfer_to_billing"]
+    assert shop.counted_tools(made)[-1] == ["stock", "transfer_to_billing"]
 
     await ask(agent, "My invoice, please.", memory, streamed)
     assert model.requests[-1]["instructions"].startswith("You handle invoices.")
     assert shop.INSTRUCTIONS not in json.dumps(model.requests[-1])
     assert shop.ORDER in json.dumps(model.requests[-1])
     assert memory.context.report.tokens.tools == 0
-    assert any("input filter" in str(warning.message) for warning in recwarn) == filtered
     await ask(agent, "Thanks.", memory, streamed)
     assert model.requests[-1]["instructions"].startswith(shop.INSTRUCTIONS)
 
 
 @both_ways
-async def test_nested_handoff_history_still_gets_the_context(agent, memory, model, streamed):
-    agent.handoffs = [agent.clone(name="billing", instructions="You handle invoices.")]
-    model.script = in_order("Hello.", function_call("transfer_to_billing"), function_call("stock", item="a"), "Sent.")
-    for text in (shop.question(1), "My invoice, please."):
-        await ask(agent, text, memory, streamed, RunConfig(nest_handoff_history=True))
-    assert all(shop.ORDER in json.dumps(request) for request in model.requests)
+@pytest.mark.parametrize(
+    "hiding", [{"input_filter": remove_all_tools}, {"nest_handoff_history": True}], ids=["filter", "nest"]
+)
+async def test_a_handoff_that_would_hide_nothing_is_refused(agent, memory, model, streamed, hiding):
+    agent.handoffs = [agents.handoff(agent.clone(name="billing"), **hiding)]
+    with pytest.raises(TypeError, match=f"`{next(iter(hiding))}` of the handoff to billing"):
+        await ask(agent, "My invoice, please.", memory, streamed)
+    assert not model.requests
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [
+        ({"handoff_input_filter": remove_all_tools}, "handoff_input_filter"),
+        ({"nest_handoff_history": True}, "nest_handoff_history"),
+        ({"session_input_callback": lambda history, new: new}, "session_input_callback"),
+        ({"session_settings": agents.SessionSettings(limit=2)}, "limit"),
+    ],
+)
+def test_a_config_that_chooses_the_history_is_refused(client, name, setting, named):
+    with pytest.raises(TypeError, match=named):
+        KeeplineSession(client, name).run_config(RunConfig(**setting))
+
+
+async def test_a_limit_works_as_in_the_sdks_session_and_is_refused_with_the_config(agent, model, client, name):
+    ours = KeeplineSession(client, name, session_settings={"limit": 2})
+    for session in (ours, agents.SQLiteSession(name, session_settings={"limit": 2})):
+        for text in ("One.", "Two.", "Three."):
+            await Runner.run(agent, text, session=session)
+        assert [item["content"] for item in sent(model.requests[-1]) if item["role"] == "user"] == ["Two.", "Three."]
+    with pytest.raises(TypeError, match="limit"):
+        ours.run_config()
+
+
+@both_ways
+@pytest.mark.parametrize("fitted", [False, True])
+async def test_an_encrypted_session_is_refused_with_nothing_stored(agent, memory, model, streamed, fitted):
+    wrapped = EncryptedSession(memory.session_id, memory, "a passphrase")
+    with pytest.raises(TypeError, match="EncryptedSession"):
+        await run(
+            agent, "A private matter.", streamed, session=wrapped, run_config=memory.run_config() if fitted else None
+        )
+    assert not model.requests and not await memory.get_items()
+
+
+@both_ways
+@pytest.mark.parametrize("stage", ["before", "parallel", "output"])
+async def test_a_stopped_run_leaves_what_the_sdks_session_would(agent, memory, streamed, stage):
+    def trip(*_):
+        return agents.GuardrailFunctionOutput(None, True)
+
+    if stage == "output":
+        agent.output_guardrails = [agents.OutputGuardrail(trip)]
+    else:
+        agent.input_guardrails = [agents.InputGuardrail(trip, run_in_parallel=stage == "parallel")]
+    theirs = agents.SQLiteSession("theirs")
+    for options in ({"session": memory, "run_config": memory.run_config()}, {"session": theirs}):
+        with pytest.raises((agents.InputGuardrailTripwireTriggered, agents.OutputGuardrailTripwireTriggered)):
+            await run(agent, "Stop me.", streamed, **options)
+    assert await memory.get_items() == await theirs.get_items() == [{"role": "user", "content": "Stop me."}]
+
+
+async def test_ids_of_stored_reasoning_are_omitted_if_the_config_says_so(agent, memory, model):
+    model.script = in_order([{"type": "reasoning", "id": "rs_1", "summary": []}, "Hello."], "Bye.")
+    await ask(agent, "Hi.", memory)
+    await ask(agent, "Bye.", memory, config=RunConfig(reasoning_item_id_policy="omit"))
+    assert {"type": "reasoning", "summary": []} in sent(model.requests[-1])
 
 
 @both_ways
@@ -261,6 +324,8 @@ async def test_the_model_can_read_its_history(agent, memory, model):
 def test_settings_that_belong_to_the_agent_are_refused(client, name):
     with pytest.raises(TypeError, match="system"):
         KeeplineSession(client, name, system="Be brief.")
+    with pytest.raises(TypeError, match="no setting max_tokens"):
+        KeeplineSession(client, name, max_tokens=10)
     with pytest.raises(TypeError, match="profile"):
         KeeplineSession(client, name, profile="anthropic")
 

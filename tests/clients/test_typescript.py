@@ -9,6 +9,7 @@ import trustme
 
 from tests.clients.programs import ROOT, play_example, run
 from tests.support import stack
+from tests.support.silent_proxy import SilentProxy
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(300)]
 SOURCE = ROOT / "clients" / "typescript"
@@ -20,6 +21,12 @@ const outcomes = JSON.parse(process.env.OPTIONS).map((options) => {
   return opened.then(() => "opened", (error) => error.reason || "no answer");
 });
 console.log(JSON.stringify(await Promise.all(outcomes)));
+"""
+
+AFTER_SILENCE = """
+import { Client } from "keepline";
+const session = await new Client(process.env.ADDRESS, { timeoutMs: 40_000 }).session(process.env.NAME);
+console.log((await session.append({ role: "user", content: "go silent" })).lastSeq);
 """
 
 
@@ -76,6 +83,12 @@ def test_the_docs_run(project, server, model):
     blocks = re.findall(r"```ts\n(.*?)```", (ROOT / "docs/clients.md").read_text(), re.S)
     printed = run(*compile_program(project, "docs", "".join(blocks).replace("127.0.0.1:50051", server.address)))
     assert "Did my return arrive?" in printed and "budget 300" in printed
+
+
+def test_a_connection_that_goes_silent_is_replaced(project, server, name):
+    with SilentProxy(server.address, b"go silent") as proxy:
+        printed = run("node", "--input-type=module", cwd=project, input=AFTER_SILENCE, ADDRESS=proxy.address, NAME=name)
+    assert (printed.strip(), proxy.connections) == ("1", 2)
 
 
 def test_keys_and_mutual_tls(project, database, tmp_path):

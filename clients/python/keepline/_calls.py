@@ -3,9 +3,10 @@
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import msgspec
+from google.protobuf.message import Message
 
 from keepline._errors import KeeplineError
 from keepline._transport import Call
@@ -22,6 +23,8 @@ from keepline._types import (
     Verdict,
 )
 from keepline.v1 import memory_pb2 as pb
+
+M = TypeVar("M", bound=Message)
 
 _PAGE = 1000
 
@@ -40,7 +43,7 @@ def open_session(session_id: str, given: Json) -> Call[None]:
 
 def info(session_id: str, /) -> Call[pb.Session]:
     """The session's settings, counters and worker state."""
-    return Call("GetSession", pb.GetSessionRequest(session_id=session_id), lambda reply: reply.session)
+    return Call("GetSession", _message(pb.GetSessionRequest, session_id=session_id), lambda reply: reply.session)
 
 
 def append(
@@ -52,7 +55,8 @@ def append(
     expected_revision: int | None = None,
 ) -> Call[pb.Appended]:
     """Stores messages: dicts or SDK objects, in Chat Completions, Responses or Anthropic form."""
-    request = pb.AppendMessagesRequest(
+    request = _message(
+        pb.AppendMessagesRequest,
         session_id=session_id,
         append=_batch(messages),
         request_id=request_id or _new_id(),
@@ -66,7 +70,10 @@ def build_context(
     /,
     append: Iterable[Any] | None = None,
     *,
+    system: str | None = None,
+    tools: Sequence[Any] | None = None,
     documents: Sequence[Mapping[str, Any]] | None = None,
+    added_blocks: Sequence[Any] | None = None,
     max_input_tokens: int | None = None,
     model: str | None = None,
     mode: Mode | None = None,
@@ -75,8 +82,13 @@ def build_context(
     request_id: str | None = None,
     expected_revision: int | None = None,
 ) -> Call[Context]:
-    """Stores `append`, then builds the next prompt. Raises `BudgetError` if what is required cannot fit."""
-    request = pb.BuildContextRequest(
+    """Stores `append`, then builds the next prompt. Raises `BudgetError` if what is required cannot fit.
+
+    `system`, `tools`, `max_input_tokens`, `model`, `mode` and `profile` replace the session's for this call only.
+    `added_blocks` are content blocks that you will add to the request yourself. They are only counted.
+    """
+    request = _message(
+        pb.BuildContextRequest,
         session_id=session_id,
         encoding=pb.ENCODING_JSON,
         expected_revision=expected_revision,
@@ -85,24 +97,33 @@ def build_context(
         mode=mode and _enum(pb.Mode, mode),
         profile=profile and _enum(pb.Profile, profile),
         trial=trial,
+        request_id=(request_id or _new_id()) if append else None,
+        added_blocks_json=_json(added_blocks) if added_blocks else None,
+        system=system,
+        tools_json=None if tools is None else _json(tools),
     )
     if append:
         request.append.CopyFrom(_batch(append))
-        request.request_id = request_id or _new_id()
     if documents is not None:
         request.documents.CopyFrom(_message(pb.Documents, items=[dict(document) for document in documents]))
     return Call("BuildContext", request, Context.of)
 
 
 def messages(session_id: str, after_seq: int, page_size: int) -> Call[Iterable[StoredMessage]]:
-    request = pb.ListMessagesRequest(
-        session_id=session_id, after_seq=after_seq, page_size=page_size, encoding=pb.ENCODING_JSON
+    request = _message(
+        pb.ListMessagesRequest,
+        session_id=session_id,
+        after_seq=after_seq,
+        page_size=page_size,
+        encoding=pb.ENCODING_JSON,
     )
     return Call("ListMessages", request, lambda page: map(StoredMessage.of, page.messages))
 
 
 def facts(session_id: str, history: bool, own_only: bool) -> Call[Iterable[Fact]]:
-    request = pb.ListFactsRequest(session_id=session_id, include_history=history, own_only=own_only, page_size=_PAGE)
+    request = _message(
+        pb.ListFactsRequest, session_id=session_id, include_history=history, own_only=own_only, page_size=_PAGE
+    )
     return Call("ListFacts", request, lambda page: map(Fact.of, page.facts))
 
 
@@ -127,7 +148,8 @@ def put_fact(
 ) -> Call[Fact]:
     """Adds a fact on an operator's authority. `outcome` is the new status of the fact that it `supersedes`."""
     old_id, old_session_id = _named(supersedes)
-    request = pb.PutFactRequest(
+    request = _message(
+        pb.PutFactRequest,
         session_id=session_id,
         kind=_enum(pb.FactKind, kind),
         key=key,
@@ -151,8 +173,12 @@ def put_fact(
 def retract_fact(session_id: str, /, fact_id: Fact | int, *, expected_revision: int | None = None) -> Call[Fact]:
     """Withdraws a fact that `facts()` lists, given as itself or its `id`. It stays in the history."""
     number, home = _named(fact_id)
-    request = pb.RetractFactRequest(
-        session_id=session_id, fact_id=number, fact_session_id=home, expected_revision=expected_revision
+    request = _message(
+        pb.RetractFactRequest,
+        session_id=session_id,
+        fact_id=number,
+        fact_session_id=home,
+        expected_revision=expected_revision,
     )
     return Call("RetractFact", request, lambda reply: Fact.of(reply.fact))
 
@@ -161,7 +187,7 @@ def consolidate(session_id: str, /, *, timeout: float = 600) -> Call[int]:
     """Turns every pending message into facts and summaries now. Returns the watermark."""
     return Call(
         "Consolidate",
-        pb.ConsolidateRequest(session_id=session_id),
+        _message(pb.ConsolidateRequest, session_id=session_id),
         lambda reply: reply.consolidated_seq,
         timeout,
     )
@@ -169,19 +195,22 @@ def consolidate(session_id: str, /, *, timeout: float = 600) -> Call[int]:
 
 def search(session_id: str, /, query: str, *, limit: int = 10) -> Call[list[Hit]]:
     """The session's messages that best match the words."""
-    return _search(pb.SearchMessagesRequest(session_id=session_id, query=query, page_size=limit))
+    return _search(_message(pb.SearchMessagesRequest, session_id=session_id, query=query, page_size=limit))
 
 
-def check_reply(session_id: str, /, draft: str) -> Call[Verdict]:
-    """Checks a draft reply, or one sentence of it, before the user sees it."""
-    return Call("CheckReply", pb.CheckReplyRequest(session_id=session_id, draft=draft), Verdict.of)
+def check_reply(session_id: str, /, draft: str, *, system: str | None = None) -> Call[Verdict]:
+    """Checks a draft reply, or one sentence of it, before the user sees it. `system` is as in `build_context`."""
+    return Call(
+        "CheckReply", _message(pb.CheckReplyRequest, session_id=session_id, draft=draft, system=system), Verdict.of
+    )
 
 
 def rewind(
     session_id: str, /, seq: int, *, request_id: str | None = None, expected_revision: int | None = None
 ) -> Call[pb.RewindSessionResponse]:
     """Keeps messages 1 to `seq`, and undoes what the later ones caused."""
-    request = pb.RewindSessionRequest(
+    request = _message(
+        pb.RewindSessionRequest,
         session_id=session_id,
         seq=seq,
         request_id=request_id or _new_id(),
@@ -198,20 +227,22 @@ def erase_message(session_id: str, /, seq: int, *, expected_revision: int | None
 
 def delete(session_id: str, /, *, expected_revision: int | None = None) -> Call[bool]:
     """Erases the session. Returns whether there was one."""
-    request = pb.DeleteSessionRequest(session_id=session_id, expected_revision=expected_revision)
+    request = _message(pb.DeleteSessionRequest, session_id=session_id, expected_revision=expected_revision)
     return Call("DeleteSession", request, lambda reply: reply.deleted)
 
 
 def sessions(user_id: str, query: str) -> Call[Iterable[pb.Session]]:
-    return Call("ListSessions", pb.ListSessionsRequest(user_id=user_id, query=query), lambda page: page.sessions)
+    return Call(
+        "ListSessions", _message(pb.ListSessionsRequest, user_id=user_id, query=query), lambda page: page.sessions
+    )
 
 
 def search_user(user_id: str, query: str, limit: int) -> Call[list[Hit]]:
-    return _search(pb.SearchMessagesRequest(user_id=user_id, query=query, page_size=limit))
+    return _search(_message(pb.SearchMessagesRequest, user_id=user_id, query=query, page_size=limit))
 
 
 def delete_user(user_id: str) -> Call[int]:
-    return Call("DeleteUser", pb.DeleteUserRequest(user_id=user_id), lambda reply: reply.deleted_sessions)
+    return Call("DeleteUser", _message(pb.DeleteUserRequest, user_id=user_id), lambda reply: reply.deleted_sessions)
 
 
 def _search(request: pb.SearchMessagesRequest) -> Call[list[Hit]]:
@@ -262,9 +293,12 @@ def _enum(enum: Any, name: str) -> Any:
         raise KeeplineError(f"{enum.DESCRIPTOR.name} {name!r} is not one of: {known}") from None
 
 
-def _message(kind: Any, **fields: Any) -> Any:
+def _message(kind: type[M], /, **fields: Any) -> M:
     try:
         return kind(**fields)
+    except UnicodeEncodeError as error:
+        near = error.object[max(error.start - 20, 0) : error.start + 20]
+        raise KeeplineError(f"{near!r} has a lone surrogate, which UTF-8 cannot hold. Nothing was stored.") from None
     except (TypeError, ValueError) as error:
         raise KeeplineError(f"Invalid {kind.DESCRIPTOR.name.lower()}: {error}") from None
 
@@ -284,8 +318,7 @@ def _settings(given: Json) -> pb.Settings:
         fields["fact_rules"] = {"items": rules}
     if "fact_types" in fields:
         fields["fact_types"] = {"items": list(map(_fact_type, fields["fact_types"]))}
-    settings: pb.Settings = _message(pb.Settings, **fields)
-    return settings
+    return _message(pb.Settings, **fields)
 
 
 def _fact_type(given: Mapping[str, Any]) -> Json:

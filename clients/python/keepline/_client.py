@@ -4,8 +4,6 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
-import grpc
-
 from keepline import _calls as calls
 from keepline._transport import TLS, Awaiting, Blocking, Call
 from keepline._types import Fact, Hit, SessionSettings, StoredMessage
@@ -103,7 +101,7 @@ class Client:
         timeout: float = 60,
         streams: bool = True,
     ) -> None:
-        self._transport = Blocking(grpc, address, api_key, tls, timeout, streams)
+        self._transport = Blocking(address, api_key, tls, timeout, streams)
 
     def session(self, session_id: str, **settings: Unpack[SessionSettings]) -> Session:
         """Creates the session, or changes the settings that are given."""
@@ -137,7 +135,7 @@ class Client:
 
 
 class AsyncClient:
-    """`Client`, with methods to await. Use it in one event loop."""
+    """`Client`, with methods to await. It connects at its first call, once for each event loop."""
 
     def __init__(
         self,
@@ -148,7 +146,7 @@ class AsyncClient:
         timeout: float = 60,
         streams: bool = True,
     ) -> None:
-        self._transport = Awaiting(grpc.aio, address, api_key, tls, timeout, streams)
+        self._transport = Awaiting(address, api_key, tls, timeout, streams)
 
     async def session(self, session_id: str, **settings: Unpack[SessionSettings]) -> AsyncSession:
         await self._transport.run(calls.open_session(session_id, dict(settings)))

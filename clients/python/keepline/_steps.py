@@ -2,19 +2,19 @@
 
 import asyncio
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
 from keepline import _calls as calls
-from keepline._errors import ConflictError, KeeplineError, NotFoundError
+from keepline._errors import KeeplineError, NotFoundError
 from keepline._transport import Awaiting, Blocking, Call
-from keepline._types import Context, Json, StoredMessage
+from keepline._types import Context, Json, SessionSettings, StoredMessage
 
 T = TypeVar("T")
 Steps = Generator[Call[Any], Any, T]
 
 _PAGE = 1000
-_BUILD_ATTEMPTS = 8
+# The settings that agents on one session may differ in, and so send with each call.
+_PER_CALL = ("model", "max_input_tokens", "mode", "profile")
 
 
 def run(transport: Blocking | Awaiting, steps: Steps[T]) -> T:
@@ -70,55 +70,38 @@ def tail(session_id: str, count: int | None) -> Steps[list[StoredMessage]]:
 
 def adapter_settings(settings: Mapping[str, Any]) -> Json:
     if taken := sorted({"system", "tools", "unpin", "expected_revision"}.intersection(settings)):
-        raise TypeError(f"An adapter does not take {', '.join(taken)}: it pins the agent's own prompt and tools.")
+        raise TypeError(f"An adapter does not take {', '.join(taken)}: it sends the agent's own prompt and tools.")
+    if unknown := sorted(settings.keys() - SessionSettings.__annotations__):
+        raise TypeError(f"Client.session has no setting {', '.join(unknown)}.")
     return {name: value for name, value in settings.items() if value is not None}
 
 
 class Link:
-    """An adapter's hold on one session. It sends the agent's settings only when the server may lack them.
-
-    The revision tells: while it moves only by this link's writes, nobody else has changed the settings.
-    """
+    """An adapter's hold on one session. It opens the session when its settings are new, or the session is gone."""
 
     def __init__(self, session_id: str) -> None:
         self.id = session_id
-        self._known: tuple[Json, int] | None = None
+        self._opened_with: Json | None = None
 
     def append(self, settings: Json, messages: Sequence[Any]) -> Steps[None]:
-        """Creates the session, with `settings`, if there is none."""
-        known, self._known = self._known, None
+        yield from self._opening_if_missing(settings, calls.append(self.id, messages))
+
+    def build(self, settings: Json, **options: Any) -> Steps[Context]:
+        per_call: Json = {name: settings.get(name) for name in _PER_CALL}
+        call = calls.build_context(self.id, **per_call, **options)
+        if settings != self._opened_with:
+            yield from self._open(settings)
+        return (yield from self._opening_if_missing(settings, call))
+
+    def _opening_if_missing(self, settings: Json, call: Call[T]) -> Steps[T]:
+        answer: T
         try:
-            appended = yield calls.append(self.id, messages)
+            answer = yield call
         except NotFoundError:
-            known = None
-            yield calls.open_session(self.id, dict(settings))
-            appended = yield calls.append(self.id, messages)
-        if known and appended.revision == known[1] + (appended.last_seq >= appended.first_seq):
-            self._known = (known[0], appended.revision)
+            yield from self._open(settings)
+            answer = yield call
+        return answer
 
-    def build(self, settings: Json, **options: Any) -> Steps[Context | None]:
-        """Builds with one call, or does nothing and returns None if `settings` have to be sent first."""
-        known, self._known = self._known, None
-        if not known or known[0] != settings:
-            return None
-        try:
-            context: Context = yield calls.build_context(self.id, expected_revision=known[1], **options)
-        except (ConflictError, NotFoundError):
-            return None
-        self._known = (settings, context.revision)
-        return context
-
-    def open_and_build(self, settings: Json, **options: Any) -> Steps[Context]:
-        """Another agent may set its own prompt between the two calls, and then both are made again."""
-        opening = replace(calls.open_session(self.id, dict(settings)), read=lambda reply: reply.session.revision)
-        attempts = _BUILD_ATTEMPTS
-        while True:
-            revision = yield opening
-            try:
-                context: Context = yield calls.build_context(self.id, expected_revision=revision, **options)
-            except ConflictError:
-                if not (attempts := attempts - 1):
-                    raise
-            else:
-                self._known = (settings, context.revision)
-                return context
+    def _open(self, settings: Json) -> Steps[None]:
+        yield calls.open_session(self.id, dict(settings))
+        self._opened_with = settings

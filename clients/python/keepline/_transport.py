@@ -21,6 +21,7 @@ T = TypeVar("T")
 _MAX_REQUEST_BYTES = 64 * 2**20
 _ATTEMPTS = 6
 _YEAR = 365 * 24 * 3600
+_PING_MS = 10_000
 _OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     # Retries are made here, where the request id is known.
@@ -29,6 +30,11 @@ _OPTIONS = (
     ("grpc.max_reconnect_backoff_ms", 1000),
     # A connection of its own, so that several clients spread over a server's processes.
     ("grpc.use_local_subchannel_pool", 1),
+    # A connection that drops its traffic without closing is noticed only by a ping that gets no answer.
+    ("grpc.keepalive_time_ms", _PING_MS),
+    ("grpc.keepalive_timeout_ms", _PING_MS),
+    ("grpc.http2.ping_timeout_ms", _PING_MS),
+    ("grpc.http2.max_pings_without_data", 0),
 )
 
 
@@ -55,31 +61,40 @@ class Call(Generic[T]):
     timeout: float | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class _Connection:
+    channel: Any
+    stub: Any
+    streams: Streams
+
+    def close(self) -> Any:
+        self.streams.close()
+        return self.channel.close()
+
+
 class _Transport:
-    def __init__(
-        self, module: Any, address: str, api_key: str | None, tls: TLS | None, timeout: float, streams: bool
-    ) -> None:
+    def __init__(self, address: str, api_key: str | None, tls: TLS | None, timeout: float, streams: bool) -> None:
         key = (api_key or "").strip()
         if not (key.isascii() and key.isprintable()):
             raise KeeplineError("The API key has characters that no key has.")
         self._metadata = (("authorization", f"Bearer {key}"),) if key else None
-        self._channel = (
-            module.secure_channel(address, tls.credentials(), _OPTIONS)
-            if tls
-            else module.insecure_channel(address, _OPTIONS)
-        )
-        self._stub = MemoryServiceStub(self._channel)
-        self._address = address
+        self._credentials = tls.credentials() if tls else None
+        self._address, self._wants_streams = address, streams
         # gRPC takes a deadline that is too far away for one that has passed.
-        self._timeout = timeout = min(timeout, _YEAR)
-        self._streams = Streams(partial(self._stub.Converse, metadata=self._metadata), timeout, wanted=streams)
+        self._timeout = min(timeout, _YEAR)
 
-    def close(self) -> Any:
-        self._streams.close()
-        return self._channel.close()
+    def _connect(self, module: Any) -> _Connection:
+        channel = (
+            module.secure_channel(self._address, self._credentials, _OPTIONS)
+            if self._credentials
+            else module.insecure_channel(self._address, _OPTIONS)
+        )
+        stub = MemoryServiceStub(channel)
+        converse = partial(stub.Converse, metadata=self._metadata)
+        return _Connection(channel, stub, Streams(converse, self._timeout, wanted=self._wants_streams))
 
-    def _unary(self, call: Call[Any], deadline: float) -> Any:
-        return getattr(self._stub, call.method)(
+    def _unary(self, connection: _Connection, call: Call[Any], deadline: float) -> Any:
+        return getattr(connection.stub, call.method)(
             call.request, timeout=deadline - time.monotonic(), metadata=self._metadata
         )
 
@@ -101,12 +116,19 @@ class _Transport:
 
 
 class Blocking(_Transport):
+    def __init__(self, address: str, api_key: str | None, tls: TLS | None, timeout: float, streams: bool) -> None:
+        super().__init__(address, api_key, tls, timeout, streams)
+        self._connection = self._connect(grpc)
+
+    def close(self) -> None:
+        self._connection.close()
+
     def run(self, call: Call[T]) -> T:
         deadline, attempt = self._deadline(call), 0
         while True:
             try:
-                response = None if attempt else self._streams.call(call.request)
-                return call.read(self._unary(call, deadline) if response is None else response)
+                response = None if attempt else self._connection.streams.call(call.request)
+                return call.read(self._unary(self._connection, call, deadline) if response is None else response)
             except grpc.RpcError as failure:
                 time.sleep(self._pause(failure, call, attempt := attempt + 1, deadline))
 
@@ -120,12 +142,39 @@ class Blocking(_Transport):
 
 
 class Awaiting(_Transport):
+    """An async channel serves only the event loop that made it, so each loop gets one at its first call."""
+
+    def __init__(self, address: str, api_key: str | None, tls: TLS | None, timeout: float, streams: bool) -> None:
+        super().__init__(address, api_key, tls, timeout, streams)
+        self._connections: dict[asyncio.AbstractEventLoop, _Connection] = {}
+        self._closed = False
+
+    async def close(self) -> None:
+        """The connections of other loops close once their calls have ended."""
+        self._closed = True
+        connection = self._connections.get(asyncio.get_running_loop())
+        self._connections.clear()
+        if connection:
+            await connection.close()
+
+    def _connection(self) -> _Connection:
+        if self._closed:
+            raise KeeplineError("The client is closed.", grpc.StatusCode.CANCELLED, "")
+        loop = asyncio.get_running_loop()
+        if (connection := self._connections.get(loop)) is None:
+            for other in list(self._connections):
+                if other.is_closed():
+                    self._connections.pop(other, None)
+            connection = self._connections[loop] = self._connect(grpc.aio)
+        return connection
+
     async def run(self, call: Call[T]) -> T:
         deadline, attempt = self._deadline(call), 0
         while True:
             try:
-                response = None if attempt else await self._streams.call_async(call.request)
-                return call.read(await self._unary(call, deadline) if response is None else response)
+                connection = self._connection()
+                response = None if attempt else await connection.streams.call_async(call.request)
+                return call.read(await self._unary(connection, call, deadline) if response is None else response)
             except grpc.RpcError as failure:
                 await asyncio.sleep(self._pause(failure, call, attempt := attempt + 1, deadline))
 

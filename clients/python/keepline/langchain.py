@@ -6,7 +6,7 @@ agent.invoke({"messages": [text]}, {"configurable": {"thread_id": "ticket-42"}})
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
@@ -14,12 +14,9 @@ from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import (
     AIMessage,
     AnyMessage,
-    BaseMessage,
-    HumanMessage,
     RemoveMessage,
     SystemMessage,
     ToolMessage,
-    convert_to_messages,
     convert_to_openai_messages,
 )
 from langchain_core.tools import BaseTool, StructuredTool
@@ -27,8 +24,10 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
+from keepline import _langchain_replay as replay
 from keepline import tools
 from keepline._client import AsyncClient, Client
+from keepline._errors import BudgetError
 from keepline._steps import Link, Steps, adapter_settings, run, run_async, tail
 from keepline._types import Json, SessionSettings
 
@@ -78,12 +77,14 @@ class KeeplineMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any]:
-        return handler(run(self._transport, self._fitted(request)))
+        fitted, note = run(self._transport, self._fitted(request))
+        return _noted(handler(fitted), note)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
-        return await handler(await run_async(self._transport, self._fitted(request)))
+        fitted, note = await run_async(self._transport, self._fitted(request))
+        return _noted(await handler(fitted), note)
 
     # A reply is stored here or with the next model call, not as it arrives: a reviewer may yet edit it.
     def after_agent(self, state: AgentState[Any], runtime: Any) -> Json | None:
@@ -99,38 +100,44 @@ class KeeplineMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             raise ValueError('Give KeeplineMiddleware a session_id, or the run {"configurable": {"thread_id": ...}}.')
         return self._thread(str(session_id)), self._settings | adapter_settings(configurable.get("keepline", {}))
 
-    def _fitted(self, request: ModelRequest[Any]) -> Steps[ModelRequest[Any]]:
+    def _fitted(self, request: ModelRequest[Any]) -> Steps[tuple[ModelRequest[Any], Json]]:
+        """The request to make, and a note for its reply."""
         thread, settings = self._current()
         messages, passing = _sort(request)
-        prompts = [request.system_message, *passing]
-        system = "\n\n".join(message.text for message in prompts if isinstance(message, SystemMessage))
+        prompts = [message for message in (request.system_message, *passing) if isinstance(message, SystemMessage)]
         documents = [
             {"id": "note", "text": message.text, "required": True}
             for message in passing
             if not isinstance(message, SystemMessage)
         ]
-        model = getattr(request.model, "model_name", None) or getattr(request.model, "model", None)
-        settings = {"model": model if isinstance(model, str) else None} | settings
-        settings |= {"system": system, "tools": _schemas(request)}
+        settings = {"model": _model_name(request.model)} | settings
+        schemas = _schemas(request)
+        build = partial(
+            thread.link.build, settings, system=replay.prompt_text(prompts), tools=schemas, documents=documents or None
+        )
 
-        context = None
-        if len(new := _after(thread.newest, messages)) <= _BATCH:
-            context = yield from thread.link.build(settings, append=_storable(new), documents=documents or None)
-        if context is None:
-            rest = yield from _catch_up(thread, settings, messages)
-            context = yield from thread.link.open_and_build(settings, append=rest, documents=documents or None)
+        new, steps = (yield from _unstored(thread, settings, messages)), replay.steps_to_replay(messages)
+        try:
+            context = yield from build(append=new, added_blocks=replay.reasoning(steps))
+        except BudgetError:
+            if len(steps) < 2:
+                raise
+            # Only the latest step is required.
+            steps = steps[-1:]
+            context = yield from build(append=new, added_blocks=replay.reasoning(steps))
         thread.newest = _last_id(messages)
 
-        first, *shown = convert_to_messages(context.messages)
-        return request.override(system_message=SystemMessage(first.content), messages=_as_given(shown, messages))
+        signed = "claude" in str(settings["model"]).lower() or "anthropic" in request.model._llm_type
+        (first, *shown), note = replay.replay(context.messages, schemas, steps, signed=signed)
+        system = replay.marked_system(first.content, prompts)
+        return request.override(system_message=system, messages=replay.with_cache_mark(shown, messages)), note
 
     def _finish(self, messages: Sequence[AnyMessage]) -> Steps[Json | None]:
         thread, settings = self._current()
-        new = _after(thread.newest, messages)
-        if rest := _storable(new) if len(new) <= _FEW else (yield from _catch_up(thread, settings, messages)):
+        if rest := (yield from _unstored(thread, settings, messages)):
             yield from thread.link.append(settings, rest)
         thread.newest = _last_id(messages)
-        if self._prune and (start := _turn_start(messages)):
+        if self._prune and (start := replay.turn_start(messages)):
             return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *messages[start:]]}
         return None
 
@@ -149,8 +156,21 @@ class KeeplineMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
         )
 
 
-def _catch_up(thread: _Thread, settings: Json, messages: Sequence[AnyMessage]) -> Steps[list[Json]]:
-    """Asks the log where it ends, and stores what it lacks except for the last batch, which is returned."""
+def _model_name(model: Any) -> str | None:
+    names = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
+    return next((name for name in names if name and isinstance(name, str)), None)
+
+
+def _noted(response: ModelResponse[Any], note: Json) -> ModelResponse[Any]:
+    for message in response.result:
+        if isinstance(message, AIMessage) and message.tool_calls:
+            message.response_metadata = message.response_metadata | note
+    return response
+
+
+def _unstored(thread: _Thread, settings: Json, messages: Sequence[AnyMessage]) -> Steps[list[Json]]:
+    """The last batch of what the log may lack. Any batches before it are stored."""
+    messages = _after(thread.newest, messages)
     if len(messages) > _FEW and (newest := (yield from tail(thread.link.id, 1))):
         messages = _after(newest[0].to_dict().get("id"), messages)
     new = _storable(messages)
@@ -163,6 +183,11 @@ def _catch_up(thread: _Thread, settings: Json, messages: Sequence[AnyMessage]) -
 def _sort(request: ModelRequest[Any]) -> tuple[list[AnyMessage], list[AnyMessage]]:
     """The conversation, with any edits by other middleware, and the messages that only this request has."""
     added = {message.id: message for message in request.messages}
+    if any(message.id not in added for message in request.state["messages"]):
+        raise ValueError(
+            "Another middleware took messages out of the request, but Keepline builds the context from the whole "
+            "log and would show them. Remove that middleware; to shorten the history, set max_raw_turns."
+        )
     messages = [added.pop(message.id, message) for message in request.state["messages"]]
     # The agent's answer to a malformed call joins the state only after this request.
     messages += [message for message in added.values() if isinstance(message, ToolMessage)]
@@ -179,10 +204,6 @@ def _after(message_id: str | None, messages: Sequence[AnyMessage]) -> Sequence[A
         if messages[position].id == message_id:
             return messages[position + 1 :]
     return messages
-
-
-def _turn_start(messages: Sequence[BaseMessage]) -> int:
-    return next((at for at in reversed(range(len(messages))) if isinstance(messages[at], HumanMessage)), 0)
 
 
 def _storable(messages: Sequence[AnyMessage]) -> list[Json]:
@@ -204,17 +225,6 @@ def _reply(message: AIMessage) -> Json:
     if not isinstance(message.content, str):
         item["metadata"] = {"content": message.content}
     return item
-
-
-def _as_given(shown: Sequence[BaseMessage], given: Sequence[AnyMessage]) -> list[Any]:
-    """Puts back this turn's own steps where they are unchanged: providers want their signed reasoning with them."""
-
-    def key(message: AIMessage) -> str:
-        return repr([(call["id"], call["name"], call["args"]) for call in message.tool_calls])
-
-    steps = {key(m): m for m in given[_turn_start(given) :] if isinstance(m, AIMessage) and m.tool_calls}
-    start = _turn_start(shown)
-    return [*shown[:start], *(steps.get(key(m), m) if isinstance(m, AIMessage) else m for m in shown[start:])]
 
 
 def _schemas(request: ModelRequest[Any]) -> list[Json]:

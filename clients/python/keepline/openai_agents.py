@@ -5,10 +5,8 @@ await Runner.run(agent, text, session=memory, run_config=memory.run_config())
 """
 
 import asyncio
-import json
+import inspect
 import secrets
-import warnings
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -17,7 +15,7 @@ from weakref import WeakKeyDictionary
 import agents
 from agents import Agent, FunctionTool, Handoff, RunConfig, RunContextWrapper, TResponseInputItem
 from agents.memory import await_session_mutation
-from agents.memory.session_settings import resolve_session_limit
+from agents.memory.session_settings import coerce_session_settings, resolve_session_limit
 from agents.models import get_default_model
 from agents.models.fake_id import FAKE_RESPONSES_ID
 from agents.models.openai_responses import Converter
@@ -32,20 +30,32 @@ from keepline._types import Context, Json, SessionSettings
 
 __all__ = ["KeeplineSession"]
 
+# With `run_config()` the runner need not read the log. It asks for this odd limit and gets only the probe, which
+# comes back unless the runner was given another session, or a wrapper such as `EncryptedSession` that drops it.
+_PROBE_LIMIT = 1_999_999_973
+_PROBE: Any = {"__enc__": 1, "v": 1, "kid": "keepline", "payload": "probe"}
+_ALTERNATIVE = "Remove it, or pass only `session=`, and the SDK will apply it to the whole log."
+
 
 class KeeplineSession:
     """The SDK's `Session`, kept in Keepline. It serves one run at a time, and is cheap to make for each.
 
     Alone it is a lossless log, which the runner reads whole. With `run_config()`, each model call gets a
-    context that fits the budget instead. `settings` are those of `Client.session`.
+    context that fits the budget instead. `settings` are those of `Client.session`, and `session_settings` the SDK's.
     """
 
-    session_settings: agents.SessionSettings | None = None
-
-    def __init__(self, client: Client | AsyncClient, session_id: str, **settings: Unpack[SessionSettings]) -> None:
+    def __init__(
+        self,
+        client: Client | AsyncClient,
+        session_id: str,
+        *,
+        session_settings: agents.SessionSettings | Json | None = None,
+        **settings: Unpack[SessionSettings],
+    ) -> None:
         if settings.get("profile") not in (None, "openai-responses"):
             raise TypeError("The SDK takes Responses items for every provider, so `profile` cannot be chosen.")
         self.session_id = session_id
+        self.session_settings = None if session_settings is None else coerce_session_settings(session_settings)
         # What the latest model call was shown, with its report.
         self.context: Context | None = None
         self._transport = client._transport
@@ -61,10 +71,10 @@ class KeeplineSession:
         # The agent whose step is under way: it has been given a context, and has saved nothing since.
         self._stepping: Agent[Any] | None = None
         self._newest: Any = None
-        # Agents that can be handed the run through an input filter, which may leave no trace of that in the log.
-        self._behind_filters: set[str] = set()
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
+        if limit == _PROBE_LIMIT:
+            return [_PROBE]
         limit = resolve_session_limit(limit, self.session_settings)
         if limit is not None and limit <= 0:
             return []
@@ -84,14 +94,12 @@ class KeeplineSession:
     def run_config(self, base: RunConfig | None = None) -> RunConfig:
         """`base`, with Keepline building each model call's input. A filter in `base` is applied after that."""
         base = base or RunConfig()
-        if base.session_input_callback:
-            raise TypeError("Keepline chooses the history, so `session_input_callback` cannot be set.")
+        self._check(base)
         return replace(
             base,
             call_model_input_filter=partial(self._filter, base),
-            session_input_callback=self._begin,
-            # The context comes from the server, so the runner need not read the log.
-            session_settings=agents.SessionSettings(limit=0),
+            session_input_callback=partial(self._begin, base),
+            session_settings=agents.SessionSettings(limit=_PROBE_LIMIT),
         )
 
     def tools(self, *, max_chars: int = tools.DEFAULT_MAX_CHARS) -> list[agents.Tool]:
@@ -110,7 +118,25 @@ class KeeplineSession:
         async with self._locks.setdefault(asyncio.get_running_loop(), asyncio.Lock()):
             return await run_async(self._transport, steps)
 
-    def _begin(self, history: list[TResponseInputItem], new: list[TResponseInputItem]) -> list[TResponseInputItem]:
+    def _check(self, config: RunConfig) -> None:
+        for name in ("session_input_callback", "handoff_input_filter", "nest_handoff_history"):
+            if getattr(config, name):
+                raise TypeError(f"Keepline chooses the history, so `{name}` would have no effect. {_ALTERNATIVE}")
+        if any(resolve_session_limit(None, one.session_settings) is not None for one in (config, self)):
+            raise TypeError(
+                "Keepline chooses the history, so the `limit` of SessionSettings would have no effect. "
+                f"{_ALTERNATIVE} `max_raw_turns` caps the turns that Keepline sends whole."
+            )
+
+    def _begin(
+        self, base: RunConfig, history: list[TResponseInputItem], new: list[TResponseInputItem]
+    ) -> list[TResponseInputItem]:
+        self._check(base)
+        if history != [_PROBE]:
+            raise TypeError(
+                "`run_config()` needs `session=` to be the KeeplineSession itself, not another or a wrapper such as "
+                "EncryptedSession, and needs its own `session_settings` left as they are."
+            )
         self._unsaved, self._ahead, self._stepping = list(new), [], None
         return new
 
@@ -149,13 +175,15 @@ class KeeplineSession:
             model = base.model or data.agent.model or get_default_model()
             name = model if isinstance(model, str) else getattr(model, "model", None)
             settings = {"model": name if isinstance(name, str) else None} | self._settings
-            handoffs = [item if isinstance(item, Handoff) else agents.handoff(item) for item in data.agent.handoffs]
-            settings |= {"system": data.model_data.instructions or "", "tools": await _schemas(data, handoffs)}
-            self.context = context = await await_session_mutation(self._run(self._build(settings)))
+            schemas = await _schemas(data, await _handoffs(data))
+            steps = self._build(settings, data.model_data.instructions or "", schemas)
+            self.context = context = await await_session_mutation(self._run(steps))
             self._stepping = data.agent
-            self._behind_filters = {h.agent_name for h in handoffs if h.input_filter or base.handoff_input_filter}
             system, *items = context.messages
-            data = replace(data, model_data=ModelInputData(list(map(_restored, items)), system["content"]))
+            items = list(map(_restored, items))
+            if base.reasoning_item_id_policy == "omit":
+                items = [_without_id(item) if item.get("type") == "reasoning" else item for item in items]
+            data = replace(data, model_data=ModelInputData(items, system["content"]))
         if base.call_model_input_filter is None:
             return data.model_data
         filtered = base.call_model_input_filter(data)
@@ -165,9 +193,6 @@ class KeeplineSession:
         """An agent that is used as a tool inherits the run's config, but its conversation is not the session's."""
         if self._unsaved:
             return True
-        if data.agent.name in self._behind_filters:
-            warnings.warn("After a handoff's input filter, Keepline still shows the whole log.", stacklevel=1)
-            return True
         if self._stepping:
             return data.agent is self._stepping
         if not data.model_data.input or (self._newest is not None and _leads_to(self._newest, data)):
@@ -175,12 +200,10 @@ class KeeplineSession:
         # A paused run may have been resumed in another process, or this may be a resumed inner agent.
         return any(_leads_to(item, data) for item in await self.get_items(1))
 
-    def _build(self, settings: Json) -> Steps[Context]:
+    def _build(self, settings: Json, system: str, schemas: list[Any]) -> Steps[Context]:
         new, self._unsaved = self._unsaved, []
-        append = _storable(new)
         try:
-            context = yield from self._link.build(settings, append=append)
-            context = context or (yield from self._link.open_and_build(settings, append=append))
+            context = yield from self._link.build(settings, append=_storable(new), system=system, tools=schemas)
         except BudgetError as error:
             self._ahead += new if error.stored else []
             raise
@@ -190,9 +213,7 @@ class KeeplineSession:
 
 def _leads_to(newest: Any, data: CallModelData[Any]) -> bool:
     """Whether a model call continues a log that ends in `newest`."""
-    # Nested handoff history replaces the handoff itself in the input.
-    handed_over = newest.get("output") == json.dumps({"assistant": data.agent.name})
-    return handed_over or any(_same(newest, item) for item in reversed(data.model_data.input))
+    return any(_same(newest, item) for item in reversed(data.model_data.input))
 
 
 def _same(one: Any, other: Any) -> bool:
@@ -200,8 +221,26 @@ def _same(one: Any, other: Any) -> bool:
     return all(one.get(key) == other.get(key) for key in ("type", "role", "call_id", "content", "output"))
 
 
+async def _handoffs(data: CallModelData[Any]) -> list[Handoff[Any, Any]]:
+    """Those that the model is offered. Signed reasoning depends on the tools, so a disabled one must not count."""
+    offered = []
+    for item in data.agent.handoffs:
+        handoff = item if isinstance(item, Handoff) else agents.handoff(item)
+        if handoff.input_filter or handoff.nest_handoff_history:
+            name = "input_filter" if handoff.input_filter else "nest_handoff_history"
+            raise TypeError(
+                f"Keepline builds every agent's context from the whole log, so the `{name}` of the handoff to "
+                f"{handoff.agent_name} would hide nothing. {_ALTERNATIVE}"
+            )
+        check = handoff.is_enabled
+        enabled = check(RunContextWrapper(data.context), data.agent) if callable(check) else check
+        if await enabled if inspect.isawaitable(enabled) else enabled:
+            offered.append(handoff)
+    return offered
+
+
 async def _schemas(data: CallModelData[Any], handoffs: list[Handoff[Any, Any]]) -> list[Any]:
-    """Everything besides messages that the request spends tokens on. Disabled handoffs are counted too."""
+    """Everything besides messages that the request spends tokens on."""
     agent = data.agent
     enabled = await agent.get_all_tools(RunContextWrapper(data.context))
     schemas: list[Any] = list(Converter.convert_tools(enabled, handoffs, allow_opaque_tool_search_surface=True).tools)
@@ -212,12 +251,18 @@ async def _schemas(data: CallModelData[Any], handoffs: list[Handoff[Any, Any]]) 
     return schemas
 
 
-def _storable(items: Iterable[Any]) -> list[Any]:
+def _storable(items: list[Any]) -> list[Any]:
     """Models other than OpenAI's give every item one placeholder id, and a context drops repeated ids."""
+    if any("__enc__" in item for item in items):
+        raise TypeError("Keepline has to read the messages, so EncryptedSession cannot wrap it. Encrypt the database.")
     return [
         {**item, "id": FAKE_RESPONSES_ID + secrets.token_hex(8)} if item.get("id") == FAKE_RESPONSES_ID else item
         for item in items
     ]
+
+
+def _without_id(item: Json) -> Json:
+    return {key: value for key, value in item.items() if key != "id"}
 
 
 def _restored(item: Json) -> Any:

@@ -1,4 +1,4 @@
-import { batch, fromSettings, known, named, numberOf, plain, revision, toSettings, write } from "./convert.js";
+import { batch, fromSettings, json, known, named, numberOf, plain, revision, toSettings, write } from "./convert.js";
 import * as pb from "./gen/keepline/v1/memory_pb.js";
 import { type CallOptions, type ClientOptions, Transport } from "./transport.js";
 import type * as types from "./types.js";
@@ -94,7 +94,19 @@ export class Session {
 
   /** Stores `append`, then builds the next prompt. Throws `BudgetError` if what is required cannot fit. */
   async buildContext(options: types.BuildOptions = {}): Promise<types.Context> {
-    const { append, documents, mode, profile, requestId, expectedRevision, timeoutMs, signal, ...rest } = options;
+    const {
+      append,
+      tools,
+      addedBlocks,
+      documents,
+      mode,
+      profile,
+      requestId,
+      expectedRevision,
+      timeoutMs,
+      signal,
+      ...rest
+    } = options;
     const appends = Array.isArray(append) ? append.length > 0 : append !== undefined;
     const request = {
       ...known(pb.BuildContextRequestSchema, rest),
@@ -102,6 +114,8 @@ export class Session {
       ...revision({ expectedRevision }),
       sessionId: this.id,
       documents: documents && { items: documents.map((document) => known(pb.DocumentSchema, document)) },
+      addedBlocksJson: addedBlocks && json(addedBlocks),
+      toolsJson: tools && json(tools),
       mode: numberOf(pb.ModeSchema, mode),
       profile: numberOf(pb.ProfileSchema, profile),
       encoding: pb.Encoding.JSON,
@@ -177,9 +191,12 @@ export class Session {
     return (await this.#transport.call(rpc.consolidate, { sessionId: this.id }, { timeoutMs, signal })).consolidatedSeq;
   }
 
-  /** Checks a draft reply, or one sentence of it, before the user sees it. */
-  async checkReply(draft: string, options?: CallOptions): Promise<types.Verdict> {
-    const reply = await this.#transport.call(rpc.checkReply, { sessionId: this.id, draft }, options);
+  /** Checks a draft reply, or one sentence of it, before the user sees it. `system` is as in `buildContext`. */
+  async checkReply(
+    draft: string,
+    { system, ...options }: CallOptions & { system?: string } = {},
+  ): Promise<types.Verdict> {
+    const reply = await this.#transport.call(rpc.checkReply, { sessionId: this.id, draft, system }, options);
     const verdict = plain<types.Verdict>(pb.CheckReplyResponseSchema, reply);
     const points = [...draft];
     for (const finding of verdict.findings) {

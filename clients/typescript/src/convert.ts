@@ -39,7 +39,7 @@ export function numberOf(schema: DescEnum, name: string | undefined): number | u
   return schema.values[known.indexOf(name) + 1].number;
 }
 
-function json(value: unknown): string {
+export function json(value: unknown): string {
   try {
     return JSON.stringify(value);
   } catch (error) {

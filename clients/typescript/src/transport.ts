@@ -31,6 +31,8 @@ export interface CallOptions {
 
 const MAX_REQUEST_BYTES = 64 * 2 ** 20;
 const ATTEMPTS = 6;
+// A connection that drops its traffic without closing is noticed only by a ping that gets no answer.
+const KEEPALIVE = { pingIntervalMs: 10_000, pingTimeoutMs: 10_000 };
 
 export class Transport {
   readonly #address: string;
@@ -48,7 +50,7 @@ export class Transport {
       throw new KeeplineError(`The address must be HOST:PORT, not "${address}". For TLS, pass the option \`tls\`.`);
     }
     this.#address = address;
-    this.#connection = new Http2SessionManager(baseUrl, undefined, tls);
+    this.#connection = new Http2SessionManager(baseUrl, KEEPALIVE, tls);
     this.#connect = createGrpcTransport({ baseUrl, sessionManager: this.#connection });
     this.#headers = key ? { authorization: `Bearer ${key}` } : {};
     this.#timeoutMs = timeoutMs;
@@ -108,6 +110,13 @@ function checked<I extends DescMessage>(schema: I, fields: MessageInitShape<I>):
     size = toBinary(schema, request).length;
   } catch (error) {
     throw new KeeplineError(`Invalid ${schema.name}: ${(error as Error).message}`);
+  }
+  // Protobuf would write every lone surrogate as U+FFFD, so two ids would name one session.
+  for (const [name, field] of Object.entries(request)) {
+    const value = name === "scope" ? (field as { value?: unknown }).value : name.endsWith("Id") && field;
+    if (typeof value === "string" && /\p{Surrogate}/u.test(value)) {
+      throw new KeeplineError(`The id ${JSON.stringify(value)} has a lone surrogate, which UTF-8 cannot hold.`);
+    }
   }
   if (size > MAX_REQUEST_BYTES) {
     const message = `${size.toLocaleString("en")} bytes in a request is past the limit of 64 MiB. Nothing was stored.`;

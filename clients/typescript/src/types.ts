@@ -70,6 +70,11 @@ export interface SessionOptions extends Partial<Settings>, CheckedOptions {
 
 export interface BuildOptions extends WriteOptions {
   append?: Message | readonly Message[];
+  /** `system` and `tools` replace the session's for this call only, so that several agents can share it. */
+  system?: string;
+  tools?: Readonly<Settings["tools"]>;
+  /** Content blocks that you will add to the request yourself. They are only counted. */
+  addedBlocks?: readonly object[];
   /** Kept for the rest of this turn. */
   documents?: readonly Document[];
   maxInputTokens?: number;

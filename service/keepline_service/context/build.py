@@ -64,26 +64,28 @@ def build(
         recall = supplied.recall
         ledger = state.ledger.updated(tail.messages) if config.remembers else state.ledger
         checkpoint = policy.choose_checkpoint(config, tail, supplied.history, ledger, recall, cache)
+        checkpoint = replace(checkpoint, outgrown_at=tail.history_tokens + config.budget)
         layout = lay_out(config, tail, checkpoint, recall, cache, last_try=True)
-        state = replace(state, ledger=ledger, recall=None)
+        state = replace(state, ledger=ledger).with_recall(config.fingerprint, tail.user_seq, None)
         if recall and recall.lines:
             recall = replace(recall, lines=layout.recalled, checkpoint=checkpoint)
         else:
-            state = state.with_checkpoint(checkpoint, config.own_fingerprint)
+            state = state.with_checkpoint(checkpoint, tail.history_tokens)
 
-    if recall is None and config.recalls and (renewed or layout.turn_has_just_begun):
+    # An agent that takes over in the middle of a turn needs what was recalled for the one before it.
+    another_recalled = any(one.user_seq == tail.user_seq for one in state.recalls)
+    if recall is None and config.recalls and (renewed or layout.turn_has_just_begun or another_recalled):
         spare, most = policy.room_for_recall(layout)
         return NeedRecall(layout.checkpoint, spare, most, state)
     if supplied.recall and recall and recall.lines:
-        state = replace(state, recall=recall)
+        state = state.with_recall(config.fingerprint, tail.user_seq, recall)
     before = stored.checkpoint_for(config.fingerprint)
     return write_out(layout, state, recall, stepped=supplied.history is not None and _moved(before, layout.checkpoint))
 
 
 def _recall_of_this_turn(config: BuildConfig, tail: LogTail, state: BuildState) -> Recall | None:
-    recall = state.recall
-    current = recall and (recall.user_seq, recall.fingerprint) == (tail.user_seq, config.fingerprint)
-    return recall if current and config.recalls else None
+    current = (one for one in state.recalls if (one.user_seq, one.fingerprint) == (tail.user_seq, config.fingerprint))
+    return next(current, None) if config.recalls else None
 
 
 def _need_history(

@@ -5,6 +5,7 @@ from hashlib import blake2b
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from keepline_service.context.blocks import NOTICE, Line, LineWriter
 from keepline_service.context.exchanges import is_system_pin
@@ -12,7 +13,7 @@ from keepline_service.context.profiles import profile_for
 from keepline_service.context.profiles.base import Profile
 from keepline_service.errors import BudgetError
 from keepline_service.formats import to_json
-from keepline_service.model import Json, Message, Settings
+from keepline_service.model import Json, Message, Opaque, Settings
 from keepline_service.tokens import Meter
 
 # By default a result may take half the budget, and never has to be shorter than this.
@@ -43,13 +44,11 @@ class BuildConfig(Struct, frozen=True):
     raw_turns: int
     # A checkpoint is followed only by a config with the same fingerprint.
     fingerprint: bytes
-    # That of the session's own settings, which differs when this config has a call's overrides.
-    own_fingerprint: bytes
+    # The model signs its reasoning together with the text before it, in whichever form that is sent.
+    binds_reasoning: bool
 
     @classmethod
-    def of(
-        cls, settings: Settings, pins: Sequence[Message], meter: Meter, own: "BuildConfig | None" = None
-    ) -> "BuildConfig":
+    def of(cls, settings: Settings, pins: Sequence[Message], meter: Meter) -> "BuildConfig":
         profile, writer = profile_for(settings), LineWriter(meter)
         tools = [profile.tool(schema) for schema in settings.tools]
         system = "\n\n".join([*pinned_texts(settings, pins), NOTICE])
@@ -83,7 +82,7 @@ class BuildConfig(Struct, frozen=True):
             result_limit=result_limit,
             raw_turns=raw_turns,
             fingerprint=fingerprint,
-            own_fingerprint=own.fingerprint if own else fingerprint,
+            binds_reasoning=profile.binds_reasoning or profile_for(replace(settings, profile=None)).binds_reasoning,
         )
 
     @property
@@ -97,6 +96,11 @@ class BuildConfig(Struct, frozen=True):
     @property
     def pinned_tokens(self) -> int:
         return self.system_tokens + self.tool_tokens + sum(map(self.meter.message, self.pins))
+
+    def leaving_room_for(self, blocks: list[Json]) -> "BuildConfig":
+        """The fingerprint stays, so the checkpoint is followed for as long as it fits."""
+        tokens = sum([self.meter.opaque(Opaque("chat", block, reasoning=True)) for block in blocks])
+        return replace(self, room=self.room - tokens)
 
     def check_pins(self) -> None:
         if self.pinned_tokens > self.budget:

@@ -10,7 +10,8 @@ from keepline_service.context.blocks import Tally, write
 from keepline_service.context.layout import Layout
 from keepline_service.context.rendering import RenderedExchange, stand_ins
 from keepline_service.context.report import KEPT_FREE, Omission, Report, Zones, condense, ranges_without
-from keepline_service.context.state import BuildState, Recall
+from keepline_service.context.signing import Signing, after_build
+from keepline_service.context.state import MAX_AGENTS, BuildState, Recall
 from keepline_service.model import Json, Mode
 
 
@@ -30,14 +31,14 @@ def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepp
     out_of_view = _out_of_view(layout)
     omissions = _omissions(layout, out_of_view, recalled)
 
-    unsigned_before = 0
-    if profile.binds_reasoning:
+    signing = None
+    if config.binds_reasoning:
         state = _note_prefix(layout, state, [window.block, turn_block, turn_at if turn_block else 0], omissions)
-        unsigned_before = state.reasoning_from
+        signing = state.signings[-1]
     wire = window.wire
-    if memory_at or turn_block or unsigned_before:
+    if memory_at or turn_block or signing:
         inserted = [(memory_at, window.block if memory_at else ""), (turn_at, turn_block)]
-        wire = _wire(layout, inserted, unsigned_before, omissions)
+        wire = _wire(layout, inserted, signing, omissions)
     opening, closing = stand_ins(*window.ends)
     if opening:
         wire = [profile.user_text(opening), *wire]
@@ -85,14 +86,16 @@ def _block_places(layout: Layout) -> tuple[int, int]:
     return memory_at, turn_at
 
 
-def _wire(layout: Layout, blocks: list[tuple[int, str]], unsigned_before: int, omissions: list[Omission]) -> list[Json]:
+def _wire(
+    layout: Layout, blocks: list[tuple[int, str]], signing: Signing | None, omissions: list[Omission]
+) -> list[Json]:
     """The window's messages with the blocks in their places, and without reasoning that was signed under other text."""
     profile = layout.config.profile
     pieces = []
     for one in layout.window.rendered:
-        if one.has_reasoning and (seq := one.exchange.seq) < unsigned_before:
+        if one.has_reasoning and signing and not signing.covers(seq := one.exchange.seq):
             omissions.append(Omission("provider_content", "left_out", "the text before it has changed", seq, seq))
-            pieces.append(profile.without_reasoning(one.wire))
+            pieces.append([item for item in profile.without_reasoning(one.wire) if item.get("type") != "reasoning"])
         else:
             pieces.append(one.wire)
     for place, text in reversed(blocks):
@@ -156,10 +159,9 @@ def _note_prefix(layout: Layout, state: BuildState, blocks: list[object], omissi
     unanswered = [note.first_seq for note in omissions if note.effect == "stand_in" and note.first_seq < last]
     shape = [checkpoint.fingerprint, blocks, checkpoint.start, checkpoint.keep, checkpoint.limits, unanswered]
     prefix = blake2b(msgspec.msgpack.encode(shape), digest_size=12).digest()
-    if prefix == state.prefix:
-        return state
     # A history that was appended whole, and is sent as it came, has the text that its reasoning was signed under.
     as_it_came = (
-        not state.prefix and not any(blocks) and not checkpoint.limits and not unanswered and checkpoint.start == 1
+        not state.signings and not any(blocks) and not checkpoint.limits and not unanswered and checkpoint.start == 1
     )
-    return replace(state, prefix=prefix, reasoning_from=0 if as_it_came else layout.tail.last_seq + 1)
+    signings = after_build(state.signings, checkpoint.fingerprint, prefix, 0 if as_it_came else layout.tail.last_seq)
+    return replace(state, signings=signings[-MAX_AGENTS:])

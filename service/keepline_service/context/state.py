@@ -6,10 +6,13 @@ from msgspec.structs import replace
 from keepline_service.context.blocks import Line
 from keepline_service.context.ledger import Ledger
 from keepline_service.context.report import Omission
+from keepline_service.context.signing import Signing
 from keepline_service.model import Document, Fact, FactRef, Message, Summary
 
 # A tail always has so many of the latest messages, because the rules read a new one together with them.
 EARLIER = 6
+# So many configs, such as agents with prompts of their own, can each keep a checkpoint on one session.
+MAX_AGENTS = 8
 
 
 class Checkpoint(Struct, frozen=True, array_like=True):
@@ -37,6 +40,8 @@ class Checkpoint(Struct, frozen=True, array_like=True):
     first_fact: int = 0
     # The facts from the user's other sessions that existed when it was taken.
     shared_facts: frozenset[FactRef] = frozenset()
+    # When the history has this many tokens, it has grown by a whole budget since.
+    outgrown_at: int = 0
 
     def has_message(self, seq: int) -> bool:
         return seq >= self.start or seq in self.keep
@@ -71,30 +76,30 @@ class Recall(Struct, frozen=True, array_like=True):
 class BuildState(Struct, frozen=True, array_like=True):
     """It is stored with the session, so that every replica sends the same bytes."""
 
-    # One for the session's own settings, and perhaps one for the latest per-call override.
+    # Checkpoints, recalls and signings each have at most one entry for a fingerprint, and the newest comes last.
     checkpoints: tuple[Checkpoint, ...] = ()
-    recall: Recall | None = None
+    recalls: tuple[Recall, ...] = ()
     ledger: Ledger = Ledger()
-    # For providers that sign reasoning together with the text before it: a digest of that text's shape, and the
-    # first seq that was signed since it last changed.
-    prefix: bytes = b""
-    reasoning_from: int = 0
+    signings: tuple[Signing, ...] = ()
 
     @property
     def in_use(self) -> tuple[Checkpoint, ...]:
         """Every checkpoint that a later build may follow."""
-        lean = self.recall and self.recall.checkpoint
-        return (*self.checkpoints, lean) if lean else self.checkpoints
+        return (*self.checkpoints, *(one.checkpoint for one in self.recalls if one.checkpoint))
 
     def checkpoint_for(self, fingerprint: bytes) -> Checkpoint | None:
         return next((one for one in self.checkpoints if one.fingerprint == fingerprint), None)
 
-    def with_checkpoint(self, new: Checkpoint, own_fingerprint: bytes) -> "BuildState":
-        """Each checkpoint keeps its messages in the tail, so one for an override that has fallen behind is dropped."""
+    def with_checkpoint(self, new: Checkpoint, history_tokens: int) -> "BuildState":
+        """Each checkpoint keeps its messages in the tail, so another's goes once it is both old and outgrown."""
         others = [one for one in self.checkpoints if one.fingerprint != new.fingerprint]
-        own = [one for one in others if one.fingerprint == own_fingerprint]
-        overrides = [one for one in others if one.fingerprint != own_fingerprint and one.at_seq >= new.start]
-        return replace(self, checkpoints=(*own, *overrides[-1:], new))
+        useful = [one for one in others if one.at_seq >= new.start or history_tokens < one.outgrown_at]
+        return replace(self, checkpoints=(*useful, new)[-MAX_AGENTS:])
+
+    def with_recall(self, fingerprint: bytes, user_seq: int, new: Recall | None) -> "BuildState":
+        """Replaces one config's recall, and drops those of earlier turns."""
+        others = tuple(one for one in self.recalls if one.fingerprint != fingerprint and one.user_seq == user_seq)
+        return replace(self, recalls=(*others, new)[-MAX_AGENTS:] if new else others)
 
 
 class LogTail(Struct, frozen=True):

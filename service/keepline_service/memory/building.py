@@ -14,14 +14,15 @@ from keepline_service.context.cache import BuildCache
 from keepline_service.context.documents import measure
 from keepline_service.context.output import Built
 from keepline_service.errors import BudgetError, InvalidError
+from keepline_service.formats import to_json
 from keepline_service.memory import appending
 from keepline_service.memory.appending import Appended, Batch
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.history import read_history
 from keepline_service.memory.pending_write import PendingWrite, StaleError
 from keepline_service.memory.recalling import recall_for
-from keepline_service.memory.session import Overrides, Session
-from keepline_service.model import Document, Ref
+from keepline_service.memory.session import Overrides, Session, pinned_chars
+from keepline_service.model import Document, Json, Ref
 from keepline_service.store.database import Db
 
 # Rendering a stored message is light work beside reading one, so it takes this much more to leave the event loop.
@@ -36,6 +37,8 @@ class Request:
     documents: list[Document] | None = None
     overrides: Overrides = ()
     trial: bool = False
+    # What the caller will add to the request, and so needs room for.
+    added_blocks: list[Json] | None = None
 
 
 @dataclass(slots=True)
@@ -56,6 +59,7 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Response:
     limits.at_most(chars, limits.DOCUMENT_CHARS, "characters in documents")
 
     async def edit(db: Db, pending: PendingWrite, missed: bool) -> Appended | None:
+        await _check_pins(pending.session, request.overrides)
         appended = None
         if request.batch:
             appended = await appending.stage(
@@ -98,9 +102,18 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Response:
         return Response(context, session.revision, appended)
 
 
+async def _check_pins(session: Session, overrides: Overrides) -> None:
+    """A call's own prompt and tools are refused as OpenSession refuses them: before anything is stored."""
+    if chars := pinned_chars(overrides):
+        config = session.configs.get(overrides) or await offload(chars, partial(session.config, overrides))
+        config.check_pins()
+
+
 async def _context(memory: Memory, session: Session, request: Request) -> Built:
     await session.read_shared(memory.pool)
     config, tail, state, cache = session.config(request.overrides), session.tail, session.state, session.cache
+    if added := request.added_blocks:
+        config = await offload(len(to_json(added)), partial(config.leaving_room_for, added))
     if unmeasured := sum([len(document.text) for document in tail.documents if document.meter != config.meter.name]):
         tail = replace(tail, documents=await offload(unmeasured, partial(measure, tail.documents, config)))
 

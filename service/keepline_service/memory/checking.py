@@ -31,13 +31,15 @@ _LEAST_SHARE_OF_BEST_SCORE = 0.3
 _MAX_SEARCHES = 40
 
 
-async def check_reply(memory: Memory, ref: Ref, draft: str) -> tuple[Action, list[Finding]]:
+async def check_reply(memory: Memory, ref: Ref, draft: str, system: str | None = None) -> tuple[Action, list[Finding]]:
+    """`system` takes the place of the session's system prompt."""
+    limits.at_most(len(system or ""), limits.SETTINGS_CHARS, "characters in system")
     limits.at_most(len(draft), limits.DRAFT_CHARS, "characters in a draft")
     async with memory.lock(ref) as locked:
         session = await locked.current()
         wanted, pays = await offload(len(draft) * 10, lambda: (needles(draft), claims_payout(draft)))
         needs_evidence = wanted or pays or session.settings.guards
-        findings = await _findings(memory, session, draft, wanted, pays=pays) if needs_evidence else []
+        findings = await _findings(memory, session, draft, system, wanted, pays=pays) if needs_evidence else []
     action: Action = "block" if any(f.action == "block" for f in findings) else "review" if findings else "allow"
     metrics.verdicts.labels(action).inc()
     if findings:
@@ -46,9 +48,12 @@ async def check_reply(memory: Memory, ref: Ref, draft: str) -> tuple[Action, lis
     return action, findings
 
 
-async def _findings(memory: Memory, session: Session, draft: str, wanted: list[str], *, pays: bool) -> list[Finding]:
+async def _findings(
+    memory: Memory, session: Session, draft: str, system: str | None, wanted: list[str], *, pays: bool
+) -> list[Finding]:
     await session.read_shared(memory.pool)
-    tail, settings = session.tail, session.settings
+    tail = session.tail
+    settings = session.settings if system is None else replace(session.settings, system=system)
     recent, facts = await _recent(memory, session)
     pins = "\n\n".join(pinned_texts(settings, session.pins))
     evidence = Evidence(pins, recent, tail.last_turn, facts + tail.shared, tail.documents, to_json(settings.state))
@@ -117,7 +122,7 @@ def _work(draft: str, evidence: Evidence) -> int:
     messages = chain(evidence.messages, *history.elsewhere.values())
     # The classifier reads the draft and what staff wrote. The rest is only scanned.
     size = sum([len(message.body) * (40 if message.by_operator else 1) for message in messages]) // 4
-    return size + 10 * (len(draft) + sum([len(fact.value) for fact, _ in history.facts]))
+    return size + len(evidence.pins) + 10 * (len(draft) + sum([len(fact.value) for fact, _ in history.facts]))
 
 
 async def _recent(memory: Memory, session: Session) -> tuple[list[Message], list[Fact]]:

@@ -6,22 +6,20 @@ from collections.abc import Sequence
 import msgspec
 
 from keepline_service import limits
-from keepline_service.context.profiles import profile_for
 from keepline_service.context.projection import validate_projection
 from keepline_service.errors import InvalidError
 from keepline_service.facts.patterns import validate
 from keepline_service.facts.types import REMARK, UPDATE, fact_types
-from keepline_service.formats import read_tool, to_json
+from keepline_service.formats import to_json
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.pending_write import PendingWrite
+from keepline_service.memory.tool_schemas import with_tools_read
 from keepline_service.model import EPOCH, FactType, Json, Ref, Settings
 from keepline_service.store import sessions
 from keepline_service.store.database import Row
 
 # The worker is called when the history past the watermark takes this share of the room.
 _DUE_SHARE = 0.6
-_TOOL_NAME = re.compile("[A-Za-z0-9_-]{1,128}")
-_GEMINI_TOOL_NAME = re.compile("[A-Za-z0-9_.:-]{1,128}")
 _TYPE_KEY = re.compile("[a-z][a-z0-9_]{0,63}")
 
 
@@ -93,12 +91,7 @@ def _merged(old: Settings, changes: Json) -> Settings:
     _check_fact_types(settings.fact_types)
     for expression in filter(None, changes.get("projections", {}).values()):
         validate_projection(expression)
-    tools = list(map(read_tool, settings.tools))
-    valid = _GEMINI_TOOL_NAME if profile_for(settings).name == "gemini" else _TOOL_NAME
-    for name in (tool["function"]["name"] for tool in tools if "function" in tool):
-        if not valid.fullmatch(name):
-            raise InvalidError(f"The provider would refuse the tool name {name!r}. It must match {valid.pattern}")
-    return msgspec.structs.replace(settings, tools=tools)
+    return with_tools_read(settings)
 
 
 def _check_fact_types(custom: Sequence[FactType]) -> None:

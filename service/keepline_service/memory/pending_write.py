@@ -114,7 +114,7 @@ class PendingWrite:
             said = [fact.origin_seq for fact in changed if fact.source != "tool"]
             self.forget_checkpoints(lambda one: one.shows(refs) or any(map(one.may_summarise, said)))
             if said:
-                self.set_state(replace(self.state, recall=None))
+                self.set_state(replace(self.state, recalls=()))
         self._needs_trimming |= not self.state.checkpoints
 
     def forget_checkpoints(self, is_outdated: Callable[[Checkpoint], bool] = lambda _: True) -> None:
@@ -122,7 +122,7 @@ class PendingWrite:
         state = self.state
         if any(map(is_outdated, state.in_use)):
             kept = tuple(one for one in state.checkpoints if not is_outdated(one))
-            self.set_state(replace(state, checkpoints=kept, recall=None))
+            self.set_state(replace(state, checkpoints=kept, recalls=()))
 
     def set_state(self, state: BuildState, history: History | None = None) -> None:
         """`history` is what a new checkpoint was chosen from."""

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from keepline_service.context.signing import after_rewind
 from keepline_service.context.state import EARLIER
 from keepline_service.errors import InvalidError
 from keepline_service.facts.merge import undo
@@ -85,6 +86,6 @@ async def _undo_messages(db: Db, pending: PendingWrite, seq: int) -> None:
     pending.set_pinned([pinned for pinned in session.pinned if pinned <= seq])
     pending.forget_checkpoints(lambda checkpoint: checkpoint.at_seq > seq)
     state = pending.state
-    recall = state.recall if state.recall and state.recall.user_seq <= seq else None
-    reasoning_from = min(state.reasoning_from, seq + 1)
-    pending.set_state(replace(state, recall=recall, ledger=state.ledger.until(seq), reasoning_from=reasoning_from))
+    recalls = tuple(one for one in state.recalls if one.user_seq <= seq)
+    signings = after_rewind(state.signings, seq)
+    pending.set_state(replace(state, recalls=recalls, ledger=state.ledger.until(seq), signings=signings))

@@ -9,10 +9,12 @@ from msgspec.structs import replace
 
 from keepline_service.context.cache import BuildCache
 from keepline_service.context.config import BuildConfig
-from keepline_service.context.state import BuildState, LogTail
-from keepline_service.errors import NotFoundError
+from keepline_service.context.state import MAX_AGENTS, BuildState, LogTail
+from keepline_service.errors import InvalidError, NotFoundError
 from keepline_service.facts.live import LiveFact, LiveFacts
 from keepline_service.facts.types import FactTypes, fact_types
+from keepline_service.formats import from_json
+from keepline_service.memory.tool_schemas import with_tools_read
 from keepline_service.model import Document, Fact, Message, Ref, Settings
 from keepline_service.recall.postings import Entries
 from keepline_service.store import facts as fact_store
@@ -22,7 +24,7 @@ from keepline_service.store.database import Db, Row
 from keepline_service.tokens import Meter
 
 Meters = Callable[[str], Meter]
-# Per-call replacements for settings, as (name, value) pairs.
+# Per-call replacements for settings, as (name, value) pairs. "tools" is JSON text, so that the pairs can be a key.
 Overrides = tuple[tuple[str, Any], ...]
 
 read_settings = msgspec.json.Decoder(Settings).decode
@@ -32,7 +34,7 @@ _read_state = msgspec.msgpack.Decoder(BuildState).decode
 _MESSAGE_BYTES, _SESSION_BYTES = 1500, 8000
 # A session with many facts has its slots read once it has shown that it stays in this cache.
 _BLIND_READS, _MAX_SLOTS = 8, 50_000
-_CONFIGS_KEPT = 4
+_CONFIGS_KEPT = 2 * MAX_AGENTS
 
 
 @dataclass(slots=True, eq=False)
@@ -82,10 +84,11 @@ class Session:
     def size(self) -> int:
         tail, state = self.tail, self.state
         size = _SESSION_BYTES + self.message_bytes + 6 * len(self.settings_json)
+        size += 6 * sum(map(pinned_chars, list(self.configs)))
         size += 600 * (len(tail.facts) + len(tail.shared)) + 80 * len(self.slots or ())
         size += 2000 * (len(self.live) + len(self.live_shared))
         size += 400 * sum([len(one.lines) for one in state.in_use]) + 400 * len(state.ledger.entries)
-        size += (400 * len(state.recall.lines) if state.recall else 0) + 2 * self.cache.cut_chars
+        size += 400 * sum([len(one.lines) for one in state.recalls]) + 2 * self.cache.cut_chars
         size += sum([2 * len(document.text) for document in tail.documents])
         size += self.unindexed[2].nbytes if self.unindexed else 0
         return size + (bytes_of(self.evidence[1]) + 600 * len(self.evidence[2]) if self.evidence else 0)
@@ -94,14 +97,20 @@ class Session:
         if (config := self.configs.get(overrides)) is None:
             if len(self.configs) >= _CONFIGS_KEPT:
                 self.configs.clear()
-            settings = replace(self.settings, **dict(overrides))
-            config = self.configs[overrides] = self.config_for(
-                settings, self.pins, self.config() if overrides else None
-            )
+            config = self.configs[overrides] = self.config_for(self.settings_with(overrides), self.pins)
         return config
 
-    def config_for(self, settings: Settings, pins: list[Message], own: BuildConfig | None = None) -> BuildConfig:
-        return BuildConfig.of(settings, pins, self.meters(settings.model), own)
+    def settings_with(self, overrides: Overrides) -> Settings:
+        given = dict(overrides)
+        if "tools" not in given:
+            return replace(self.settings, **given)
+        given["tools"] = from_json(given["tools"], "tools_json")
+        if not isinstance(given["tools"], list):
+            raise InvalidError("tools_json must be a JSON array of tool schemas")
+        return with_tools_read(replace(self.settings, **given))
+
+    def config_for(self, settings: Settings, pins: list[Message]) -> BuildConfig:
+        return BuildConfig.of(settings, pins, self.meters(settings.model))
 
     @property
     def pins(self) -> list[Message]:
@@ -135,6 +144,11 @@ class Session:
         if self.live_is_stale:
             stored = await fact_store.live(db, self.pk) if self.tail.last_fact else []
             self.live, self.live_is_stale = LiveFacts(LiveFact.renewed(stored, self.live)), False
+
+
+def pinned_chars(overrides: Overrides) -> int:
+    """The size of a call's own system prompt and tools."""
+    return sum([len(value) for name, value in overrides if name in ("system", "tools")])
 
 
 def bytes_of(messages: list[Message]) -> int:

@@ -11,7 +11,7 @@ from keepline_service.context.report import Report
 from keepline_service.errors import InvalidError
 from keepline_service.formats import from_json, to_json
 from keepline_service.memory.listing import ListedFact
-from keepline_service.memory.session import Overrides, read_settings
+from keepline_service.memory.session import Overrides, pinned_chars, read_settings
 from keepline_service.model import MAX_BUDGET, FactType, Json, Rank, Settings
 from keepline_service.rpc import enums
 from keepline_service.rpc.messages import json_object
@@ -97,7 +97,20 @@ def overrides(request: pb.BuildContextRequest) -> Overrides:
         given.append(("mode", enums.MODE.name(request.mode)))
     if request.profile:
         given.append(("profile", enums.PROFILE.name(request.profile)))
+    if request.HasField("system"):
+        given.append(("system", request.system))
+    if request.HasField("tools_json"):
+        given.append(("tools", request.tools_json or "[]"))
+    limits.at_most(pinned_chars(tuple(given)), limits.SETTINGS_CHARS, "characters in system and tools")
     return tuple(given)
+
+
+def added_blocks(text: str) -> list[Json]:
+    limits.at_most(len(text), limits.DOCUMENT_CHARS, "characters in added_blocks_json")
+    blocks = from_json(text, "added_blocks_json")
+    if not isinstance(blocks, list) or not all(isinstance(block, dict) for block in blocks):
+        raise InvalidError("added_blocks_json must be a JSON array of objects")
+    return blocks
 
 
 def session(row: Row) -> pb.Session:

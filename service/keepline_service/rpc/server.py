@@ -22,6 +22,7 @@ from keepline_service.store.database import TRANSIENT
 
 _GRACE_SECONDS = 10
 _HEALTH_SECONDS = 1
+_LEAST_PING_INTERVAL_MS = 5000
 
 
 @asynccontextmanager
@@ -31,6 +32,9 @@ async def serving(memory: Memory, gate: Gate, address: str, *, shared_port: bool
         "grpc.max_receive_message_length": limits.REQUEST_BYTES,
         # Otherwise a second server on the port would silently take half of the connections.
         "grpc.so_reuseport": int(shared_port),
+        # Clients ping to notice a dead connection. By default gRPC hangs up on those that ping this often.
+        "grpc.http2.min_ping_interval_without_data_ms": _LEAST_PING_INTERVAL_MS,
+        "grpc.keepalive_permit_without_calls": 1,
     }
     server = grpc.aio.server(options=list(options.items()))
     dispatcher = Dispatcher(memory, gate)

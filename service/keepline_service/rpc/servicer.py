@@ -162,6 +162,8 @@ class Servicer:
             documents = [Document(d.id, d.text, d.score, d.required) for d in request.documents.items]
         request_id, overrides = _request_id(request.request_id), convert.overrides(request)
         asked = building.Request(batch, request_id, _expected(request), documents, overrides, request.trial)
+        if added := request.added_blocks_json:
+            asked.added_blocks = await offload(len(added), lambda: convert.added_blocks(added))
         built = await building.build(self._memory, ref, asked)
 
         body, report = built.context.body, built.context.report
@@ -213,7 +215,8 @@ class Servicer:
         return pb.RetractFactResponse(fact=convert.fact(fact), revision=revision)
 
     async def CheckReply(self, request: pb.CheckReplyRequest, tenant: str) -> pb.CheckReplyResponse:
-        action, findings = await checking.check_reply(self._memory, _ref(tenant, request.session_id), request.draft)
+        ref, system = _ref(tenant, request.session_id), request.system if request.HasField("system") else None
+        action, findings = await checking.check_reply(self._memory, ref, request.draft, system)
         response = pb.CheckReplyResponse(action=enums.ACTION.number[action])
         for one in findings:
             names = {"kind": enums.FINDING.number[one.kind], "action": enums.ACTION.number[one.action]}

@@ -4,6 +4,7 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
+from keepline_service.context.signing import Signing
 from keepline_service.context.state import BuildState
 from keepline_service.store.database import Db, Query, Row, arg, sql
 from keepline_service.store.schema import messages, sessions, users
@@ -47,7 +48,7 @@ delete_of_user = Query(
 # Their stored blocks may quote a fact that has changed or gone.
 FORGET_CHECKPOINTS = sa.update(sessions).values(carry=sql("''::bytea"), version=s.version + sql("1"))
 # No real prefix equals this one, so the next build leaves out reasoning that was signed over text which is gone.
-AFTER_REMOVAL = BuildState(prefix=b"removed")
+AFTER_REMOVAL = BuildState(signings=(Signing(b"removed"),))
 _emptied = sql(f"decode('{msgspec.msgpack.encode(AFTER_REMOVAL).hex()}', 'hex')")
 forget_checkpoints = Query(
     FORGET_CHECKPOINTS.values(carry=sa.case((s.carry == sql("''::bytea"), s.carry), else_=_emptied)).where(

@@ -1548,6 +1548,9 @@ class BuildContextRequest(google.protobuf.message.Message):
     PROFILE_FIELD_NUMBER: builtins.int
     ENCODING_FIELD_NUMBER: builtins.int
     TRIAL_FIELD_NUMBER: builtins.int
+    SYSTEM_FIELD_NUMBER: builtins.int
+    TOOLS_JSON_FIELD_NUMBER: builtins.int
+    ADDED_BLOCKS_JSON_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     request_id: builtins.str
     expected_revision: builtins.int
@@ -1560,6 +1563,16 @@ class BuildContextRequest(google.protobuf.message.Message):
     """PROFILE_OPENAI_RESPONSES and PROFILE_ANTHROPIC always answer in JSON."""
     trial: builtins.bool
     """Builds as if the call were real, but stores nothing, not even `append`."""
+    system: builtins.str
+    """These two replace the session's system prompt and tools for this call, so that several agents can share
+    a session. Blocks and pinned messages stay. They are checked as by OpenSession, before `append` is
+    stored. Up to eight agents each keep a prefix of their own for the provider's prompt cache.
+    """
+    tools_json: builtins.str
+    added_blocks_json: builtins.str
+    """A JSON array of content blocks that you will add to the request yourself, such as reasoning that a
+    framework replays. They are counted in the budget and in input_tokens, and neither stored nor returned.
+    """
     @property
     def append(self) -> global___Batch:
         """Stored first, as by AppendMessages. It stays stored if the build then fails with BUDGET_EXCEEDED."""
@@ -1582,9 +1595,12 @@ class BuildContextRequest(google.protobuf.message.Message):
         profile: global___Profile.ValueType | None = ...,
         encoding: global___Encoding.ValueType = ...,
         trial: builtins.bool = ...,
+        system: builtins.str | None = ...,
+        tools_json: builtins.str | None = ...,
+        added_blocks_json: builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_documents", b"_documents", "_expected_revision", b"_expected_revision", "_max_input_tokens", b"_max_input_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "append", b"append", "documents", b"documents", "expected_revision", b"expected_revision", "max_input_tokens", b"max_input_tokens", "mode", b"mode", "model", b"model", "profile", b"profile"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_documents", b"_documents", "_expected_revision", b"_expected_revision", "_max_input_tokens", b"_max_input_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "append", b"append", "documents", b"documents", "encoding", b"encoding", "expected_revision", b"expected_revision", "max_input_tokens", b"max_input_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "request_id", b"request_id", "session_id", b"session_id", "trial", b"trial"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_documents", b"_documents", "_expected_revision", b"_expected_revision", "_max_input_tokens", b"_max_input_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "_system", b"_system", "_tools_json", b"_tools_json", "append", b"append", "documents", b"documents", "expected_revision", b"expected_revision", "max_input_tokens", b"max_input_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "system", b"system", "tools_json", b"tools_json"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_documents", b"_documents", "_expected_revision", b"_expected_revision", "_max_input_tokens", b"_max_input_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "_system", b"_system", "_tools_json", b"_tools_json", "added_blocks_json", b"added_blocks_json", "append", b"append", "documents", b"documents", "encoding", b"encoding", "expected_revision", b"expected_revision", "max_input_tokens", b"max_input_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "request_id", b"request_id", "session_id", b"session_id", "system", b"system", "tools_json", b"tools_json", "trial", b"trial"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_documents", b"_documents"]) -> typing.Literal["documents"] | None: ...
     @typing.overload
@@ -1597,6 +1613,10 @@ class BuildContextRequest(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_model", b"_model"]) -> typing.Literal["model"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_profile", b"_profile"]) -> typing.Literal["profile"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_system", b"_system"]) -> typing.Literal["system"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_tools_json", b"_tools_json"]) -> typing.Literal["tools_json"] | None: ...
 
 global___BuildContextRequest = BuildContextRequest
 
@@ -2231,16 +2251,24 @@ class CheckReplyRequest(google.protobuf.message.Message):
 
     SESSION_ID_FIELD_NUMBER: builtins.int
     DRAFT_FIELD_NUMBER: builtins.int
+    SYSTEM_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     draft: builtins.str
     """At most 100,000 characters."""
+    system: builtins.str
+    """The system prompt that the draft was written under, if BuildContext was given one. It backs the draft
+    in place of the session's.
+    """
     def __init__(
         self,
         *,
         session_id: builtins.str = ...,
         draft: builtins.str = ...,
+        system: builtins.str | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["draft", b"draft", "session_id", b"session_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_system", b"_system", "system", b"system"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_system", b"_system", "draft", b"draft", "session_id", b"session_id", "system", b"system"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_system", b"_system"]) -> typing.Literal["system"] | None: ...
 
 global___CheckReplyRequest = CheckReplyRequest
 
