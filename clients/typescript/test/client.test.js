@@ -217,3 +217,22 @@ test("a server that hangs up is named, and a closed client stays closed", async 
   refused.close();
   await assert.rejects(refused.getSession("s").info(), /closed/);
 });
+
+test("a system prompt and tools hold for one call", async () => {
+  const session = await open({ system: "The house prompt." });
+  const system = "Our hotline is 415-555-0188.";
+  const context = await session.buildContext({ append: user("Hi."), system, tools: [tool] });
+  assert.ok(context.messages[0].content.startsWith(system));
+  assert.deepEqual(context.tools, [tool]);
+  assert.equal((await session.buildContext()).tools, undefined);
+  assert.equal((await session.checkReply("Please call 415-555-0188.")).action, "review");
+  assert.equal((await session.checkReply("Please call 415-555-0188.", { system })).action, "allow");
+});
+
+test("an id with a lone surrogate is refused", async () => {
+  const bad = "ticket-\ud83d";
+  for (const call of [() => client.session(bad), () => open({ userId: bad }), () => client.searchUser(bad, "lamp")]) {
+    await assert.rejects(call, (error) => error instanceof KeeplineError && /surrogate/.test(error.message));
+  }
+  await client.session(`${randomUUID()}-🙂`);
+});
