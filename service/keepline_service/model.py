@@ -112,6 +112,7 @@ class Message(Struct, frozen=True):
 class Utterance(Struct, frozen=True):
     """The readable side of a message, which is all that search needs."""
 
+    session_pk: int
     seq: int
     turn: int
     role: Role
@@ -125,9 +126,11 @@ class Utterance(Struct, frozen=True):
     later_words: str = ""
 
     @classmethod
-    def of(cls, message: Message) -> "Utterance":
+    def of(cls, session_pk: int, message: Message) -> "Utterance":
         day = message.created_at.date()
-        return cls(message.seq, message.turn, message.role, message.name, day, message.created_at, message.text)
+        return cls(
+            session_pk, message.seq, message.turn, message.role, message.name, day, message.created_at, message.text
+        )
 
 
 class Ref(Struct, frozen=True):
@@ -364,6 +367,8 @@ class Settings(Struct, frozen=True, omit_defaults=True):
     max_tool_result_tokens: Count = 0
     projections: dict[str, str] = {}
     recall: RecallMode = "auto"
+    gives_memory: bool = True
+    takes_memory: bool = True
     guards: tuple[Guard, ...] = ()
     fact_rules: tuple[FactRule, ...] = ()
     fact_types: tuple[FactType, ...] = ()

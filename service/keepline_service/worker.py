@@ -14,19 +14,21 @@ from keepline_service.memory import erasure, indexing
 from keepline_service.memory.consolidation import Job
 from keepline_service.memory.core import Memory
 from keepline_service.model import Ref
-from keepline_service.store import jobs, sessions, vectors
+from keepline_service.store import jobs, postings, sessions, vectors
 from keepline_service.store.database import TRANSIENT
 
 _POLL_SECONDS = 0.5
 _MEASURE_SECONDS = 10
 # A long backlog goes back in the queue after this many batches, so that other sessions get their turn.
 _BATCHES = 10
+_REBUILT_AT_ONCE = 500
 
 
 class Worker:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._tasks: set[asyncio.Task[None]] = set()
+        self._rebuilding = False
 
     async def run(self) -> None:
         """Works until it is cancelled."""
@@ -48,6 +50,8 @@ class Worker:
         if free > 0:
             for claim in await jobs.claim_due(memory.pool, idle=config.idle_seconds, limit=free):
                 self._start("consolidate", Job(memory, claim).run(_BATCHES))
+        if not self._rebuilding and (stale := await postings.to_rebuild(memory.pool, limit=_REBUILT_AT_ONCE)):
+            self._start("index", self._rebuild([pk for (pk,) in stale]))
         # Embedding has room of its own, so that a hung extractor does not hold it up.
         free = 2 * config.worker_concurrency - len(self._tasks)
         if memory.embedder and free > 0:
@@ -57,6 +61,14 @@ class Worker:
             if expired:
                 with suppress(ConflictError):
                     await erasure.delete_session(memory, Ref(tenant, session_id), revision)
+
+    async def _rebuild(self, pks: list[int]) -> None:
+        self._rebuilding = True
+        try:
+            for pk in pks:
+                await indexing.index(self._memory, pk)
+        finally:
+            self._rebuilding = False
 
     def _start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(_survive(name, work))

@@ -70,7 +70,7 @@ class Conversation:
                 case NeedRecall(state=state):
                     assert supplied.recall is None
                     old = rng.sample(tail.messages, min(tail.last_seq, rng.choice([0, 0, 2, 12])))
-                    lines = tuple(config.writer.recalled(Utterance.of(m), m.text[:300]) for m in old)
+                    lines = tuple(config.writer.recalled(Utterance.of(1, m), m.text[:300], 1) for m in old)
                     recall = Recall(tail.user_seq, config.fingerprint, lines, "")
                     supplied = replace(supplied, recall=recall, state=state)
                 case built:

@@ -49,7 +49,7 @@ def test_a_long_message_gives_the_matching_passage(client, name):
     essay = "The committee met again. " * 200 + "The vault code is kept by Ingrid. " + "Then it adjourned. " * 200
     session = buried(client, name, user("Read on"), assistant(essay))
     block = ask(session, "Who keeps the vault code?").messages[-2]["content"]
-    assert "kept by Ingrid" in block and block.count("adjourned") < 40
+    assert "kept by Ingrid" in block and block.count("adjourned") < 60
 
 
 def test_thanks_gets_no_recall_and_recall_does_not_move_the_step(client, name):

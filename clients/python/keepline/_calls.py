@@ -193,9 +193,17 @@ def consolidate(session_id: str, /, *, timeout: float = 600) -> Call[int]:
     )
 
 
-def search(session_id: str, /, query: str, *, limit: int = 10) -> Call[list[Hit]]:
-    """The session's messages that best match the words."""
-    return _search(_message(pb.SearchMessagesRequest, session_id=session_id, query=query, page_size=limit))
+def search(session_id: str, /, query: str, *, limit: int = 10, with_other_sessions: bool = False) -> Call[list[Hit]]:
+    """The session's messages that best match the words; if asked, also what was said in the user's other sessions."""
+    return _search(
+        _message(
+            pb.SearchMessagesRequest,
+            session_id=session_id,
+            query=query,
+            page_size=limit,
+            with_other_sessions=with_other_sessions,
+        )
+    )
 
 
 def check_reply(session_id: str, /, draft: str, *, system: str | None = None) -> Call[Verdict]:

@@ -40,6 +40,8 @@ class SessionSettings(TypedDict, total=False):
     max_tool_result_tokens: int | None
     projections: Mapping[str, str] | None
     recall: Literal["auto", "off", "lexical", "hyde"] | None
+    gives_memory: bool | None
+    takes_memory: bool | None
     guards: Sequence[Mapping[str, str]] | None
     fact_rules: Sequence[Mapping[str, Any]] | None
     fact_types: Sequence[Mapping[str, Any]] | None

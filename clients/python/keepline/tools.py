@@ -52,7 +52,7 @@ def _schema(name: str, description: str, required: str, **types: str) -> Json:
 
 # In Chat Completions form. A session returns them in the form of its own profile.
 SCHEMAS: list[Json] = [
-    _schema("search_history", "Search this conversation's earlier messages by keywords.", "query", query="string"),
+    _schema("search_history", "Search this and the user's earlier conversations by keywords.", "query", query="string"),
     _schema(
         "find_evidence",
         "Show the exact words behind a remembered fact, and whether it still holds. Give its key or value.",
@@ -118,21 +118,22 @@ def answer(
 
 
 def _search_history(session_id: str, given: _Search, room: int) -> Steps[str]:
-    hits = yield calls.search(session_id, given.query, limit=3 * _HITS)
+    hits = yield calls.search(session_id, given.query, limit=3 * _HITS, with_other_sessions=True)
     # These tools' own calls and answers repeat the words that were searched for.
     hits = [hit for hit in hits if hit.name not in NAMES and not hit.text.startswith((MARK, *NAMES))]
     if not hits:
         return f"{MARK}No message matches. Try other words, or an exact name or number."
     entries = [
         (
-            f"seq {hit.seq}, turn {hit.turn}, {hit.created_at:%Y-%m-%d}, {hit.role}"
+            (f"seq {hit.seq}, turn {hit.turn}" if hit.session_id == session_id else "earlier session")
+            + f", {hit.created_at:%Y-%m-%d}, {hit.role}"
             + " (since superseded)" * hit.outdated,
             hit.text,
         )
         for hit in hits[:_HITS]
     ]
     lines = _fit(entries, room, least=room // 4)
-    return "\n".join([f"{MARK}Best matches first. fetch_message gives a whole message.", *lines])
+    return "\n".join([f"{MARK}Best matches first. fetch_message gives the whole of one that has a seq.", *lines])
 
 
 def _find_evidence(session_id: str, given: _Search, room: int) -> Steps[str]:
@@ -195,7 +196,7 @@ def _read_turn(session_id: str, given: _Turn, room: int) -> Steps[str]:
     lines = _fit([(f"seq {message.seq}, {_speaker(message)}", _text(message)) for message in messages], room)
     whole = len(lines) == len(messages) and (len(messages) < len(following) or low + len(lines) > session.last_seq)
     more = "" if whole else f" It may go on at seq {low + len(lines)}."
-    return "\n".join([f"{MARK}Turn {given.turn}.{more} fetch_message gives a whole message.", *lines])
+    return "\n".join([f"{MARK}Turn {given.turn}.{more} fetch_message gives the whole of one that has a seq.", *lines])
 
 
 def _fetch_message(session_id: str, given: _Fetch, room: int) -> Steps[str]:

@@ -147,7 +147,7 @@ export class Session {
   }
 
   /** The session's messages that best match the words. */
-  search(query: string, options: SearchOptions = {}): Promise<types.Hit[]> {
+  search(query: string, options: SearchOptions & { withOtherSessions?: boolean } = {}): Promise<types.Hit[]> {
     return search(this.#transport, { case: "sessionId", value: this.id }, query, options);
   }
 
@@ -233,9 +233,9 @@ async function search(
   transport: Transport,
   scope: pb.SearchMessagesRequest["scope"],
   query: string,
-  { limit = 10, ...options }: SearchOptions,
+  { limit = 10, withOtherSessions, ...options }: SearchOptions & { withOtherSessions?: boolean },
 ): Promise<types.Hit[]> {
-  const request = { scope, query, pageSize: Math.min(limit, MAX_HITS_PER_PAGE) };
+  const request = { scope, query, withOtherSessions, pageSize: Math.min(limit, MAX_HITS_PER_PAGE) };
   const hits: types.Hit[] = [];
   for await (const page of transport.pages(rpc.searchMessages, request, options)) {
     hits.push(...page.hits.map((hit) => plain<types.Hit>(pb.HitSchema, hit)));

@@ -37,6 +37,8 @@ class Line(Struct, frozen=True, array_like=True):
     seq: int = 0
     # The (session_pk, id) of each fact in it.
     facts: tuple[FactRef, ...] = ()
+    # Set when it is from another of the user's sessions.
+    session_pk: int = 0
 
 
 class LineWriter:
@@ -76,7 +78,15 @@ class LineWriter:
             text += f"; later{when}, {one.source}: {quote(one.quote or one.value)}"
         text += "\n"
         refs = tuple([ref for fact in facts for ref in fact.refs])
-        return Line(text, self.count(text), "facts", fact.origin_date.isoformat(), fact.origin_seq, refs)
+        return Line(
+            text,
+            self.count(text),
+            "facts",
+            fact.origin_date.isoformat(),
+            fact.origin_seq,
+            refs,
+            fact.session_pk if fact.session_pk != session_pk else 0,
+        )
 
     def summary(self, summary: Summary) -> Line:
         span = f"turns {summary.first_turn}-{summary.last_turn}"
@@ -98,11 +108,13 @@ class LineWriter:
         text = f"seq {plan.seq} the assistant's latest {'plan' if plan.explicit else 'list'}: {quote(plan.text)}\n"
         return Line(text, self.count(text), "ledger", plan.day, plan.seq)
 
-    def recalled(self, said: Utterance, words: str) -> Line:
+    def recalled(self, said: Utterance, words: str, session_pk: int) -> Line:
         speaker = f"{said.role} {_label(said.name)}" if said.name else said.role
-        text = f"turn {said.turn} {speaker}{' (since superseded)' if said.outdated else ''}: {quote(words)}"
+        elsewhere = said.session_pk if said.session_pk != session_pk else 0
+        place = "earlier session," if elsewhere else f"turn {said.turn}"
+        text = f"{place} {speaker}{' (since superseded)' if said.outdated else ''}: {quote(words)}"
         text += f"; later: {quote(said.later_words)}\n" if said.later_words else "\n"
-        return Line(text, self.count(text), "recall", said.day.isoformat(), said.seq)
+        return Line(text, self.count(text), "recall", said.day.isoformat(), said.seq, session_pk=elsewhere)
 
     def document(self, document: Document) -> Line:
         text = f"document {quote(document.id)}: «{_defuse(document.text)}»\n"
@@ -170,7 +182,7 @@ class Tally:
 def write(lines: Iterable[Line], *, incomplete: bool = False) -> str:
     pieces = [_OPEN, _INCOMPLETE if incomplete else ""]
     day = ""
-    for line in sorted(lines, key=lambda line: (line.day, line.seq)):
+    for line in sorted(lines, key=lambda line: (line.day, not line.session_pk, line.session_pk, line.seq)):
         if line.day != day:
             day = line.day
             pieces.append(f"{day}:\n")

@@ -30,10 +30,17 @@ class NeedRecall(Struct, frozen=True):
 
     # The checkpoint in force, which tells what is in view already.
     checkpoint: Checkpoint
+    # The messages in the window that are not whole, and the seq from which all would stay in a leaner one too.
+    shortened: tuple[int, ...]
+    always_shown_from: int
     # The tokens that are free anyway, and those that a leaner checkpoint could free.
     spare: int
     most: int
     state: BuildState
+
+    @property
+    def hides_something(self) -> bool:
+        return self.checkpoint.start > 1 or bool(self.shortened)
 
 
 class Supplied(Struct, frozen=True):
@@ -51,9 +58,11 @@ def build(
     state = supplied.state or stored
     tail = supplied.history.widen(tail) if supplied.history else tail
     recall = supplied.recall or _recall_of_this_turn(config, tail, state)
+    if withdrawn := recall is not None and recall.user_revision not in (None, tail.user_revision):
+        recall, state = None, state.with_recall(config.fingerprint, tail.user_seq, None)
 
     checkpoint = (recall and recall.checkpoint) or state.checkpoint_for(config.fingerprint)
-    usable = checkpoint and not checkpoint.is_outdated_by(tail.shared)
+    usable = checkpoint and not checkpoint.is_outdated_by(tail)
     layout = lay_out(config, tail, checkpoint, recall, cache) if checkpoint and usable else None
     renewed = layout is None or layout.outgrown
 
@@ -74,10 +83,11 @@ def build(
 
     # An agent that takes over in the middle of a turn needs what was recalled for the one before it.
     another_recalled = any(one.user_seq == tail.user_seq for one in state.recalls)
-    if recall is None and config.recalls and (renewed or layout.turn_has_just_begun or another_recalled):
-        spare, most = policy.room_for_recall(layout)
-        return NeedRecall(layout.checkpoint, spare, most, state)
-    if supplied.recall and recall and recall.lines:
+    if recall is None and config.recalls and (layout.turn_has_just_begun or renewed or withdrawn or another_recalled):
+        return _need_recall(layout, state)
+    # Storing it costs a write. With no tools and no call yet, another build of this turn would find the same lines.
+    may_loop = bool(config.tools) or tail.last_seq > tail.user_seq
+    if supplied.recall and recall and recall.lines and (recall.checkpoint or may_loop):
         state = state.with_recall(config.fingerprint, tail.user_seq, recall)
     before = stored.checkpoint_for(config.fingerprint)
     return write_out(layout, state, recall, stepped=supplied.history is not None and _moved(before, layout.checkpoint))
@@ -94,6 +104,12 @@ def _need_history(
     # A lean window lacks what the usual one would keep, and a result may have come for a call that has left.
     moves_forward = outgrown and not (outgrown.window.orphans or config.raw_turns or (recall and recall.checkpoint))
     return NeedHistory(not moves_forward, policy.calls_to_bring_back(state.ledger.updated(tail.messages)))
+
+
+def _need_recall(layout: Layout, state: BuildState) -> NeedRecall:
+    spare, most = policy.room_for_recall(layout)
+    shortened = tuple(layout.window.shortened_seqs)
+    return NeedRecall(layout.checkpoint, shortened, policy.always_shown_from(layout), spare, most, state)
 
 
 def _moved(old: Checkpoint | None, new: Checkpoint) -> bool:

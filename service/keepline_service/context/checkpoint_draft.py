@@ -47,6 +47,7 @@ class CheckpointDraft:
             tail.last_fact,
             first_fact=tail.last_fact + 1,
             shared_facts=frozenset(ref for fact in tail.shared for ref in fact.refs),
+            shared_digest=tail.shared_digest,
             omissions=(_OLDER_SHARED,) if Rank.SHARED in Counter(fact.rank for fact in shared).values() else (),
         )
         # What the window and the memory block's lines may take together.
@@ -69,7 +70,7 @@ class CheckpointDraft:
         """What can be added before the room is that full. With a cap on turns the window never grows, so all of it."""
         return self.free if self.config.raw_turns else max(self.free - int(self._room * (1 - fill)), 0)
 
-    def with_every_message(self, for_facts: float, *, leaving: int) -> Checkpoint | None:
+    def with_every_message(self, for_core: float, for_lesser: float, *, leaving: int) -> Checkpoint | None:
         """The checkpoint that leaves no message out, if there is one."""
         config, tail, must = self.config, self.tail, self.config.settings.mode == "full"
         if tail.floor > 1 and must:
@@ -83,8 +84,10 @@ class CheckpointDraft:
             raise config.overflow(config.room - left, "the whole history")
 
         block, frame = Block(config.writer), config.writer.frame
-        limit = left - frame if must else self.share(for_facts)
-        self.facts.pack(block, self.facts.core + self.facts.lesser + self.facts.trivia, limit, self._has_no_message)
+        limit = left - frame if must else self.share(for_core)
+        self.facts.pack(block, self.facts.core, limit, self._has_no_message)
+        limit = limit if must else min(limit, block.tokens + self.share(for_lesser))
+        self.facts.pack(block, self.facts.lesser + self.facts.trivia, limit, self._has_no_message)
         left -= block.tokens + frame if block.lines else 0
         if left < self.documents.claim_with_state() + (leaving and leaving + frame) and not must:
             return None

@@ -92,4 +92,6 @@ def _newer_facts(tail: LogTail, checkpoint: Checkpoint) -> list[Fact]:
         for fact in tail.facts
         if fact.id > checkpoint.at_fact and (fact.origin_seq < checkpoint.start or fact.extractor == "operator")
     ]
+    if checkpoint.shared_digest == tail.shared_digest:
+        return own
     return own + [fact for fact in tail.shared if not checkpoint.shared_facts.issuperset(fact.refs)]

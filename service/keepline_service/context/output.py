@@ -27,7 +27,7 @@ def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepp
     profile, rendered = config.profile, window.rendered
     turn_block = write(layout.turn_lines) if layout.turn_lines else ""
     memory_at, turn_at = _block_places(layout)
-    recalled = sorted({line.seq for line in layout.turn_lines if line.zone == "recall" and line.seq})
+    recalled = sorted({line.seq for line in layout.turn_lines if line.zone == "recall" and not line.session_pk})
     out_of_view = _out_of_view(layout)
     omissions = _omissions(layout, out_of_view, recalled)
 

@@ -29,6 +29,8 @@ FACTS_BESIDE_A_LARGE_RESULT = 1 / 3
 # Of what is free. Facts from other sessions get as much while the whole history still fits.
 CORE_FACTS = 1 / 2
 CORE_FACTS_BESIDE_RECALL = 1 / 5
+# While the whole history fits, the lesser facts from other sessions, such as preferences, get this share.
+PROFILE = 1 / 5
 # Identifiers from tool results get this share, or these tokens if that is more, but never over half of what is free.
 TOOL_IDENTIFIERS, TOOL_IDENTIFIER_TOKENS = 1 / 12, 400
 # Core facts may crowd the window up to these shares: if then all binding ones fit, if all fit, and in any case.
@@ -51,6 +53,8 @@ CALLS_BROUGHT_BACK = 12
 
 # Lesser facts and summaries get at least this much of what is free, or these tokens, however full the room is.
 LEAST_POOL, LEAST_POOL_TOKENS = 1 / 14, 150
+# The most that recall gets at the start of a turn, and at a new checkpoint later in its tool loop.
+MOST_RECALL, RECALL_IN_A_LOOP = 0.85, 0.04
 # Recall leaves this share free so that a turn's first calls change nothing above them, and less without tools.
 FIRST_CALLS, FIRST_CALLS_WITHOUT_TOOLS = 1 / 8, 1 / 25
 
@@ -60,7 +64,7 @@ def choose_checkpoint(
 ) -> Checkpoint:
     draft = CheckpointDraft(config, tail, history, ledger, cache)
     for_recall = config.writer.cost(recall.lines) + _for_first_calls(config) if recall and recall.lines else 0
-    if everything := draft.with_every_message(CORE_FACTS, leaving=for_recall):
+    if everything := draft.with_every_message(CORE_FACTS, PROFILE, leaving=for_recall):
         return everything
 
     draft.keep_required(FACTS_BESIDE_A_LARGE_RESULT)
@@ -214,11 +218,20 @@ def room_for_recall(layout: Layout) -> tuple[int, int]:
     config, shares = layout.config, layout.config.settings.shares
     if not shares.recall:
         return 0, 0
-    spare = layout.spare - _for_first_calls(config) - (0 if layout.turn_lines else config.writer.frame)
+    # The same for a turn's first call as for the build before it, so that both recall the same lines.
+    first_call = sum([one.tokens for one in layout.window.rendered[-1:] if one.exchange.seq > layout.tail.user_seq])
+    frame = 0 if layout.turn_lines else config.writer.frame
     if not layout.turn_has_just_begun:
-        return max(spare // 2, 0), max(spare // 2, 0)
+        return (room := max(min(layout.spare - frame, int(config.room * RECALL_IN_A_LOOP)), 0)), room
+    spare = min(layout.spare + first_call - _for_first_calls(config), layout.spare) - frame
     share = 1 if config.settings.mode == "auto" else shares.recall / (sum(astuple(shares)) - shares.documents)
-    return max(spare, 0), int(config.room * share * (1 - CORE_FACTS_BESIDE_RECALL / 2))
+    return max(spare, 0), int(config.room * share * MOST_RECALL)
+
+
+def always_shown_from(layout: Layout) -> int:
+    """The seq from which messages stay whole in any checkpoint, as far as can be told without choosing one."""
+    turn = [one.exchange.seq for one in layout.window.rendered if one.exchange.turn >= layout.tail.last_turn - 1]
+    return max(turn[0] if turn else 0, layout.checkpoint.start)
 
 
 def _for_first_calls(config: BuildConfig) -> int:

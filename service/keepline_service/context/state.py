@@ -42,6 +42,7 @@ class Checkpoint(Struct, frozen=True, array_like=True):
     shared_facts: frozenset[FactRef] = frozenset()
     # When the history has this many tokens, it has grown by a whole budget since.
     outgrown_at: int = 0
+    shared_digest: int = 0
 
     def has_message(self, seq: int) -> bool:
         return seq >= self.start or seq in self.keep
@@ -52,10 +53,11 @@ class Checkpoint(Struct, frozen=True, array_like=True):
     def may_summarise(self, seq: int) -> bool:
         return any(line.zone == "summaries" and line.seq <= seq <= self.at_seq for line in self.lines)
 
-    def is_outdated_by(self, shared: list[Fact]) -> bool:
+    def is_outdated_by(self, tail: "LogTail") -> bool:
         """Whether it shows a fact from another session that has since ended or gained later words."""
-        if not self.shared_facts:
+        if not self.shared_facts or self.shared_digest == tail.shared_digest:
             return False
+        shared = tail.shared
         ended = set(self.shared_facts).difference(*(fact.refs for fact in shared))
         qualified = {fact.ref for fact in shared if fact.later and not self.shared_facts.issuperset(fact.refs)}
         return self.shows(ended | qualified)
@@ -69,6 +71,8 @@ class Recall(Struct, frozen=True, array_like=True):
     lines: tuple[Line, ...]
     # How it ran, for the report.
     note: str
+    # With lines from other sessions, it holds only while the user's revision is this one.
+    user_revision: int | None = None
     # A leaner checkpoint, for this turn only, when the usual one leaves the lines no room.
     checkpoint: Checkpoint | None = None
 
@@ -86,6 +90,13 @@ class BuildState(Struct, frozen=True, array_like=True):
     def in_use(self) -> tuple[Checkpoint, ...]:
         """Every checkpoint that a later build may follow."""
         return (*self.checkpoints, *(one.checkpoint for one in self.recalls if one.checkpoint))
+
+    @property
+    def quoted_sessions(self) -> set[int]:
+        lines = [line for one in self.in_use for line in one.lines] + [
+            line for one in self.recalls for line in one.lines
+        ]
+        return {line.session_pk for line in lines if line.session_pk} | {pk for line in lines for pk, _ in line.facts}
 
     def checkpoint_for(self, fingerprint: bytes) -> Checkpoint | None:
         return next((one for one in self.checkpoints if one.fingerprint == fingerprint), None)
@@ -120,7 +131,16 @@ class LogTail(Struct, frozen=True):
     facts: list[Fact] = []
     # Facts that follow the user from other sessions.
     shared: list[Fact] = []
+    # `digest_of` them, so that a build need not look through them to know that they are the same.
+    shared_digest: int = 0
+    # It rises whenever something that other sessions may show is changed or removed.
+    user_revision: int = 0
     documents: list[Document] = []
+
+
+def digest_of(shared: list[Fact]) -> int:
+    """Python hashes whole numbers alike in every process."""
+    return hash(tuple([ref for fact in shared for ref in fact.refs])) if shared else 0
 
 
 class History(Struct, frozen=True):

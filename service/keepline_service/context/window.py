@@ -76,7 +76,7 @@ class Window:
         """Whether the window or its block already has all that a recalled line says."""
         if line.zone != "recall":
             return line.facts[0] in self.block_tally.facts
-        return self.checkpoint.has_message(line.seq) and line.seq not in self.shortened_seqs
+        return not line.session_pk and self.checkpoint.has_message(line.seq) and line.seq not in self.shortened_seqs
 
     @property
     def shortened_seqs(self) -> set[int]:

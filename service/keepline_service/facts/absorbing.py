@@ -139,7 +139,7 @@ def _may_replace(proposal: Proposal) -> bool:
 def _is_revision(
     statement: Statement, message: Message, live: list[LiveFact], *, matched: list[Fact], declines: bool
 ) -> bool:
-    """Whether the sentence must be shown as readily as whatever it may be about. `matched` are the facts that it is about."""
+    """Whether the sentence must be shown as readily as what it may be about, which is `matched` or unknown."""
     if statement.effect != "fulfils":
         return statement.revises > 0 and (bool(matched) or not declines)
     # "It came, thanks" that matches no promise may still be about one.

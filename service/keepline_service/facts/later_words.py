@@ -22,12 +22,13 @@ from keepline_service.model import Fact, Message, Proposal, Rank
 _RARE_IN = 3
 # The most facts that one sentence is linked to.
 _MAX_LINKS = 3
-# Shares of a fact's words that a sentence has: enough to be about it, to be about the whole of it, and to replace it.
-_SOME, _MOST, _NEARLY_ALL = 1 / 3, 0.5, 0.75
+# Shares of a fact's words that a sentence has: from enough to be about it, to enough to replace it.
+_A_LITTLE, _SOME, _MOST, _NEARLY_ALL = 0.2, 1 / 3, 0.5, 0.75
 # A speaker's next message, after the other side's reply.
 _NEXT_MESSAGES = 2
 # A direct reply that shares no word with a fact needs this score to be linked to it.
-_LEAST_FOR_A_REPLY = -1.5
+# One with more than a few words of its own needs as much above 0.
+_LEAST_FOR_A_REPLY, _FEW_WORDS = -1.5, 8
 # A mistyped number is at least this much like the right one.
 _TYPO_LIKENESS = 0.7
 
@@ -54,7 +55,12 @@ def revision_by(
     topic = Topic.of(statement.text)
     related = _by_topic(statement, topic, candidates, by_user=message.source == "user")
     answered = [one for one in candidates if _is_direct_reply(message, session_pk, one.fact)]
-    if not related and statement.revises > _LEAST_FOR_A_REPLY and not declines_an_offer:
+    if (
+        not related
+        and statement.revises > _LEAST_FOR_A_REPLY
+        and not declines_an_offer
+        and (statement.revises > -_LEAST_FOR_A_REPLY or len(topic.words) <= _FEW_WORDS)
+    ):
         # A doubtful sentence has to come straight after the fact. One about the user's life is not about a task.
         related = [
             one
@@ -140,14 +146,16 @@ def _by_topic(statement: Statement, topic: Topic, candidates: Sequence[LiveFact]
         share = one.topic.share_in(topic)
         rare = sum(holders[mark] <= _RARE_IN for mark in one.topic.marks & topic.marks)
         if statement.revises > 0:
-            about_it = (rare and one.fact.rank != Rank.DETAIL) or share >= _SOME
+            # One word in common is chance when both are long.
+            telling = max(share, topic.share_in(one.topic)) >= _A_LITTLE or not one.fact.is_sentence
+            about_it = (rare > 0 and telling and one.fact.rank != Rank.DETAIL) or share >= _SOME
         elif one.fact.kind == "promise" and by_user:
             # People seldom bring up a promise except to say how it went.
-            about_it = rare
+            about_it = rare > 0 and topic.share_in(one.topic) >= _A_LITTLE
         elif statement.revises > PERHAPS:
-            about_it = rare and one.fact.rank != Rank.INTENT and share >= _SOME
+            about_it = rare > 0 and one.fact.rank != Rank.INTENT and share >= _SOME
         else:
-            about_it = rare and share >= _NEARLY_ALL and one.fact.scope == "user"
+            about_it = rare > 0 and share >= _NEARLY_ALL and one.fact.scope == "user"
         if about_it:
             scored.append((rare + share, one.fact.id, one))
     scored.sort(key=lambda entry: entry[:2], reverse=True)

@@ -16,11 +16,15 @@ Effect = Literal["changes", "cancels", "fulfils"]
 
 # A score above 0 is a yes. Down to this one it is a perhaps, which counts when something else speaks for it.
 PERHAPS = -2.0
-_SURE = 2.0
+_SURE = 1.0
 # Beside a tool call, "I'll…" is nearly always narration. In a long reply it is nearly always advice or a draft.
 _DOUBT_BESIDE_A_CALL = 3.0
-_DOUBT_IN_A_LONG_REPLY = 2.0
+_DOUBT_IN_A_LONG_REPLY = 3.0
 _LONG_REPLY_CHARS = 900
+# Real talk is more varied than the examples, and a long sentence has more words that sound like something. A wrong
+# fact costs more than a missed one, but a missed revision costs most, so only facts have a doubt at any length.
+_SHORT_BYTES, _BYTES_PER_DOUBT, _MOST_DOUBT_FOR_LENGTH = 50, 40, 2.0
+_DOUBT_OF_A_FACT, _DOUBT_IN_A_QUESTION = 0.5, 1.5
 
 _MAX_SENTENCES = 300
 # Of a longer message, only so many sentences at each end are read, and so many between that speak of "I" or "we".
@@ -88,12 +92,18 @@ def is_question(text: str) -> bool:
 
 
 def read(passage: Passage, span: Span, *, agent: bool, doubt: float = 0.0) -> Statement:
-    """`doubt` is taken off every score."""
+    """`doubt` is taken off every score, on top of that for the sentence's length."""
     start, end = span
     scores = classifier.scores(passage.text[start:end], agent=agent)
-    if doubt:
-        scores = {label: score - doubt for label, score in scores.items()}
     effects = _AGENT_EFFECTS if agent else _USER_EFFECTS
+    size = len(passage.text[start:end].encode())
+    doubt += min(max(size - _SHORT_BYTES, 0) / _BYTES_PER_DOUBT, _MOST_DOUBT_FOR_LENGTH)
+    of_a_fact = doubt + _DOUBT_OF_A_FACT
+    of_lasting = of_a_fact + (_DOUBT_IN_A_QUESTION if is_question(passage.text[start:end]) else 0)
+    scores = {
+        label: score - (of_lasting if label in _LASTING else doubt if label in effects else of_a_fact)
+        for label, score in scores.items()
+    }
     # "I've cancelled the refund" is a report too, but what matters is the cancellation.
     revises, label = (scores["cancel"], "cancel") if agent and scores["cancel"] > 0 else _top(scores, effects)
     return Statement(

@@ -16,7 +16,8 @@ _GENERAL = frozenset(
         " shortly later next last within monday tuesday wednesday thursday friday saturday sunday pm business working"
         " get got go make take give put let keep need want like know think see say tell use come send sure sorry"
         " actually really still already always never ever anymore longer instead one thing something anything way bit"
-        " person people lot back right well good great fine new old help order account booking won ll ve cannot dont im ive"
+        " person people lot back right well good great fine new old help order account booking"
+        " try interested particularly especially lately recently won ll ve cannot dont im ive"
     )
 )
 _GENERAL_ZH = re.compile(

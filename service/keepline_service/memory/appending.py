@@ -105,11 +105,16 @@ async def _take_facts(db: Db, pending: PendingWrite, readings: list[tuple[Readin
     known = await session.facts_in(db, slots)
     await session.read_live(db)
     await session.read_shared(db)
-    pending.tail, pending.live = replace(pending.tail, shared=session.tail.shared), session.live.copy()
+    pending.tail, pending.live = (
+        replace(pending.tail, shared=session.tail.shared, shared_digest=session.tail.shared_digest),
+        session.live.copy(),
+    )
     if session.user_id:
         pending.rows.user_revision = session.shared_revision or 0
-    merge = Merge(pending.tail.last_fact, known + [fact for fact in session.tail.shared if fact.slot in slots], types)
-    absorber = Absorber(session.pk, merge, pending.live, session.live_shared)
+    # A session that gives nothing revises nothing elsewhere either, since its words would show there.
+    shared = session.live_shared if session.settings.gives_memory else []
+    merge = Merge(pending.tail.last_fact, known + [one.fact for one in shared if one.fact.slot in slots], types)
+    absorber = Absorber(session.pk, merge, pending.live, shared)
     await offload(chars, lambda: absorber.absorb(readings))
     pending.merge(merge)
 

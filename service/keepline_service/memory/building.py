@@ -114,6 +114,8 @@ async def _context(memory: Memory, session: Session, request: Request) -> Built:
     config, tail, state, cache = session.config(request.overrides), session.tail, session.state, session.cache
     if added := request.added_blocks:
         config = await offload(len(to_json(added)), partial(config.leaving_room_for, added))
+    if session.user_id:
+        tail = session.tail = replace(tail, user_revision=session.shared_revision or 0)
     if unmeasured := sum([len(document.text) for document in tail.documents if document.meter != config.meter.name]):
         tail = replace(tail, documents=await offload(unmeasured, partial(measure, tail.documents, config)))
 
@@ -134,6 +136,9 @@ async def _context(memory: Memory, session: Session, request: Request) -> Built:
     if outcome.state != state and not request.trial:
         pending = PendingWrite(session)
         pending.set_state(outcome.state, supplied.history)
+        if pending.rows.columns.get("quotes"):
+            # Words that were erased since they were read must not be stored again.
+            pending.rows.user_revision = tail.user_revision
         # If someone wrote meanwhile, this context is still right for its revision, and the next build catches up.
         with suppress(StaleError):
             await pending.commit(memory.pool)

@@ -11,11 +11,10 @@ from keepline_service.facts.backing import History, Place
 from keepline_service.facts.reply import Evidence, check, claims_payout, granted_at, needles
 from keepline_service.formats import to_json
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.indexing import entries_for
+from keepline_service.memory.indexing import ranking_for
 from keepline_service.memory.session import Session
 from keepline_service.model import EPOCH, Action, Fact, Finding, Message, Rank, Ref
 from keepline_service.recall.query import Query
-from keepline_service.recall.ranking import best, rank
 from keepline_service.store import audit, backing
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
@@ -97,11 +96,11 @@ async def _with_payout_history(memory: Memory, session: Session, draft: str, evi
 
 
 async def _hits(memory: Memory, session: Session, wanted: list[str]) -> list[Message]:
-    seqs = set()
+    seqs: set[int] = set()
     for needle in wanted[:_MAX_SEARCHES]:
         query = Query.of(needle, EPOCH.date())
-        ranking = rank(query, await entries_for(memory, session, query), session.tail.last_seq)
-        seqs.update(best(ranking.direct, _HITS_PER_NEEDLE, _LEAST_SHARE_OF_BEST_SCORE))
+        ranking = await ranking_for(memory, session, query)
+        seqs.update(place.seq for place, _ in ranking.best(_HITS_PER_NEEDLE, _LEAST_SHARE_OF_BEST_SCORE))
     return message_store.read(await message_store.at(memory.pool, pk=session.pk, seqs=sorted(seqs)))
 
 

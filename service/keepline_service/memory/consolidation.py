@@ -167,7 +167,7 @@ class Job:
         rows += await fact_store.in_slots(db, pk=pk, slots=list(slots))
         stored = [*fact_store.read(rows), *targets]
         if user_id := self._claim["user_id"]:
-            shared = await fact_store.shared(db, self._claim["tenant"], user_id, pk)
+            shared = await fact_store.shared(db, self._claim["tenant"], user_id, pk, to_revise=True)
             stored += await fact_store.reread(db, [fact for fact in shared if fact.slot in slots])
         merge = Merge(pending.tail.last_fact, stored, types)
         for reading in outcome.readings:

@@ -93,8 +93,8 @@ async def retract(memory: Memory, ref: Ref, name: FactName, expected: int | None
         merge = Merge(pending.tail.last_fact, [], session.fact_types)
         merge.update(retracted)
         if shown_elsewhere := await unlink(db, fact.session_pk, [fact]):
-            pending.set_state(replace(pending.state, steps=()))
-            await refresh_other_sessions(db, ref.tenant, session.user_id, session.pk)
+            pending.forget_checkpoints()
+            await refresh_other_sessions(db, ref.tenant, session.user_id, session.pk, fact.session_pk)
         await _commit(db, pending, merge)
         if shown_elsewhere:
             locked.forget()

@@ -5,7 +5,7 @@ from keepline_service.memory.pending_write import revision_mismatch
 from keepline_service.memory.unlinking import refresh_other_sessions, unlink
 from keepline_service.model import Ref
 from keepline_service.store import facts as fact_store
-from keepline_service.store import links, sessions
+from keepline_service.store import links, postings, sessions
 
 
 async def delete_session(memory: Memory, ref: Ref, expected: int | None) -> bool:
@@ -16,13 +16,13 @@ async def delete_session(memory: Memory, ref: Ref, expected: int | None) -> bool
         pk, revision, user_id = row
         if expected is not None and expected != revision:
             raise revision_mismatch(expected, revision)
-        ((shared_facts,),) = await fact_store.any_shared(db, pk=pk)
         if user_id and await links.qualified_from(db, pk=pk):
-            shared_facts |= await unlink(db, pk, fact_store.read(await links.of_session(db, pk=pk)))
+            await unlink(db, pk, fact_store.read(await links.of_session(db, pk=pk)))
+        await postings.unshare(db, pk)
         await sessions.delete(db, pk=pk)
-        if user_id and not await sessions.pks_of_user(db, tenant=ref.tenant, user_id=user_id):
+        if user_id and not await sessions.any_of_user(db, tenant=ref.tenant, user_id=user_id):
             await sessions.delete_user(db, tenant=ref.tenant, user_id=user_id)
-        elif shared_facts:
+        else:
             await refresh_other_sessions(db, ref.tenant, user_id, pk)
     return True
 

@@ -72,7 +72,7 @@ async def extract(
     except NotFoundError:
         return []
     facts, _, _ = await fact_store.ranked(pool, pk, _CANDIDATES)
-    facts += await fact_store.shared(pool, job["tenant"], job["user_id"], pk) if job["user_id"] else []
+    facts += await fact_store.shared(pool, job["tenant"], job["user_id"], pk, to_revise=True) if job["user_id"] else []
     batch = Batch(pk, messages, before, facts, types)
     budget = memory.config.extractor_batch_tokens
     readings = await read(memory.extractor, batch, budget, memory.meters("gpt-4o").text, usage)

@@ -45,7 +45,7 @@ async def erase_message(memory: Memory, ref: Ref, seq: int, expected: int | None
         gone = await _erase_facts(db, pk, old)
         await _remake_summary(db, pk, seq)
         await _erase_drafts(db, pk, old, gone)
-        await postings.remove(db, pk, seq)
+        await postings.remove(db, pk, seq, seq)
         await vectors.remove(db, pk, seq)
         await _update_session(db, pending, seq, new.tokens - old.tokens)
         await refresh_other_sessions(db, ref.tenant, session.user_id, pk)

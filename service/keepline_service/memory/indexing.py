@@ -3,59 +3,105 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import msgspec
 import numpy as np
+from msgspec.structs import replace
 
-from keepline_service.facts import secrets
+from keepline_service.facts import secrets, speech
 from keepline_service.limits import MIB
 from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.session import Session
 from keepline_service.model import Message, Utterance
 from keepline_service.recall import postings as packing
+from keepline_service.recall.passages import INDEXED_CHARS
+from keepline_service.recall.postings import Entries
 from keepline_service.recall.query import Query
+from keepline_service.recall.ranking import Ranking, rank
 from keepline_service.store import messages as message_store
 from keepline_service.store import postings, vectors
+from keepline_service.store.database import storable
 
 if TYPE_CHECKING:
     from keepline_service.llm.embedder import Embedder
 
 # A reader analyses up to this many unindexed messages itself; with more, it brings the index up first.
 _UNINDEXED = 200
+_BATCH_BYTES = 2 * MIB
 _EMBED_BATCH, _EMBED_CHARS = 32, 1000
 
 
-async def index(memory: Memory, pk: int) -> int:
+async def index(memory: Memory, pk: int) -> None:
     """Indexes what is in the log now. Any number of processes may do this at once."""
-    goal = None
-    while row := await postings.progress.one(memory.pool, pk=pk):
-        done, last_seq, rewinds = row
-        goal = min(goal or last_seq, last_seq)
+    pool, goal = memory.pool, None
+    while at := await postings.progress.one(pool, pk=pk):
+        done, goal = at["indexed_seq"], min(goal or at["last_seq"], at["last_seq"])
         if done >= goal:
-            return int(done)
-        said = await message_store.readable_span(memory.pool, pk, done + 1, done + packing.CHUNK, 2 * MIB)
-        if said:
-            entries = await _entries(said)
-            await postings.extend(memory.pool, pk, rewinds, done, said[-1].seq, entries)
-    return 0
+            return
+        if said := await message_store.readable_span(pool, pk, done + 1, done + packing.CHUNK, _BATCH_BYTES):
+            entries, last = await _entries(said), said[-1].seq
+            shared, texts = await _to_share(memory, said, entries) if at["shares"] else (None, {})
+            await postings.extend(pool, pk, at, last, entries, shared, texts)
 
 
-async def entries_for(memory: Memory, session: Session, query: Query) -> packing.Entries:
-    """The index entries for the query's terms, including those of the newest messages."""
-    tail = session.tail
+async def _to_share(memory: Memory, said: Sequence[Utterance], entries: Entries) -> tuple[Entries, dict[int, str]]:
+    """The entries for the user's index, and the text that other sessions get where it is not the whole message's."""
+    pk, first = said[0].session_pk, said[0].seq
+    rows = await message_store.at(memory.pool, pk=pk, seqs=list(range(max(first - secrets.REACH, 1), said[-1].seq + 1)))
+
+    def differences() -> dict[int, str]:
+        log = message_store.read(rows)
+        spoken = {message.seq: _spoken(message, log[max(at - secrets.REACH, 0) : at]) for at, message in enumerate(log)}
+        return {one.seq: text for one in said if (text := spoken.get(one.seq, "")) != one.text}
+
+    texts = await offload(sum([len(row["body"]) for row in rows]), differences)
+    same = entries[~np.isin(packing.seqs(entries["place"]), list(texts))]
+    others = await _entries([replace(one, text=texts[one.seq]) for one in said if texts.get(one.seq)])
+    return packing.joined([same, others]), texts
+
+
+def _spoken(message: Message, earlier: Sequence[Message]) -> str:
+    """Only what was said. Calls, results and pins may belong to an agent with other rights."""
+    if message.role not in ("user", "assistant") or message.pin or not message.parts:
+        return ""
+    prose = secrets.masked(message, earlier).prose
+    if message.role == "assistant" and (aloud := speech.spoken(prose)) != prose:
+        prose = aloud.replace("\0", "")
+    return storable(prose)[:INDEXED_CHARS]
+
+
+async def ranking_for(
+    memory: Memory,
+    session: Session,
+    query: Query,
+    *,
+    with_others: bool = False,
+    leaving_out: tuple[int, int] | None = None,
+) -> Ranking:
+    """Ranks every acknowledged message, indexed or not. `leaving_out` is a range of the session's own seqs."""
+    tail, pool, pk = session.tail, memory.pool, session.pk
     if session.indexed_seq < max(tail.floor - 1, tail.last_seq - _UNINDEXED):
-        await index(memory, session.pk)
-    session.indexed_seq, stored = await postings.read(memory.pool, session.pk, query.buckets)
+        await index(memory, pk)
+    elsewhere = 0
+    if with_others:
+        session.indexed_seq, stored, elsewhere, behind = await postings.read_with_user(pool, pk, query.buckets)
+        for other in behind:
+            await index(memory, other)
+        if behind:
+            session.indexed_seq, stored, elsewhere, _ = await postings.read_with_user(pool, pk, query.buckets)
+    else:
+        session.indexed_seq, stored = await postings.read(pool, pk, query.buckets)
+
     first, last, newest = session.unindexed or (0, 0, stored)
     if first != session.indexed_seq + 1:
         first, last, newest = session.indexed_seq + 1, session.indexed_seq, stored[:0]
-    if fresh := [Utterance.of(message) for message in tail.messages if message.seq > last]:
-        last, newest = fresh[-1].seq, np.concatenate([newest, await _entries(fresh)])
+    if fresh := [Utterance.of(pk, message) for message in tail.messages if message.seq > last]:
+        last, newest = fresh[-1].seq, packing.joined([newest, await _entries(fresh)])
     session.unindexed = (first, last, newest)
-    return np.concatenate([stored, newest])
+    entries = packing.joined([stored, newest])
+    return rank(query, entries, tail.last_seq + elsewhere, leaving_out and (pk, *leaving_out))
 
 
-async def _entries(said: Sequence[Utterance]) -> packing.Entries:
+async def _entries(said: Sequence[Utterance]) -> Entries:
     return await offload(sum([len(one.text) for one in said]), lambda: packing.entries(said))
 
 
@@ -68,7 +114,7 @@ async def without_secrets(memory: Memory, pk: int, said: Sequence[Utterance]) ->
 
     def masked(one: Utterance) -> Utterance:
         earlier = [log[seq] for seq in before[one.seq] if seq in log]
-        return msgspec.structs.replace(one, text=secrets.masked(log[one.seq], earlier).prose)
+        return replace(one, text=secrets.masked(log[one.seq], earlier).prose)
 
     return await offload(sum([len(one.text) for one in (*around, *said)]), lambda: [masked(one) for one in said])
 

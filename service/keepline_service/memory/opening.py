@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from keepline_service import limits
 from keepline_service.context.projection import validate_projection
@@ -14,9 +15,10 @@ from keepline_service.formats import to_json
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.tool_schemas import with_tools_read
+from keepline_service.memory.unlinking import refresh_other_sessions
 from keepline_service.model import EPOCH, FactType, Json, Ref, Settings
-from keepline_service.store import sessions
-from keepline_service.store.database import Row
+from keepline_service.store import postings, sessions
+from keepline_service.store.database import Db, Row
 
 # The worker is called when the history past the watermark takes this share of the room.
 _DUE_SHARE = 0.6
@@ -38,6 +40,7 @@ async def open_session(
             pending.expect(expected)
             await offload(size, lambda: _edit(pending, user_id, changes, unpin, created))
             if pending.rows.columns:
+                await _change_sharing(db, pending)
                 await pending.commit(db)
                 await locked.load(db)
         except Exception:
@@ -45,6 +48,22 @@ async def open_session(
             raise
         (row,) = await sessions.find(db, tenant=ref.tenant, id=ref.id)
     return row, created
+
+
+async def _change_sharing(db: Db, pending: PendingWrite) -> None:
+    """A session that gains a user, or starts or stops giving or taking, changes what is remembered where."""
+    session, columns = pending.session, pending.rows.columns
+    before, user_id = session.settings, columns.get("user_id", session.user_id)
+    gave, gives = (
+        bool(session.user_id) and before.gives_memory,
+        bool(user_id) and columns.get("gives", before.gives_memory),
+    )
+    if gave != gives and session.tail.last_seq + session.tail.last_fact:
+        await postings.remove(db, session.pk, 1)
+        pending.set(indexed_seq=0, user_chunks=[])
+        await refresh_other_sessions(db, session.ref.tenant, user_id, session.pk)
+    if columns.get("takes", before.takes_memory) != before.takes_memory:
+        pending.set_state(replace(pending.state, checkpoints=(), recalls=()))
 
 
 def _edit(pending: PendingWrite, user_id: str, changes: Json, unpin: set[int], created: bool) -> None:
@@ -66,7 +85,7 @@ def _edit(pending: PendingWrite, user_id: str, changes: Json, unpin: set[int], c
         config.check_pins()
         ttl = settings.ttl_seconds
         pending.set(settings=settings_json, due_tokens=int(config.room * _DUE_SHARE), ttl_seconds=ttl)
-        pending.set(expires_after=EPOCH if ttl else None)
+        pending.set(expires_after=EPOCH if ttl else None, gives=settings.gives_memory, takes=settings.takes_memory)
     if created:
         pending.set(revision=0)
 

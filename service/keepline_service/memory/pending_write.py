@@ -132,6 +132,8 @@ class PendingWrite:
             self._needs_trimming |= state.in_use != self.state.in_use
             self.state = state
             self.rows.columns["carry"] = msgspec.msgpack.encode(state)
+            if self.session.user_id:
+                self.rows.columns["quotes"] = sorted(state.quoted_sessions - {self.session.pk})
         self._needs_trimming |= history is not None
 
     async def commit(self, db: Db) -> None:

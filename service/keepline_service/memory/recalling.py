@@ -1,140 +1,221 @@
-"""Decides whether a turn needs old messages, and fetches them."""
+"""Answers a build's `NeedRecall`: ranks what is out of view, in this session and the user's others, and fetches it."""
 
-import asyncio
 from collections.abc import Sequence
-from itertools import islice, takewhile
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from keepline_service import metrics
 from keepline_service.context.blocks import Block, Line
 from keepline_service.context.build import NeedRecall
 from keepline_service.context.config import BuildConfig
 from keepline_service.context.fact_packer import FactPacker
-from keepline_service.context.state import Checkpoint, Recall
-from keepline_service.llm.failures import ModelError
+from keepline_service.context.state import Recall
+from keepline_service.facts import secrets
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.indexing import entries_for
+from keepline_service.memory.indexing import ranking_for
+from keepline_service.memory.meaning import by_meaning
 from keepline_service.memory.session import Session
-from keepline_service.model import Rank, Utterance
-from keepline_service.recall.passage import passage
-from keepline_service.recall.query import Need, Query, need_of
-from keepline_service.recall.ranking import Ranking, best, rank
+from keepline_service.model import Message, Rank, Utterance
+from keepline_service.recall import postings, sizing
+from keepline_service.recall.passages import WHOLE_CHARS, excerpt
+from keepline_service.recall.postings import Place
+from keepline_service.recall.query import Query
+from keepline_service.recall.ranking import Ranking
 from keepline_service.store import facts as fact_store
-from keepline_service.store import messages as message_store
-from keepline_service.store import vectors
+from keepline_service.store import recalled
 
-_NEAREST = 100
 # A recalled line is seldom shorter, so this bounds how many messages are fetched.
 _LINE_TOKENS = 30
 _MAX_LINES = 400
-# Hits below this share of the best score are noise.
-_FLOOR = 0.04
-# What an aside or a reference gets, if there is spare room.
-_FEW = 4
-# A passing question gets recall when this share of its words is found only in messages that are out of view.
-_NOVEL = 0.4
-# With less of its words in any one message, a question is on a new subject.
-_RELEVANT = 0.2
+# Passages of long replies get this share of the room, apart from the best few hits, which come with more around them.
+_PASSAGES, _BEST_FEW = 0.15, 2
+_PASSAGE_TOKENS = 120
+# A user's message comes back whole unless it would take more than this share of the room.
+_ONE_MESSAGE = 1 / 3
+# So many of the best hits are followed up for a later message on the same thing, which has this share of their words.
+_FOLLOWED_UP, _SAME_THING, _UPDATES_EACH = 3, 0.3, 2
+# An overview spreads this share of the room over the conversation, and a look back gives this one to facts.
+_OVERVIEW, _LEFT_OUT_FACTS = 0.7, 1 / 4
+_OVERVIEW_LINE_TOKENS, _FACT_TOKENS = 50, 12
+# So many user messages in a row are read as one.
+_USER_RUN = 3
+# Packing goes on past so many lines that are too long, since a shorter one may still fit.
+_MISSES = 5
 
 
-async def recall_for(memory: Memory, session: Session, config: BuildConfig, asked: NeedRecall) -> Recall:
-    lines, note = await _search(memory, session, config, asked)
-    return Recall(session.tail.user_seq, config.fingerprint, tuple(lines), note)
+async def recall_for(memory: Memory, session: Session, config: BuildConfig, need: NeedRecall) -> Recall:
+    tail = session.tail
+    lines, note = await _Search(memory, session, config, need).run()
+    elsewhere = any(line.session_pk for line in lines)
+    return Recall(tail.user_seq, config.fingerprint, tuple(lines), note, tail.user_revision if elsewhere else None)
 
 
-async def _search(memory: Memory, session: Session, config: BuildConfig, need: NeedRecall) -> tuple[list[Line], str]:
-    tail, checkpoint, mode = session.tail, need.checkpoint, config.settings.recall
-    if not checkpoint.incomplete:
-        return [], "not needed: every message is in view" if checkpoint.start == 1 else "no room"
-    turn = takewhile(lambda message: message.turn == tail.last_turn, islice(reversed(tail.messages), 200))
-    asked = [message for message in turn if message.role == "user"][2::-1]
-    kind, text = need_of([message.prose for message in asked]) if asked else ("none", "")
-    query = Query.of(text, asked[-1].created_at.date()) if kind != "none" else None
-    if not query or not (query.terms or query.dates or kind == "past"):
-        return [], "not needed: the message does not ask about earlier ones"
+@dataclass(slots=True)
+class _Search:
+    memory: Memory
+    session: Session
+    config: BuildConfig
+    need: NeedRecall
 
-    urgent = kind in ("past", "question")
-    room = need.most if urgent else min(need.spare, config.room // 8)
-    if tail.user_seq < checkpoint.start and not urgent:
-        return [], "not needed: the turn is under way"
-    if room < _LINE_TOKENS:
-        return [], "no room"
-    similar: list[tuple[int, float]] = []
-    note = "lexical"
-    if urgent and mode != "lexical":
-        guess, similar, note = await by_meaning(memory, session.pk, text, hyde=mode == "hyde")
-        query = Query.of(f"{text} {guess}", asked[-1].created_at.date()) if guess else query
-    last = max(asked[0].seq, checkpoint.start) - 1
-    ranking = rank(query, await entries_for(memory, session, query), last, checkpoint.start)
-    if not _worth_it(kind, ranking, checkpoint.start) and not similar:
-        return [], f"{note}: nothing out of view is a better match"
+    async def run(self) -> tuple[list[Line], str]:
+        """The lines, best first, and a note for the report."""
+        memory, session, need = self.memory, self.session, self.need
+        if not need.hides_something and not session.takes_from_others:
+            return [], "not needed: every message is in view"
+        asked = self._asked()
+        query = Query.of_message("\n".join([m.prose for m in asked]), asked[-1].created_at.date()) if asked else None
+        if not query or not (query.terms or query.dates or query.points_back or query.wants_overview):
+            return [], "not needed: the message has nothing to search for"
+        if max(need.spare, need.most) < _LINE_TOKENS:
+            return [], "no room"
 
-    scores = ranking.with_context(similar)[: None if urgent else checkpoint.start]
-    scores[[seq for seq in config.pinned_seqs if seq < len(scores)]] = 0
-    # With its label a line costs more than its message, so the session's average leaves some to spare.
-    typical = min(max(tail.history_tokens // tail.last_seq, _LINE_TOKENS), 2 * _LINE_TOKENS)
-    seqs = best(scores, min(room // typical, _MAX_LINES), _FLOOR) if urgent else best(scores, _FEW, 0.5)
-    block = Block(config.writer)
-    if kind == "past" and config.settings.mode == "auto":
-        await _add_left_out_facts(memory, session, config, checkpoint, block, room // 4)
-    said = await message_store.readable_at(memory.pool, session.pk, seqs) if seqs else []
-    await offload(sum([len(one.text) for one in said]), lambda: _add_messages(config, block, said, query, room))
-    return block.lines, note if block.lines else f"{note}: nothing out of view matches"
+        similar: list[tuple[Place, float]] = []
+        note = "lexical"
+        if (
+            self.config.settings.recall != "lexical"
+            and need.hides_something
+            and (query.asks or query.points_back or memory.embedder)
+        ):
+            text = "\n".join([self._without_secrets(message) for message in asked])
+            guess, similar, note = await by_meaning(
+                memory, session.pk, text, hyde=self.config.settings.recall == "hyde"
+            )
+            query = query.with_words_of(guess, asked[-1].created_at.date()) if guess else query
+        ranking = await self._rank(query, asked[0].seq)
+        strength = sizing.pull(query, ranking, self._in_view(ranking, need.checkpoint.start))
+        if similar and query.asks:
+            strength = max(strength, sizing.TAKES_THE_SPARE_ROOM)
+        room = sizing.room_for(strength, need.spare, need.most)
+        if room < _LINE_TOKENS:
+            return [], f"{note}: nothing out of view matches well enough"
 
+        ranking = ranking.with_meaning(similar).with_neighbours()
+        # When older messages make way, those that match have to come back as lines.
+        ranking = ranking.only(
+            ~self._in_view(ranking, need.always_shown_from if room > need.spare else need.checkpoint.start)
+        )
+        floor = sizing.floor_for(strength)
+        block = Block(self.config.writer)
+        if query.points_back and self.config.settings.mode == "auto":
+            await self._add_left_out_facts(block, int(room * _LEFT_OUT_FACTS))
+        if query.wants_overview:
+            await self._add_overview(block, int(room * _OVERVIEW))
+        await self._add_hits(
+            block, query, [place for place, _ in ranking.best(min(room // _LINE_TOKENS, _MAX_LINES), floor)], room
+        )
+        return block.lines, note if block.lines else f"{note}: nothing out of view matches"
 
-def _worth_it(need: Need, ranking: Ranking, window_start: int) -> bool:
-    """A block of its own costs a turn its place in the provider's cache, so it has to add something."""
-    if need == "past" or ranking.new_identifier:
-        return True
-    if ranking.coverage < _RELEVANT:
-        return False
-    if need == "question":
-        old, recent = (float(part.max(initial=0)) for part in np.split(ranking.direct, [window_start]))
-        return ranking.coverage == 1 or (old > recent and ranking.novelty >= _NOVEL / 2) or old > 2 * recent
-    return need == "aside" and ranking.novelty >= _NOVEL
+    def _asked(self) -> list[Message]:
+        """The turn's latest user messages, since "hello?" or a bare number leans on the one before."""
+        tail = self.session.tail
+        asked: list[Message] = []
+        for message in reversed(tail.messages):
+            if message.turn != tail.last_turn or len(asked) == _USER_RUN:
+                break
+            if message.role == "user":
+                asked.insert(0, message)
+        return asked
 
+    def _without_secrets(self, message: Message) -> str:
+        earlier = [one for one in self.session.tail.messages if message.seq - secrets.REACH <= one.seq < message.seq]
+        return secrets.masked(message, earlier).prose
 
-async def by_meaning(
-    memory: Memory, pk: int, text: str, *, hyde: bool = False
-) -> tuple[str, list[tuple[int, float]], str]:
-    """The model's guess at an answer, the nearest messages, and how it went. One deadline covers both."""
-    embedder, extractor = memory.embedder, memory.extractor if hyde else None
-    ways = ["lexical", *["semantic"] * bool(embedder), *["HyDE"] * bool(extractor)]
-    if len(ways) == 1:
-        return "", [], "lexical (HyDE needs an extractor model)" if hyde else "lexical"
-    guess, similar = "", []
-    try:
-        async with asyncio.timeout(memory.config.recall_timeout):
-            if extractor:
-                guess = await extractor.imagine(text)
-            if embedder:
-                (vector,) = await embedder.embed([f"{text} {guess}".strip()[:1000]])
-                similar = await vectors.nearest(memory.pool, pk, embedder.name, vector, _NEAREST)
-    except (TimeoutError, ModelError) as error:
-        metrics.recall_fallbacks.inc()
-        return "", [], f"lexical (fell back: {str(error) or 'the model missed its deadline'})"
-    return guess, similar, f"{', '.join(ways[:-1])} and {ways[-1]}"
+    async def _rank(self, query: Query, asked_from: int) -> Ranking:
+        """The turn's own user messages would match themselves, and are left out."""
+        session = self.session
+        leaving_out = (asked_from, session.tail.user_seq)
+        return await ranking_for(
+            self.memory, session, query, with_others=session.takes_from_others, leaving_out=leaving_out
+        )
 
+    def _in_view(self, ranking: Ranking, start: int) -> NDArray[np.bool_]:
+        """`start` is the seq from which every message counts as shown."""
+        pk, need, places = self.session.pk, self.need, ranking.places
+        shown = postings.between(places, pk, start)
+        own = postings.session_pks(places) == pk
+        also = [
+            *self.config.pinned_seqs,
+            *(need.checkpoint.keep if start == need.checkpoint.start else ()),
+            self.session.tail.user_seq,
+        ]
+        shown |= own & np.isin(postings.seqs(places), also)
+        return shown & ~(own & np.isin(postings.seqs(places), need.shortened)) if need.shortened else shown
 
-def _add_messages(config: BuildConfig, block: Block, said: Sequence[Utterance], query: Query, room: int) -> None:
-    misses = 0
-    for one in said:
-        if one.text.strip() and one.role != "system" and one.role != "developer":
-            line = config.writer.recalled(one, passage(one.text, query))
+    async def _add_hits(self, block: Block, query: Query, places: list[Place], room: int) -> None:
+        passages = [place for place in places if place.passage][: _BEST_FEW + int(room * _PASSAGES) // _PASSAGE_TOKENS]
+        places = [place for place in places if not place.passage or place in passages]
+        said = await recalled.at(self.memory.pool, self.session.pk, places)
+        hits = [(place, said[place[:2]]) for place in places if place[:2] in said]
+        hits = await self._with_updates(hits)
+        chars = sum([len(one.text) for _, one in hits])
+        await offload(chars, lambda: self._pack(block, query, hits, room))
+
+    async def _with_updates(self, hits: list[tuple[Place, Utterance]]) -> list[tuple[Place, Utterance]]:
+        """Puts before each of the best hits what the user said later on the same thing, so it never comes alone."""
+        followed = [(place, one) for place, one in hits[: 2 * _FOLLOWED_UP] if one.role == "user"][:_FOLLOWED_UP]
+        later: dict[Place, list[Place]] = {}
+        for place, one in followed:
+            ranking = await self._rank(Query.of(one.text[:WHOLE_CHARS], one.day), self.session.tail.user_seq)
+            whole = ranking.places % (1 << postings.PASSAGE_BITS) == 0
+            same_thing = ranking.only(whole & (ranking.places > place.number) & (ranking.coverage >= _SAME_THING))
+            later[place] = [found for found, _ in same_thing.best(2 * _UPDATES_EACH)]
+        known = {place[:2]: one for place, one in hits}
+        if missing := [place for places in later.values() for place in places if place[:2] not in known]:
+            known |= await recalled.at(self.memory.pool, self.session.pk, missing)
+        ordered: dict[tuple[int, int], tuple[Place, Utterance]] = {}
+        for place, one in hits:
+            updates = [
+                (at, known[at[:2]]) for at in later.get(place, ()) if at[:2] in known and known[at[:2]].role == "user"
+            ]
+            for at, found in (*updates[:_UPDATES_EACH], (place, one)):
+                ordered.setdefault(at[:2], (at, found))
+        return list(ordered.values())
+
+    def _pack(self, block: Block, query: Query, hits: Sequence[tuple[Place, Utterance]], room: int) -> None:
+        writer, wanted, misses = self.config.writer, set(query.terms), 0
+        present = {(line.session_pk or self.session.pk, line.seq) for line in block.lines if line.zone == "recall"}
+        for position, (place, said) in enumerate(hits):
+            if place[:2] in present:
+                continue
+            line = None
+            # A text with twice as many characters as the room has tokens is over its share, and is not worth counting.
+            if said.role == "user" and len(said.text) < room * 2:
+                line = writer.recalled(said, said.text, self.session.pk)
+            if line is None or line.tokens > max(room * _ONE_MESSAGE, _PASSAGE_TOKENS):
+                words = excerpt(
+                    said.text, wanted, place.passage, around=int(position < _BEST_FEW and room > 10 * _PASSAGE_TOKENS)
+                )
+                line = writer.recalled(said, words, self.session.pk)
             misses += not block.add(line, room)
-            if misses > 3:
+            if misses > _MISSES:
                 return
 
+    async def _add_overview(self, block: Block, room: int) -> None:
+        """The user's messages, evenly over what is out of view; or, if nothing is, how their latest sessions began."""
+        pool, session, count = self.memory.pool, self.session, max(room // _OVERVIEW_LINE_TOKENS, 1)
+        if self.need.hides_something:
+            places = await recalled.spread(pool, session.pk, self.need.always_shown_from - 1, count)
+        else:
+            places = await recalled.openings(pool, session.ref.tenant, session.user_id, session.pk, count)
+        said = await recalled.at(pool, session.pk, places)
+        # In an order that stays spread out wherever the room ends.
+        order = sorted(range(len(places)), key=lambda position: f"{position:016b}"[::-1])
+        limit = block.tokens + room
+        for place in (places[position] for position in order):
+            if one := said.get(place[:2]):
+                block.add(self.config.writer.recalled(one, excerpt(one.text, (), 1), session.pk), limit)
 
-async def _add_left_out_facts(
-    memory: Memory, session: Session, config: BuildConfig, checkpoint: Checkpoint, block: Block, room: int
-) -> None:
-    if any(omission.subject == "facts" for omission in checkpoint.omissions):
-        shown = {fact for line in checkpoint.lines for fact in line.facts}
-        ranks = dict.fromkeys((*Rank.STATED, Rank.PERSONAL, Rank.DETAIL), len(shown) + room // 12)
-        facts, _, _ = await fact_store.ranked(memory.pool, session.pk, ranks)
-        packer = FactPacker(config, session.pk, facts, [])
-        packer.pack(
-            block, packer.core + packer.lesser, room, lambda f: f.origin_seq < checkpoint.start and f.ref not in shown
-        )
+    async def _add_left_out_facts(self, block: Block, room: int) -> None:
+        checkpoint, pk = self.need.checkpoint, self.session.pk
+        if any(omission.subject == "facts" for omission in checkpoint.omissions):
+            shown = {fact for line in checkpoint.lines for fact in line.facts}
+            ranks = dict.fromkeys((*Rank.STATED, Rank.DETAIL), len(shown) + room // _FACT_TOKENS)
+            facts, _, _ = await fact_store.ranked(self.memory.pool, pk, ranks)
+            packer = FactPacker(self.config, pk, facts, [])
+            packer.pack(
+                block,
+                packer.core + packer.lesser,
+                room,
+                lambda f: f.origin_seq < checkpoint.start and f.ref not in shown,
+            )

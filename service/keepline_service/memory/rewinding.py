@@ -9,6 +9,7 @@ from keepline_service.facts.merge import undo
 from keepline_service.memory.appending import digest_of, earlier_answer
 from keepline_service.memory.core import Memory
 from keepline_service.memory.pending_write import PendingWrite
+from keepline_service.memory.unlinking import refresh_other_sessions
 from keepline_service.model import Fact, Ref
 from keepline_service.store import audit, jobs, postings, sessions
 from keepline_service.store import facts as fact_store
@@ -31,6 +32,7 @@ async def rewind(memory: Memory, ref: Ref, seq: int, request_id: str, expected: 
             await _undo_consolidation(db, pending, seq)
             await _undo_facts(db, pending, seq)
             await _undo_messages(db, pending, seq)
+            await refresh_other_sessions(db, ref.tenant, pending.session.user_id, pending.session.pk)
         pending.remember(request_id, digest, 0, 0, removed)
         await pending.commit(db)
         await locked.load(db)
@@ -45,7 +47,7 @@ async def _undo_consolidation(db: Db, pending: PendingWrite, seq: int) -> None:
     pending.set(indexed_seq=min(row["indexed_seq"], seq), embedded_seq=min(row["embedded_seq"], seq))
     await jobs.release(db, pk=pk, epoch=row["lease_epoch"])
     if row["indexed_seq"] > seq:
-        await postings.truncate(db, pk, seq)
+        await postings.remove(db, pk, seq + 1)
     if row["consolidated_seq"] > seq:
         done = min([seq, *(first - 1 for (first,) in await fact_store.delete_summaries(db, pk=pk, seq=seq))])
         (at,) = await sessions.position(db, pk=pk, seq=done)
@@ -63,11 +65,6 @@ async def _undo_facts(db: Db, pending: PendingWrite, seq: int) -> None:
     pending.rows.changed = restored = undo(removed, fact_store.read(predecessors))
     gone = {fact.ref for fact in removed}
     pending.forget_checkpoints(lambda checkpoint: bool(restored) or checkpoint.shows(gone))
-    # A fact of any scope may be shown in another session, as the later words of one that follows the user.
-    if session.user_id and (restored or any(fact.scope == "user" for fact in removed)):
-        pending.rows.touches_user = True
-        rows = await sessions.pks_of_user(db, tenant=session.ref.tenant, user_id=session.user_id)
-        await sessions.forget_checkpoints(db, pks=[pk for (pk,) in rows if pk != session.pk])
 
 
 async def _undo_messages(db: Db, pending: PendingWrite, seq: int) -> None:

@@ -7,15 +7,14 @@ from functools import partial
 from keepline_service import limits
 from keepline_service.errors import InvalidError
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.indexing import index, without_secrets
-from keepline_service.memory.recalling import by_meaning
+from keepline_service.memory.indexing import index, ranking_for, without_secrets
+from keepline_service.memory.meaning import by_meaning
 from keepline_service.model import Ref, Utterance
 from keepline_service.recall import postings as packing
-from keepline_service.recall.passage import passage
+from keepline_service.recall.passages import excerpt
 from keepline_service.recall.query import Query
-from keepline_service.recall.ranking import best, rank
-from keepline_service.store import messages as message_store
-from keepline_service.store import postings, sessions
+from keepline_service.recall.ranking import Ranking, rank
+from keepline_service.store import links, postings, recalled, sessions
 
 MAX_HITS = 1000
 _MAX_SESSIONS = 1000
@@ -30,37 +29,55 @@ class Hit:
 
 
 async def search(
-    memory: Memory, tenant: str, session_id: str, user_id: str, text: str, skip: int, count: int
+    memory: Memory,
+    tenant: str,
+    session_id: str,
+    user_id: str,
+    text: str,
+    skip: int,
+    count: int,
+    *,
+    with_others: bool = False,
 ) -> list[Hit]:
+    """`with_others` adds to a session what recall would take from the user's other sessions."""
     limits.at_most(len(text), limits.QUERY_CHARS, "characters in a query")
     if not text.strip():
         raise InvalidError("query is required")
+    query, pool = Query.of(text, datetime.now(UTC).date()), memory.pool
     if session_id:
-        rows = [await memory.find(Ref(tenant, session_id))]
+        async with memory.lock(Ref(tenant, session_id)) as locked:
+            session = await locked.current()
+            ranking = await ranking_for(memory, session, query, with_others=with_others and session.takes_from_others)
+        _, similar, _ = await by_meaning(memory, session.pk, text)
+        best = ranking.with_meaning(similar).best(min(skip + count, MAX_HITS))[skip:]
+        said = await recalled.at(pool, session.pk, [place for place, _ in best], searching=True)
     else:
-        rows = await sessions.page(memory.pool, tenant, user_id, "", 0, _MAX_SESSIONS)
-    query = Query.of(text, datetime.now(UTC).date())
+        best = (await _rank_sessions(memory, tenant, user_id, query)).best(min(skip + count, MAX_HITS))[skip:]
+        said = {}
+        for pk in {place.session_pk for place, _ in best}:
+            found = await recalled.at(pool, pk, [place for place, _ in best if place.session_pk == pk], searching=True)
+            # Hits from a user's sessions are read in other sessions than their own.
+            said |= {(pk, one.seq): one for one in await without_secrets(memory, pk, list(found.values()))}
 
-    # The sessions are laid end to end and ranked as one log, so that their scores are comparable.
-    logs, starts, size = [], [], 0
-    for row in reversed(rows):
+    ids = (
+        dict(map(tuple, await links.session_ids(pool, pks=list({pk for pk, _ in said}))))
+        if with_others or not session_id
+        else {}
+    )
+    hits = []
+    for place, score in best:
+        if one := said.get(place[:2]):
+            words = await offload(len(one.text), partial(excerpt, one.text, set(query.terms), place.passage))
+            hits.append(Hit(ids.get(place.session_pk, session_id), one, words, score))
+    return hits
+
+
+async def _rank_sessions(memory: Memory, tenant: str, user_id: str, query: Query) -> Ranking:
+    """Over each session's own index, which has its tool results too, whether or not it gives its memory to others."""
+    rows = await sessions.page(memory.pool, tenant, user_id, "", 0, _MAX_SESSIONS)
+    entries = []
+    for row in rows:
         if row["indexed_seq"] < row["last_seq"]:
             await index(memory, row["pk"])
-        _, entries = await postings.read(memory.pool, row["pk"], query.buckets)
-        logs.append((row, entries))
-        starts.append(size)
-        size += row["last_seq"]
-    similar = (await by_meaning(memory, rows[0]["pk"], text))[1] if session_id else []
-    ranking = rank(query, packing.end_to_end([(row["last_seq"], entries) for row, entries in logs]), size)
-    scores = ranking.fused(similar) * ranking.speakers
-    places = best(scores, min(skip + count, MAX_HITS))[skip:]
-
-    hits = {}
-    for (row, _), start in zip(logs, starts, strict=True):
-        if seqs := [place - start for place in places if start < place <= start + row["last_seq"]]:
-            found = await message_store.readable_at(memory.pool, row["pk"], seqs)
-            # Hits from a user's sessions are read in other sessions than their own.
-            for said in found if session_id else await without_secrets(memory, row["pk"], found):
-                words = await offload(len(said.text), partial(passage, said.text, query))
-                hits[start + said.seq] = Hit(row["id"], said, words, float(scores[start + said.seq]))
-    return [hits[place] for place in places if place in hits]
+        entries.append((await postings.read(memory.pool, row["pk"], query.buckets))[1])
+    return rank(query, packing.joined(entries), sum([row["last_seq"] for row in rows]))

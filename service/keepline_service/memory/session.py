@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from keepline_service.context.cache import BuildCache
 from keepline_service.context.config import BuildConfig
-from keepline_service.context.state import MAX_AGENTS, BuildState, LogTail
+from keepline_service.context.state import MAX_AGENTS, BuildState, LogTail, digest_of
 from keepline_service.errors import InvalidError, NotFoundError
 from keepline_service.facts.live import LiveFact, LiveFacts
 from keepline_service.facts.types import FactTypes, fact_types
@@ -77,6 +77,10 @@ class Session:
         return self.tail.session_pk
 
     @property
+    def takes_from_others(self) -> bool:
+        return bool(self.user_id) and self.settings.takes_memory
+
+    @property
     def fact_types(self) -> FactTypes:
         return fact_types(self.settings.fact_types)
 
@@ -136,7 +140,8 @@ class Session:
     async def read_shared(self, db: Db) -> None:
         """Brings the facts from the user's other sessions up to date."""
         if self.shared_is_stale:
-            self.tail = replace(self.tail, shared=await fact_store.shared(db, self.ref.tenant, self.user_id, self.pk))
+            shared = await fact_store.shared(db, self.ref.tenant, self.user_id, self.pk)
+            self.tail = replace(self.tail, shared=shared, shared_digest=digest_of(shared))
             self.live_shared = LiveFact.renewed(self.tail.shared, self.live_shared)
             self.shared_is_stale = False
 
@@ -180,6 +185,7 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
         messages=message_store.read(row["held"]) + kept + message_store.read(row["messages"]),
         facts=await fact_store.with_later_words(db, fact_store.read(row["facts"])),
         shared=old.tail.shared if old else [],
+        shared_digest=old.tail.shared_digest if old else 0,
         documents=_read_documents(row["documents"]),
     )
     settings = old.settings if old and old.settings_json == row["settings"] else read_settings(row["settings"])
@@ -204,6 +210,7 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
         session.live, session.live_shared = old.live, old.live_shared
         session.live_is_stale = old.live_is_stale or old.version != session.version
         session.shared_revision, session.shared_is_stale = old.shared_revision, old.shared_is_stale
+        session.shared_is_stale |= bool(session.user_id) and settings.takes_memory != old.settings.takes_memory
         if settings is old.settings and session.pinned == old.pinned:
             session.configs = old.configs
     session.note_progress(row)

@@ -22,9 +22,9 @@ async def unlink(db: Db, pk: int, gone: Sequence[Fact]) -> bool:
     return bool(moved) or any(fact.scope == "user" for fact in gone)
 
 
-async def refresh_other_sessions(db: Db, tenant: str, user_id: str, pk: int) -> None:
-    """Drops the stored steps of a user's sessions other than `pk`, and has every replica read their facts again."""
+async def refresh_other_sessions(db: Db, tenant: str, user_id: str, pk: int, *also: int) -> None:
+    """Words of session `pk`, or of `also`, are gone. Stored state that quotes them goes, and caches read again."""
     if user_id:
-        rows = await sessions.pks_of_user(db, tenant=tenant, user_id=user_id)
-        await sessions.forget_checkpoints(db, pks=[other for (other,) in rows if other != pk])
+        # The revision comes first: a build that read the words can then no longer store them.
         await sessions.touch_user(db, tenant=tenant, user_id=user_id)
+        await sessions.forget_quotes(db, tenant=tenant, user_id=user_id, pk=pk, quoted=[pk, *also])

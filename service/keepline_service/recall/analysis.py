@@ -1,6 +1,7 @@
 """Turns text into search terms: stems, character pairs for unspaced scripts, identifiers and dates."""
 
 import re
+import unicodedata
 from datetime import date, timedelta
 from functools import lru_cache
 from itertools import pairwise
@@ -16,6 +17,7 @@ _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\u
 _TOKEN = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0dff]){{1,64}})")
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
 _ASCII_WORD = re.compile(r"[a-z0-9]{1,64}")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _DIGIT = re.compile(r"[0-9]")
 _IDENTIFIER = re.compile(
     r"(?<![a-z0-9])(?=[a-z_-]{0,32}[0-9])[a-z0-9]{1,64}(?:[_-][a-z0-9]{1,64}|(?<=[0-9])[ ,][0-9]{3,4}(?![0-9])){0,8}"
@@ -79,6 +81,8 @@ def dates_named(text: str, today: date) -> list[str]:
 def _word(word: str) -> str:
     if word in lexicon.STOP_WORDS:
         return ""
+    # People often leave accents out.
+    word = word if word.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", word))
     stem: str = _stemmer.stemWord(lexicon.IRREGULAR.get(word, word))
     return stem
 

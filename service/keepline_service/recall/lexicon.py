@@ -38,6 +38,14 @@ MONTHS = (
 )
 DAYS_AGO = {"yesterday": 1, "昨天": 1, "昨晚": 1, "前天": 2}
 
+# A message with no other words than these needs nothing from the past.
+PLEASANTRIES = (
+    "great good fine cool nice perfect awesome lovely wonderful brilliant lot much many cheers sure right got sounds"
+    " help helpful appreciate morning evening night goodbye see later go ahead continue"
+    " 多谢 感谢 非常感谢 太好了 明白了 收到 再见 行 可以 辛苦了 没问题 知道了 继续"
+)
+
+# Hints, which raise what recall gets on a turn. In any language the scores alone can do the same.
 # The message points back at the conversation itself.
 ABOUT_THE_PAST = (
     r"\b(?:you|i|we) (?:\w+ )?(?:said|told|mentioned|promised|agreed|discussed|talked about|gave"
@@ -48,22 +56,9 @@ ABOUT_THE_PAST = (
     r"|之前|先前|此前|刚才|上次|上回|当时|最开始|一开始|还记得|记不记得|提醒我|再说一[遍下次]|答应|承诺|说过|提过|提到"
     r"|前面[说提]|我的.{1,10}(?:是多少|是什么|是啥|是哪)|我叫什么|来着"
 )
-# The sentence asks for information.
-QUESTION = (
-    r"[?]|^(?:what|when|where|which|who|whose|why|how|tell me|list|name|describe)\b"
-    r"|吗|什么|多少|哪|谁|几[个点号天次]|怎么|如何|是否|啥|告诉我"
+# It asks for the whole of the conversation, whose words it does not have.
+OVERVIEW = (
+    r"\b(?:summar|recap|overview|sum up|go over|review|list)\w*\b.{0,40}\b(?:we|we've|our|so far|conversation|chat)\b"
+    r"|\bwhat (?:have|did) we (?:\w+ )?(?:discuss|talk|cover)|\brecap\b"
+    r"|(?:总结|回顾|概括|梳理|汇总).{0,10}(?:我们|咱们|对话|聊|之前|刚才)|(?:我们|咱们).{0,6}(?:聊|说|讨论)[了过]些?(?:什么|啥|哪些)"
 )
-PAST_TENSE = (
-    r"\b(?:did|didn't|was|wasn't|were|again|earlier|before|ago)\b"
-    r"|[说提讲问去买给]过|那[个家次天]|再[说告发]|昨天|上[周个]|去年"
-)
-# The question is about something that was just said.
-ANAPHOR = r"\b(?:it|its|that|this|they|their|them|there|those|these|you|your)\b|[它这]|[他她]们?家|那[里儿边]"
-# It has the form of a question, but asks for something to be done.
-REQUEST = (
-    r"\b(?:can|could|would|will) (?:you|we|i)\b(?! (?:please )?(?:tell|remind))|\bis (?:it|that) possible\b"
-    r"|\b(?:is|are) there\b|\b(?:how|what) about\b|\bdo you have\b"
-    r"|帮我|麻烦|推荐[一个给]|给我?推荐|能不能|可不可以|有没有|有.{0,12}吗|哪[里儿家个].{0,4}有|还有"
-)
-# What comes before an identifier that is being given, or before a list of them.
-SUPPLIES = r"(?:\b(?:is|are|am|it's|i'm)|[是为:])\W{0,3}(?:[\w-]*\d[\w-]*(?:,| and|、|和)\W{0,3})*$"

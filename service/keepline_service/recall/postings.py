@@ -1,12 +1,14 @@
 """The inverted index as packed arrays, so that neither writing nor ranking loops over postings.
 
-An entry is two 32-bit words: the term's hash, and `seq << 8 | weight`. Entries are stored in buckets by
-hash and in chunks by seq, which keeps a write to a few hundred rows and a read to a few for each term.
+An entry has a term's hash, a place and a weight. A place is a session, a seq and a passage in one number, so the
+entries of several sessions can be ranked together. Entries are stored in buckets by hash and in chunks by age, which
+keeps a write to a few hundred rows and a read to a few for each term.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -14,18 +16,37 @@ from numpy.typing import NDArray
 
 from keepline_service.model import RECOLLECTION, Utterance
 from keepline_service.recall.analysis import date_terms, terms
+from keepline_service.recall.passages import INDEXED_CHARS, WHOLE_CHARS, passages
 
-Entries = NDArray[np.uint32]
+ENTRY = np.dtype([("term", "<u4"), ("place", "<i8"), ("weight", "u1")])
+Entries = NDArray[np.void]
+Places = NDArray[np.int64]
 
 BUCKETS = 256
 CHUNK = 2048
-MAX_SEQ = 2**24 - 1
+PASSAGE_BITS, SEQ_BITS = 6, 24
+MAX_SEQ = 2**SEQ_BITS - 1
 # A weight of 0 marks the term as the name of the message's speaker.
 SPEAKER = 0
 UNIT_WEIGHT = 100
-INDEXED_CHARS = 200_000
 # BM25, with a fixed typical length so that a weight never changes once it is written.
-_K1, _B, _TYPICAL_TERMS = 1.2, 0.4, 20
+_K1, _B, _TYPICAL_TERMS, _LONGEST = 1.2, 0.4, 20, 20
+
+
+class Place(NamedTuple):
+    session_pk: int
+    seq: int
+    # 0 for a message that is indexed whole: a user's, or a short one. Passages count from 1.
+    passage: int = 0
+
+    @classmethod
+    def of(cls, number: int) -> "Place":
+        message, passage = divmod(number, 1 << PASSAGE_BITS)
+        return cls(*divmod(message, 1 << SEQ_BITS), passage)
+
+    @property
+    def number(self) -> int:
+        return (self.session_pk << SEQ_BITS | self.seq) << PASSAGE_BITS | self.passage
 
 
 def term_hash(term: str) -> int:
@@ -33,51 +54,65 @@ def term_hash(term: str) -> int:
 
 
 def entries(messages: Iterable[Utterance]) -> Entries:
-    words: list[int] = []
+    found: list[tuple[int, int, int]] = []
     for message in messages:
-        if message.role == "tool" and message.text.startswith(RECOLLECTION):
+        text = message.text
+        if not text or (message.role == "tool" and text.startswith(RECOLLECTION)):
             continue
-        found = terms(message.text[:INDEXED_CHARS])
-        place = message.seq << 8
-        damping = _K1 * (1 - _B + _B * min(len(found) / _TYPICAL_TERMS, 20))
-        for term, count in Counter(found).items():
-            words += (crc32(term.encode()), place | int(UNIT_WEIGHT * count * (_K1 + 1) / (count + damping)))
-        for term in date_terms(message.day):
-            words += (term_hash(term), place | UNIT_WEIGHT)
-        for speaker in _speaker(message.name) if message.name and message.role != "tool" else ():
-            words += (speaker, place | SPEAKER)
-    return np.array(words, dtype="<u4").reshape(-1, 2)
+        whole = Place(message.session_pk, message.seq).number
+        pieces = [(whole, text[:INDEXED_CHARS])]
+        if len(text) > WHOLE_CHARS and message.role != "user":
+            pieces = list(enumerate(passages(text), whole + 1))
+        for place, piece in pieces:
+            words = terms(piece)
+            damping = _K1 * (1 - _B + _B * min(len(words) / _TYPICAL_TERMS, _LONGEST))
+            found += [
+                (crc32(t.encode()), place, int(UNIT_WEIGHT * n * (_K1 + 1) / (n + damping)))
+                for t, n in Counter(words).items()
+            ]
+        first = pieces[0][0]
+        found += [(term_hash(term), first, UNIT_WEIGHT) for term in date_terms(message.day)]
+        if message.name and message.role != "tool":
+            found += [(speaker, first, SPEAKER) for speaker in _speaker(message.name)]
+    return np.array(found, dtype=ENTRY)
 
 
-def unpack(data: bytes) -> Entries:
-    return np.frombuffer(data, dtype="<u4").reshape(-1, 2)
+def unpack(data: bytes | None) -> Entries:
+    return np.frombuffer(data or b"", dtype=ENTRY)
 
 
-def rows(packed: Entries) -> Iterator[tuple[int, int, bytes]]:
-    """The (bucket, chunk, data) to append to the stored index."""
-    keys = (packed[:, 1] >> 8) // CHUNK * BUCKETS + packed[:, 0] % BUCKETS
+def joined(some: Iterable[Entries]) -> Entries:
+    # NumPy copies such packed records field by field, and bytes all at once.
+    return unpack(b"".join([part.tobytes() for part in some]))
+
+
+def rows(packed: Entries, chunk: int | None = None) -> Iterator[tuple[int, int, bytes]]:
+    """The (bucket, chunk, data) to append to a stored index. By default an entry's seq gives its chunk."""
+    keys = (seqs(packed["place"]) // CHUNK if chunk is None else chunk) * BUCKETS + packed["term"].astype(
+        np.int64
+    ) % BUCKETS
     order = np.argsort(keys, kind="stable")
     distinct, starts = np.unique(keys[order], return_index=True)
-    data = packed[order].tobytes()
-    bounds = [*(starts * 8).tolist(), len(data)]
+    data = packed.take(order).tobytes()
+    bounds = [*(starts * ENTRY.itemsize).tolist(), len(data)]
     for position, key in enumerate(distinct.tolist()):
         yield key % BUCKETS, key // BUCKETS, data[bounds[position] : bounds[position + 1]]
 
 
-def seqs(packed: Entries) -> Entries:
-    return packed[:, 1] >> np.uint32(8)
+def seqs(places: Places) -> Places:
+    found: Places = places >> PASSAGE_BITS & MAX_SEQ
+    return found
+
+
+def session_pks(places: Places) -> Places:
+    return places >> (PASSAGE_BITS + SEQ_BITS)
+
+
+def between(places: Places, session_pk: int, first: int, last: int = MAX_SEQ) -> NDArray[np.bool_]:
+    """Which places are in those messages of that session."""
+    return (places >= Place(session_pk, first).number) & (places >> PASSAGE_BITS <= session_pk << SEQ_BITS | last)
 
 
 @lru_cache(1024)
 def _speaker(name: str) -> list[int]:
     return [term_hash(term) for term in dict.fromkeys(terms(name)) if len(term) > 1]
-
-
-def end_to_end(logs: Iterable[tuple[int, Entries]]) -> Entries:
-    """Joins the entries of several logs, each given with its last seq, as if one followed another."""
-    joined, start = [unpack(b"")], 0
-    for last_seq, packed in logs:
-        kept = packed[seqs(packed) <= min(last_seq, MAX_SEQ - start)]
-        joined.append(kept + np.array([0, min(start, MAX_SEQ) << 8], dtype=np.uint32))
-        start += last_seq
-    return np.concatenate(joined)

@@ -1,91 +1,164 @@
-"""Scores a session's messages for a query: BM25, with dates, speakers and neighbours."""
+"""Scores messages for a query: BM25, with dates, speakers and neighbours. Its cost follows the matches, not the log."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from keepline_service.recall.postings import SPEAKER, UNIT_WEIGHT, Entries
+from keepline_service.recall.postings import (
+    MAX_SEQ,
+    PASSAGE_BITS,
+    SPEAKER,
+    UNIT_WEIGHT,
+    Entries,
+    Place,
+    Places,
+    between,
+    seqs,
+)
 from keepline_service.recall.query import Query
 
 Scores = NDArray[np.float64]
 
-# What a hit lends to the messages around it, from three before to four after: answers follow questions.
-_LEND = np.array([0.15, 0.25, 0.45, 1, 0.55, 0.35, 0.2, 0.15])
-_LEND_BEFORE = 3
+# What a hit lends to the messages around it, by their distance. Answers follow questions, so later ones get more.
+_LENT = {-3: 0.15, -2: 0.25, -1: 0.45, 0: 1.0, 1: 0.55, 2: 0.35, 3: 0.2, 4: 0.15}
+_MOST_LENDERS = 300
 _NAMED_SPEAKER = 1.6
+# A speaker's name in a text is mostly the other person greeting them.
+_NAME_IN_TEXT = 0.3
 _SINGLE_CHARACTER = 0.3
+# Long replies have every word somewhere, and say less about the user than the user does.
+_PASSAGE = 0.6
 _MEANING = 0.6
+# A shorter number is a year or a price.
+_SHORTEST_IDENTIFIER = 6
 
 
-@dataclass(slots=True)
+class _Matches(NamedTuple):
+    # For each word of the query. One that nothing has gets no rarity here.
+    rarity: Scores
+    is_identifier: NDArray[np.bool_]
+    # For each match, its word and its message's row in the ranking as it was first made.
+    term: NDArray[np.intp]
+    row: NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
 class Ranking:
-    # Both by seq. `direct` is what a message earned by its own words.
-    direct: Scores
-    speakers: Scores
-    # The share of the query's weight that old messages have and the messages in view do not.
-    novelty: float
-    # The same, for identifiers only.
-    new_identifier: bool
-    # The share of the query's weight that the best message has. A question on a new subject scores low.
-    coverage: float
+    """One row for each matching message, in the order of the logs. A long message's place is its best passage."""
 
-    def with_context(self, similar: Sequence[tuple[int, float]] = ()) -> Scores:
-        """Adds closeness in meaning, lets hits lend to their neighbours, and favours a named speaker."""
-        scores = self.fused(similar)
-        lent: Scores = np.convolve(scores, _LEND)[_LEND_BEFORE : _LEND_BEFORE + len(scores)]
-        return lent * self.speakers
+    places: Places
+    scores: Scores
+    # The share of the query's weight that each has, counting the words that nothing has. 1 is all of them.
+    coverage: Scores
+    # The messages of a speaker whom the query names, as places with no passage.
+    by_named_speaker: Places
+    # The query names a speaker or a day of the conversation.
+    names_the_conversation: bool
+    # The rarity of the rarest word that matches, where 1 is that of a word that was said twice.
+    rarest: float
+    matches: "_Matches"
 
-    def fused(self, similar: Sequence[tuple[int, float]]) -> Scores:
-        scores = self.direct / (self.direct.max() or 1)
-        near = np.array([hit for hit in similar if hit[0] < len(scores)]).reshape(-1, 2)
-        if len(near):
-            # Cosines mean little across models, so they are stretched over the hits that came back.
-            low, high = near[:, 1].min(), near[:, 1].max()
-            closeness = (near[:, 1] - low) / (high - low) if high > low else np.ones(len(near))
-            scores[near[:, 0].astype(int)] += _MEANING * closeness
-        return scores
+    def words_missing_from(self, rows: NDArray[np.bool_]) -> tuple[float, bool]:
+        """The share of the matching words, by rarity, that none of those rows has; and whether one is an identifier."""
+        rarity, is_identifier, term, row = self.matches
+        missing = rarity > 0
+        missing[term[rows[row]]] = False
+        return float(rarity[missing].sum() / (rarity.sum() or 1)), bool((missing & is_identifier).any())
+
+    def only(self, wanted: NDArray[np.bool_]) -> "Ranking":
+        return replace(self, places=self.places[wanted], scores=self.scores[wanted], coverage=self.coverage[wanted])
+
+    def with_meaning(self, similar: Sequence[tuple[Place, float]]) -> "Ranking":
+        """Adds closeness in meaning. Cosines mean little across models, so they are stretched over these hits."""
+        if not similar:
+            return self
+        near = np.array([cosine for _, cosine in similar])
+        spread = near.max() - near.min()
+        closeness = (near - near.min()) / spread if spread else np.ones(len(near))
+        added = _MEANING * closeness * self.scores.max(initial=0) if len(self.scores) else closeness
+        return self._adding(np.array([place.number for place, _ in similar]), added)
+
+    def with_neighbours(self) -> "Ranking":
+        """Lets the best hits lend to the messages around them."""
+        lenders = np.argsort(-self.scores, kind="stable")[:_MOST_LENDERS]
+        distances = np.array([distance for distance in _LENT if distance])
+        places = _whole(self.places[lenders])[:, None] + (distances << PASSAGE_BITS)
+        lent = self.scores[lenders][:, None] * np.array([_LENT[distance] for distance in distances])
+        around = seqs(self.places[lenders])[:, None] + distances
+        exists = (around > 0) & (around <= MAX_SEQ)
+        return self._adding(places[exists], lent[exists])
+
+    def best(self, count: int, floor: float = 0) -> list[tuple[Place, float]]:
+        """The highest scores above `floor` times the best one, favouring a named speaker. Ties go to the newer."""
+        scores = self.scores
+        if len(self.by_named_speaker):
+            scores = scores * np.where(np.isin(_whole(self.places), self.by_named_speaker), _NAMED_SPEAKER, 1)
+        rows = np.flatnonzero(scores > scores.max(initial=0) * floor)[::-1]
+        if len(rows) > count > 0:
+            rows = rows[scores[rows] >= np.partition(scores[rows], -count)[-count]]
+        rows = rows[np.argsort(-scores[rows], kind="stable")][:count]
+        return list(zip(map(Place.of, self.places[rows].tolist()), scores[rows].tolist(), strict=True))
+
+    def _adding(self, whole_places: Places, scores: Scores) -> "Ranking":
+        messages, row = np.unique(np.concatenate([_whole(self.places), whole_places]), return_inverse=True)
+        own = row[: len(self.places)]
+        messages[own] = self.places
+        coverage = np.zeros(len(messages))
+        coverage[own] = self.coverage
+        total = np.bincount(row, np.concatenate([self.scores, scores]), len(messages)).astype(np.float64)
+        return replace(self, places=messages, scores=total, coverage=coverage)
 
 
-def rank(query: Query, entries: Entries, last_seq: int, in_view: int = 0) -> Ranking:
-    """Ranks messages 1 to `last_seq`. Those from `in_view` on are in the context already."""
-    hashes = np.array(query.hashes, dtype=np.uint32)
-    size = last_seq + 1
-    if not len(hashes):
-        return Ranking(np.zeros(size), np.ones(size), 0, False, 0)
+def rank(query: Query, entries: Entries, messages: int, leaving_out: tuple[int, int, int] | None = None) -> Ranking:
+    """`entries` has at least those of the query's terms, from so many messages in all.
+
+    `leaving_out` is a session and a range of its seqs.
+    """
+    hashes = np.array(query.hashes or [0], dtype=np.uint32)
     order = np.argsort(hashes)
-    found = np.minimum(np.searchsorted(hashes[order], entries[:, 0]), len(hashes) - 1)
-    wanted = (hashes[order][found] == entries[:, 0]) & (entries[:, 1] >> 8 <= last_seq)
-    term, postings = order[found[wanted]], entries[wanted, 1]
-    seq, weight = postings >> 8, postings & 255
-
+    found = np.minimum(np.searchsorted(hashes[order], entries["term"]), len(hashes) - 1)
+    wanted = np.flatnonzero(hashes[order][found] == entries["term"])
+    if leaving_out:
+        wanted = wanted[~between(entries["place"][wanted], *leaving_out)]
+    term, place, weight = order[found[wanted]], entries["place"][wanted], entries["weight"][wanted]
     spoke = weight == SPEAKER
-    speakers = np.ones(size)
-    speakers[seq[spoke]] = _NAMED_SPEAKER
+
     frequency = np.bincount(term, minlength=len(hashes))
-    rarity = np.log(1 + (last_seq - np.minimum(frequency, last_seq) + 0.5) / (frequency + 0.5))
+    # Passages count too, so a word may be in more places than there are messages.
+    texts = max(messages, int(frequency.max()))
+    rarity = np.log(1 + (texts - np.minimum(frequency, texts) + 0.5) / (frequency + 0.5))
     rarity[: len(query.terms)] *= [_SINGLE_CHARACTER if len(word) == 1 else 1 for word in query.terms]
-    # A speaker's name in the text is mostly the other person greeting them.
-    rarity[term[spoke]] *= 0.3
-    direct = np.bincount(seq, rarity[term] * weight / UNIT_WEIGHT, size).astype(np.float64)
+    rarity[term[spoke]] *= _NAME_IN_TEXT
 
-    seen = np.bincount(term[seq >= in_view], minlength=len(hashes))
-    new = (frequency > 0) & (seen == 0)
-    total = rarity[frequency > 0].sum()
-    identifiers = any(new[i] for i, word in enumerate(query.terms) if word[0] == "#" and len(word) > 6)
-    novelty = float(rarity[new].sum() / total) if total else 0
-    # Naming a speaker or a day is asking about the conversation, whatever the other words are.
-    about_it = spoke.any() or frequency[len(query.terms) :].any()
-    coverage = 1 if about_it else float(np.bincount(seq, rarity[term], size).max() / rarity.sum())
-    return Ranking(direct, speakers, novelty, identifiers, coverage)
+    places, row = np.unique(place[~spoke], return_inverse=True)
+    matched = rarity[term[~spoke]]
+    scores = np.bincount(row, matched * weight[~spoke] / UNIT_WEIGHT, len(places)) * np.where(
+        places == _whole(places), 1, _PASSAGE
+    )
+    # A word that nothing has would be the rarest of all, and count for too much against the words that match.
+    heaviest = rarity[frequency > 0].max(initial=1e-9)
+    coverage = np.bincount(row, matched, len(places)) / np.minimum(rarity, heaviest).sum()
+
+    # Each message keeps its best passage, which is the last of its rows in this order.
+    by_score = np.lexsort((scores, _whole(places)))
+    best = by_score[np.flatnonzero(np.diff(_whole(places[by_score]), append=-1))]
+    words = len(query.terms)
+    of_words = ~spoke & (term < words)
+    is_identifier = np.array([word[0] == "#" and len(word) > _SHORTEST_IDENTIFIER for word in query.terms], dtype=bool)
+    message_row = np.searchsorted(_whole(places[best]), _whole(place[of_words]))
+    return Ranking(
+        places[best],
+        scores[best],
+        coverage[best],
+        by_named_speaker=_whole(place[spoke]),
+        names_the_conversation=bool(spoke.any() or frequency[words:].any()),
+        rarest=float(heaviest / np.log(1 + max(texts - 1.5, 1) / 2.5)),
+        matches=_Matches((rarity * (frequency > 0))[:words], is_identifier, term[of_words], message_row),
+    )
 
 
-def best(scores: Scores, count: int, floor: float = 0) -> list[int]:
-    """The seqs with the highest scores above `floor` times the best one. Ties go to the newer."""
-    candidates = np.flatnonzero(scores[1:] > scores.max(initial=0) * floor)[::-1] + 1
-    if len(candidates) > count:
-        least = np.partition(scores[candidates], -count)[-count]
-        candidates = candidates[scores[candidates] >= least]
-    top: list[int] = candidates[np.argsort(-scores[candidates], kind="stable")][:count].tolist()
-    return top
+def _whole(places: Places) -> Places:
+    return places >> PASSAGE_BITS << PASSAGE_BITS

@@ -134,7 +134,14 @@ class Servicer:
         check_id(request.session_id or request.user_id, "session_id or user_id")
         size, (_, skip) = page_size(request.page_size, 10, 100), position(request.page_token)
         hits = await searching.search(
-            self._memory, tenant, request.session_id, request.user_id, request.query, skip, size + 1
+            self._memory,
+            tenant,
+            request.session_id,
+            request.user_id,
+            request.query,
+            skip,
+            size + 1,
+            with_others=request.with_other_sessions,
         )
         response = pb.SearchMessagesResponse(next_page_token=str(skip + size) if len(hits) > size else "")
         for hit in hits[:size]:

@@ -12,7 +12,7 @@ from keepline_service.formats import to_json
 from keepline_service.model import MAX_LATER_WORDS, Fact, FactRef, Rank, Summary
 from keepline_service.store.database import Db, Query, Row, arg, each, nested, records, sql
 from keepline_service.store.outdated import QUOTE_TO_SHOW, SUMMARY_MISLEADS
-from keepline_service.store.schema import facts, sessions, summaries
+from keepline_service.store.schema import facts, sessions, summaries, user_facts
 from keepline_service.store.sessions import OF_USER
 
 f, s = facts.c, sessions.c
@@ -72,18 +72,35 @@ _live = Query(
         )
     )
 )
-any_shared = Query(sa.select(sa.exists().where(_OWN, f.scope == sql("'user'"))))
 
-_place = sa.func.row_number().over(
-    partition_by=f.rank, order_by=[f.origin_date.desc(), f.session_pk.desc(), f.id.desc()]
+
+_listed = user_facts.c
+_asker = sessions.alias("asker").c
+TAKES = sa.select(_asker.takes).where(_asker.pk == arg("pk")).scalar_subquery()
+# A session that gives nothing revises nothing elsewhere either, since its words would show there.
+_MAY_READ = (
+    sa.select(sa.and_(_asker.takes, sa.or_(_asker.gives, ~arg("to_revise", sa.Boolean))))
+    .where(_asker.pk == arg("pk"))
+    .scalar_subquery()
 )
-_of_user = sa.select(*_TO_SHOW, _place.label("place")).join_from(facts, sessions, s.pk == f.session_pk)
-_placed = _of_user.where(OF_USER, s.pk != arg("pk"), _SHARED).subquery()
-_shared = Query(
-    sa.select(*list(_placed.c)[:-1])
-    .where(_placed.c.place <= sql(str(Rank.SHARED)))
-    .order_by(_placed.c.place, _placed.c.rank)
-)
+
+
+def _newest_shared(rank: sa.ColumnElement[Any]) -> sa.Select[Any]:
+    of_user = sa.and_(_listed.tenant == arg("tenant"), _listed.user_id == arg("user_id"), _listed.rank == rank)
+    newest = sa.select(_listed.session_pk, _listed.id).where(of_user, _listed.session_pk != arg("pk"), _MAY_READ)
+    newest = newest.order_by(_listed.origin_date.desc(), _listed.session_pk.desc(), _listed.id.desc())
+    refs = newest.limit(sql(str(Rank.SHARED))).correlate_except(user_facts).lateral()
+    one = (
+        sa.select(*_TO_SHOW)
+        .where(f.session_pk == refs.c.session_pk, f.id == refs.c.id)
+        .offset(sql("0"))
+        .correlate_except(facts)
+        .lateral()
+    )
+    return sa.select(one).select_from(refs.join(one, sa.true()))
+
+
+_shared = Query(each("ranks", sa.SmallInteger, _newest_shared))
 
 
 def _newest(rank: int) -> sa.Select[Any]:
@@ -119,7 +136,7 @@ _own_page = Query(
     .limit(arg("limit"))
 )
 _shared_page = Query(
-    _named.where(OF_USER, s.pk != arg("pk"), _SHARED)
+    _named.where(OF_USER, s.pk != arg("pk"), _SHARED, s.gives, TAKES)
     .where(sa.tuple_(f.session_pk, f.id) > sa.tuple_(arg("after_pk", sa.BigInteger), arg("after_id", sa.Integer)))
     .order_by(f.session_pk, f.id)
     .limit(arg("limit"))
@@ -133,9 +150,10 @@ delete_summaries = Query(
 )
 
 
-async def shared(db: Db, tenant: str, user_id: str, pk: int) -> list[Fact]:
+async def shared(db: Db, tenant: str, user_id: str, pk: int, *, to_revise: bool = False) -> list[Fact]:
     """The facts that follow a user into session `pk`, newest first."""
-    return await with_later_words(db, read(await _shared(db, tenant=tenant, user_id=user_id, pk=pk)))
+    found = read(await _shared(db, tenant=tenant, user_id=user_id, pk=pk, ranks=list(Rank.ALL), to_revise=to_revise))
+    return await with_later_words(db, sorted(found, key=lambda fact: (fact.origin_date, *fact.ref), reverse=True))
 
 
 async def live(db: Db, pk: int) -> list[Fact]:

@@ -12,7 +12,7 @@ progress = Query(sa.select(s.lease_epoch, s.consolidated_seq, s.consolidated_tok
 overwrite_message = Query(
     sa.update(messages)
     .where(m.session_pk == arg("session_pk"), m.seq == arg("seq"))
-    .values({name: arg(name) for name in ("tokens", "meter", "name", "body", "text")})
+    .values({name: arg(name) for name in ("tokens", "meter", "name", "body", "text")} | {"shared_text": sql("''")})
 )
 delete_facts = Query(sa.delete(facts).where(_IDS))
 clear_subjects = Query(sa.update(facts).where(_IDS).values(subject_key=sql("''"), subject_value=sql("''")))

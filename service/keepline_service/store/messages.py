@@ -9,16 +9,15 @@ from sqlalchemy.dialects.postgresql import insert
 
 from keepline_service.formats import parse
 from keepline_service.model import EPOCH, Json, Message, Utterance
-from keepline_service.recall.postings import INDEXED_CHARS
+from keepline_service.recall.passages import INDEXED_CHARS
 from keepline_service.store.database import Db, Query, arg, each, sql, storable
-from keepline_service.store.outdated import LATER_WORDS, MESSAGE_IS_OUTDATED
 from keepline_service.store.schema import messages, rewinds
 
 m = messages.c
 COLUMNS = (m.seq, m.turn, m.tokens, m.meter, m.created_at, m.body)
 _OWN = m.session_pk == arg("pk")
 _TEXT = sa.func.left(m.text, sql(str(INDEXED_CHARS))).label("text")
-_READABLE = (m.seq, m.turn, m.role, m.name, m.day, m.created_at, _TEXT)
+_READABLE = (m.session_pk, m.seq, m.turn, m.role, m.name, m.day, m.created_at, _TEXT)
 
 
 def row(pk: int, message: Message) -> Json:
@@ -78,11 +77,7 @@ latest_from_user = Query(
 )
 known_ids = Query(each("ids", sa.Text, lambda wanted: sa.select(m.message_id).where(_OWN, m.message_id == wanted)))
 
-_readable_at = Query(
-    sa.select(*_READABLE, MESSAGE_IS_OUTDATED, LATER_WORDS).where(
-        _OWN, m.seq == sa.any_(arg("seqs", sa.ARRAY(sa.Integer)))
-    )
-)
+_readable_at = Query(sa.select(*_READABLE).where(_OWN, m.seq == sa.any_(arg("seqs", sa.ARRAY(sa.Integer)))))
 
 delete_after = Query(sa.delete(messages).where(_OWN, m.seq > arg("seq")))
 note_rewind = Query(insert(rewinds).values(session_pk=arg("pk"), number=arg("number"), seq=arg("seq")))
@@ -94,5 +89,5 @@ async def readable_span(db: Db, pk: int, first: int, last: int, size: int) -> li
 
 async def readable_at(db: Db, pk: int, seqs: Sequence[int]) -> list[Utterance]:
     """In the order of `seqs`."""
-    found = {row[0]: Utterance(*row) for row in await _readable_at(db, pk=pk, seqs=seqs)}
+    found = {row["seq"]: Utterance(*row) for row in await _readable_at(db, pk=pk, seqs=seqs)}
     return [found[seq] for seq in seqs if seq in found]

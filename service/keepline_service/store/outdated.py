@@ -3,6 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import array
 
 from keepline_service.store.database import arg, sql
 from keepline_service.store.schema import facts, messages, summaries
@@ -41,10 +42,11 @@ def _exists(query: sa.Select[Any]) -> sa.ColumnElement[bool]:
     return query.limit(sql("1")).scalar_subquery().is_not(None)
 
 
-def _repeatable() -> sa.CTE:
+def _repeatable(session_pks: Any) -> sa.CTE:
     old, heir, query = _outdated()
     own_heir = sa.case((heir.session_pk == old.session_pk, sa.func.nullif(heir.origin_seq, sql("0"))))
     columns = (
+        old.session_pk,
         sa.func.lower(old.value).label("value"),
         old.origin_seq,
         sa.func.coalesce(own_heir, sql(str(2**31 - 1))).label("until"),
@@ -52,7 +54,7 @@ def _repeatable() -> sa.CTE:
     return (
         query.with_only_columns(*columns)
         .where(
-            old.session_pk == arg("pk"),
+            old.session_pk == sa.any_(session_pks),
             old.status != _ACTIVE,
             old.source != sql("'tool'"),
             sa.func.length(old.value) >= sql(str(_SHORTEST_VALUE)),
@@ -64,10 +66,9 @@ def _repeatable() -> sa.CTE:
     )
 
 
-def _repeats(text: Any, first_seq: Any, last_seq: Any) -> sa.ColumnElement[bool]:
+def _repeats(ended: Any, session_pk: Any, text: Any, first_seq: Any, last_seq: Any) -> sa.ColumnElement[bool]:
     """Whether a text from between a fact and its end says that fact again."""
-    ended = _repeatable().c
-    between = sa.and_(last_seq > ended.origin_seq, first_seq < ended.until)
+    between = sa.and_(session_pk == ended.session_pk, last_seq > ended.origin_seq, first_seq < ended.until)
     return _exists(sa.select(sa.true()).where(between, sa.func.strpos(sa.func.lower(text), ended.value) > sql("0")))
 
 
@@ -81,14 +82,32 @@ def _misleads() -> sa.ColumnElement[bool]:
         # That something was asked for stays true once it has been done.
         sa.and_(old.kind == sql("'intent'"), heir.kind == sql("'completed_step'")).is_not(sa.true()),
     )
-    return sa.or_(_exists(in_range), _repeats(summary.text, summary.first_seq, summary.last_seq))
+    return sa.or_(
+        _exists(in_range),
+        _repeats(
+            _repeatable(array([arg("pk", sa.BigInteger)])).c,
+            summary.session_pk,
+            summary.text,
+            summary.first_seq,
+            summary.last_seq,
+        ),
+    )
 
 
 def _of_message() -> tuple[sa.ColumnElement[bool], sa.ColumnElement[str]]:
     message = messages.c
     old, heir, query = _outdated()
     own = query.where(old.session_pk == message.session_pk, old.origin_seq == message.seq)
-    ended = sa.or_(_exists(own.where(old.status != _ACTIVE)), _repeats(message.text, message.seq, message.seq))
+    ended = sa.or_(
+        _exists(own.where(old.status != _ACTIVE)),
+        _repeats(
+            _repeatable(arg("session_pks", sa.ARRAY(sa.BigInteger))).c,
+            message.session_pk,
+            message.text,
+            message.seq,
+            message.seq,
+        ),
+    )
     words = sa.func.string_agg(
         sa.distinct(sa.func.coalesce(sa.func.nullif(heir.quote, sql("''")), heir.value)), sql("' '")
     )

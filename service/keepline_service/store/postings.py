@@ -1,76 +1,183 @@
-"""The stored search index."""
+"""The stored search indexes: one for each session, and one for what was said in all of a user's sessions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from keepline_service.recall import postings as packing
-from keepline_service.store.database import Db, Query, arg, sql
-from keepline_service.store.schema import postings, sessions
+from keepline_service.recall.postings import Entries
+from keepline_service.store.database import Db, Query, Row, arg, sql
+from keepline_service.store.schema import messages, postings, sessions, user_postings, users
+from keepline_service.store.sessions import FIRST_USER_REVISION
 
-p, s = postings.c, sessions.c
+p, q, s, u = postings.c, user_postings.c, sessions.c, users.c
 _OWN = p.session_pk == arg("pk")
+_OF_USER = sa.and_(q.tenant == arg("tenant"), q.user_id == arg("user_id"))
+_BUCKETS = arg("buckets", sa.ARRAY(sa.SmallInteger))
+_SHARES = sa.and_(s.gives, s.user_id != sql("''"))
 
-_new = (
-    sa.func.unnest(
-        arg("buckets", sa.ARRAY(sa.SmallInteger)),
-        arg("chunks", sa.ARRAY(sa.SmallInteger)),
-        arg("data_rows", sa.ARRAY(sa.LargeBinary)),
+
+def _rows(prefix: str) -> sa.TableValuedAlias:
+    kinds = {"buckets": sa.SmallInteger, "chunks": sa.Integer, "data_rows": sa.LargeBinary}
+    arrays = (arg(f"{prefix}{name}", sa.ARRAY(kind)) for name, kind in kinds.items())
+    return sa.func.unnest(*arrays).table_valued("bucket", "chunk", "data").render_derived()
+
+
+def _values(prefix: str, rows: Sequence[tuple[int, int, bytes]]) -> dict[str, object]:
+    return {f"{prefix}{name}": [row[i] for row in rows] for i, name in enumerate(("buckets", "chunks", "data_rows"))}
+
+
+def _append(table: sa.Table, owner: sa.CTE, rows: sa.TableValuedAlias, *key: Any) -> sa.Insert:
+    new = insert(table).from_select(list(table.c), sa.select(*key, *rows.c).join_from(owner, rows, sa.true()))
+    return new.on_conflict_do_update(
+        index_elements=table.primary_key, set_={"data": table.c.data.concat(new.excluded.data)}
     )
-    .table_valued("bucket", "chunk", "data")
-    .render_derived()
-)
-_won = (
-    sa.update(sessions)
-    .where(s.pk == arg("pk"), s.indexed_seq == arg("after"), s.rewinds == arg("known_rewinds"))
-    .values(indexed_seq=arg("last"))
-    .returning(s.pk)
-    .cte("won")
-)
-_insert = insert(postings).from_select(list(postings.c), sa.select(_won.c.pk, *_new.c).join_from(_won, _new, sa.true()))
-_extend = Query(
-    _insert.on_conflict_do_update(
-        index_elements=postings.primary_key, set_={"data": p.data.concat(_insert.excluded.data)}
+
+
+def _extending(*, shares: bool) -> Query:
+    """Everything hangs on the session's row, so nothing is written unless its watermark moves."""
+    unchanged = sa.and_(s.pk == arg("pk"), s.indexed_seq == arg("after"), s.rewinds == arg("known_rewinds"))
+    moved: dict[str, Any] = {"indexed_seq": arg("last")}
+    if shares:
+        chunk = arg("user_chunk", sa.Integer)
+        moved["user_chunks"] = sa.func.array_append(sa.func.array_remove(s.user_chunks, chunk), chunk)
+    won = (
+        sa.update(sessions)
+        .where(unchanged, _SHARES if shares else ~_SHARES)
+        .values(moved)
+        .returning(s.pk, s.tenant, s.user_id)
+        .cte("won")
     )
+    writes = [_append(postings, won, _rows(""), won.c.pk).cte("own")]
+    if shares:
+        count = arg("count", sa.BigInteger)
+        first = insert(users).from_select(
+            list(users.c), sa.select(won.c.tenant, won.c.user_id, FIRST_USER_REVISION, count)
+        )
+        counted = first.on_conflict_do_update(index_elements=users.primary_key, set_={"indexed": u.indexed + count})
+        user = counted.returning(u.tenant, u.user_id).cte("owner")
+        writes.append(_append(user_postings, user, _rows("user_"), user.c.tenant, user.c.user_id).cte("shared"))
+        texts = (
+            sa.func.unnest(arg("seqs", sa.ARRAY(sa.Integer)), arg("texts", sa.ARRAY(sa.Text)))
+            .table_valued("seq", "text")
+            .render_derived()
+        )
+        said = sa.update(messages).where(messages.c.session_pk == won.c.pk, messages.c.seq == texts.c.seq)
+        writes.append(said.values(shared_text=texts.c.text).cte("said"))
+    # An index is made from the log, and can be made again, so nobody waits for it to reach the disk.
+    no_flush = sa.func.set_config(sql("'synchronous_commit'"), sql("'off'"), sa.true())
+    return Query(sa.select(no_flush).select_from(won).add_cte(*writes))
+
+
+_extend, _extend_both = _extending(shares=False), _extending(shares=True)
+_user_indexed = sa.select(u.indexed).where(u.tenant == s.tenant, u.user_id == s.user_id).scalar_subquery()
+_USER_INDEXED = sa.func.coalesce(_user_indexed, sql("0")).label("user_indexed")
+progress = Query(
+    sa.select(s.indexed_seq, s.last_seq, s.rewinds, _SHARES.label("shares"), _USER_INDEXED).where(s.pk == arg("pk"))
 )
-_data = sa.select(sa.func.string_agg(p.data, sql("''::bytea"))).where(
-    _OWN, p.bucket == sa.any_(arg("buckets", sa.ARRAY(sa.SmallInteger)))
+# Pending sessions are indexed by their job. These others have an index that was dropped, as by an upgrade.
+to_rebuild = Query(sa.select(s.pk).where(s.unindexed, ~s.pending).limit(arg("limit")))
+
+
+def _data(column: Any, *where: Any) -> Any:
+    return sa.select(sa.func.string_agg(column, sql("''::bytea"))).where(*where).scalar_subquery()
+
+
+_own_data = _data(p.data, _OWN, p.bucket == sa.any_(_BUCKETS)).label("own")
+_read = Query(sa.select(s.indexed_seq, _own_data).where(s.pk == arg("pk")))
+_other = sessions.alias("other").c
+_behind = sa.select(_other.pk).where(
+    _other.tenant == s.tenant, _other.user_id == s.user_id, _other.unindexed, _other.gives, _other.pk != s.pk
 )
-_read = Query(sa.select(s.indexed_seq, _data.scalar_subquery()).where(s.pk == arg("pk")))
-_chunk = Query(sa.select(p.bucket, p.data).where(_OWN, p.chunk == arg("chunk")))
-_delete_from = Query(sa.delete(postings).where(_OWN, p.chunk >= arg("chunk")))
-_delete_chunk = Query(sa.delete(postings).where(_OWN, p.chunk == arg("chunk")).returning(p.data))
+_read_both = Query(
+    sa.select(
+        s.indexed_seq,
+        _own_data,
+        _data(q.data, q.tenant == s.tenant, q.user_id == s.user_id, q.bucket == sa.any_(_BUCKETS)).label("shared"),
+        (_USER_INDEXED - sa.case((s.gives, s.indexed_seq), else_=sql("0"))).label("elsewhere"),
+        sa.func.array(_behind.scalar_subquery()).label("behind"),
+    ).where(s.pk == arg("pk"))
+)
+
+_CHUNK = arg("chunk", sa.Integer)
+_take_chunks = Query(
+    sa.delete(postings)
+    .where(_OWN, p.chunk.between(arg("first", sa.Integer), arg("last", sa.Integer)))
+    .returning(p.data)
+)
+_new = _rows("")
 _restore = Query(insert(postings).from_select(list(postings.c), sa.select(arg("pk", sa.BigInteger), *_new.c)))
-progress = Query(sa.select(s.indexed_seq, s.last_seq, s.rewinds).where(s.pk == arg("pk")))
+_chunks_of = Query(sa.select(s.tenant, s.user_id, s.user_chunks).where(s.pk == arg("pk")))
+_lock_user = Query(
+    sa.select(u.indexed).where(u.tenant == arg("tenant"), u.user_id == arg("user_id")).with_for_update(key_share=True)
+)
+_user_chunk = Query(sa.select(q.bucket, q.data).where(_OF_USER, q.bucket == sa.any_(_BUCKETS), q.chunk == _CHUNK))
+_rewrite = Query(
+    sa.update(user_postings)
+    .where(_OF_USER, q.bucket == _new.c.bucket, q.chunk == _new.c.chunk)
+    .values(data=_new.c.data)
+)
 
 
-def _columns(entries: packing.Entries) -> dict[str, object]:
-    rows = list(packing.rows(entries))
-    return {name: [row[i] for row in rows] for i, name in enumerate(("buckets", "chunks", "data_rows"))}
+async def extend(
+    db: Db, pk: int, at: Row, last: int, entries: Entries, shared: Entries | None, shared_texts: Mapping[int, str]
+) -> None:
+    """Adds the messages after `at`, a row of `progress`, up to `last`, unless someone else did or the log was rewound.
+
+    `shared` goes into the user's index, and `shared_texts` is what other sessions see in place of a message's text.
+    """
+    values = {"pk": pk, "known_rewinds": at["rewinds"], "after": at["indexed_seq"], "last": last}
+    values |= _values("", list(packing.rows(entries)))
+    if shared is None:
+        await _extend(db, **values)
+        return
+    chunk = at["user_indexed"] // packing.CHUNK
+    values |= _values("user_", list(packing.rows(shared, chunk))) | {
+        "user_chunk": chunk,
+        "count": last - at["indexed_seq"],
+    }
+    await _extend_both(db, **values, seqs=list(shared_texts), texts=list(shared_texts.values()))
 
 
-async def extend(db: Db, pk: int, rewinds: int, after: int, last: int, entries: packing.Entries) -> None:
-    """Adds the entries of messages `after` + 1 to `last`, unless someone else did or the log was rewound."""
-    await _extend(db, pk=pk, known_rewinds=rewinds, after=after, last=last, **_columns(entries))
+async def read(db: Db, pk: int, buckets: Sequence[int]) -> tuple[int, Entries]:
+    """How far the session's index reaches, and its entries in those buckets."""
+    indexed_seq, data = await _read.one(db, pk=pk, buckets=buckets) or (0, None)
+    return indexed_seq, packing.unpack(data)
 
 
-async def read(db: Db, pk: int, buckets: Sequence[int]) -> tuple[int, packing.Entries]:
-    """How far the index reaches, and its entries in those buckets."""
-    row = await _read.one(db, pk=pk, buckets=buckets)
-    indexed_seq, data = row or (0, None)
-    return indexed_seq, packing.unpack(data or b"")
+async def read_with_user(db: Db, pk: int, buckets: Sequence[int]) -> tuple[int, Entries, int, list[int]]:
+    """The same with the entries of the user's other sessions, their number of messages, and those not yet indexed."""
+    indexed_seq, own, data, elsewhere, behind = await _read_both.one(db, pk=pk, buckets=buckets) or (0, b"", b"", 0, [])
+    shared = packing.unpack(data)
+    others = shared.take((packing.session_pks(shared["place"]) != pk).nonzero()[0])
+    return indexed_seq, packing.joined([packing.unpack(own), others]), max(elsewhere, 0), behind
 
 
-async def truncate(db: Db, pk: int, seq: int) -> None:
-    chunk = seq // packing.CHUNK
-    entries = packing.unpack(b"".join(row["data"] for row in await _chunk(db, pk=pk, chunk=chunk)))
-    await _delete_from(db, pk=pk, chunk=chunk)
-    await _restore(db, pk=pk, **_columns(entries[packing.seqs(entries) <= seq]))
-
-
-async def remove(db: Db, pk: int, seq: int) -> None:
-    """Takes out the entries of one message."""
-    rows = await _delete_chunk(db, pk=pk, chunk=seq // packing.CHUNK)
+async def remove(db: Db, pk: int, first: int, last: int = packing.MAX_SEQ) -> None:
+    """Takes those messages out of both indexes."""
+    rows = await _take_chunks(db, pk=pk, first=first // packing.CHUNK, last=last // packing.CHUNK)
     entries = packing.unpack(b"".join(row["data"] for row in rows))
-    await _restore(db, pk=pk, **_columns(entries[packing.seqs(entries) != seq]))
+    await _restore(
+        db, pk=pk, **_values("", list(packing.rows(entries[~packing.between(entries["place"], pk, first, last)])))
+    )
+    await unshare(db, pk, first, last)
+
+
+async def unshare(db: Db, pk: int, first: int = 1, last: int = packing.MAX_SEQ) -> None:
+    """Takes those messages out of the user's index. It reads only the chunks that this session wrote to."""
+    ((tenant, user_id, chunks),) = await _chunks_of(db, pk=pk)
+    user = {"tenant": tenant, "user_id": user_id}
+    if chunks:
+        await _lock_user(db, **user)
+    for chunk in reversed(chunks):
+        changed, reached_first = [], False
+        for bucket, data in await _user_chunk(db, chunk=chunk, buckets=list(range(packing.BUCKETS)), **user):
+            entries = packing.unpack(data)
+            if (gone := packing.between(entries["place"], pk, first, last)).any():
+                changed.append((bucket, chunk, entries[~gone].tobytes()))
+            reached_first = reached_first or bool(packing.between(entries["place"], pk, 0, first - 1).any())
+        await _rewrite(db, **user, **_values("", changed))
+        if reached_first:
+            return

@@ -61,6 +61,14 @@ sessions = sa.Table(
     # Indexed in place of the seqs, so that most appends touch no index of this table.
     sa.Column("pending", sa.Boolean, sa.Computed("last_seq > consolidated_seq", persisted=True)),
     sa.Column("unembedded", sa.Boolean, sa.Computed("last_seq > embedded_seq", persisted=True)),
+    sa.Column("unindexed", sa.Boolean, sa.Computed("last_seq > indexed_seq", persisted=True)),
+    # Copies of the settings `gives_memory` and `takes_memory`.
+    _column("gives", sa.Boolean, "true"),
+    _column("takes", sa.Boolean, "true"),
+    # The chunks of `user_postings` that have its messages, oldest first.
+    _column("user_chunks", ARRAY(sa.Integer), "'{}'"),
+    # The other sessions whose words are in `carry`.
+    _column("quotes", ARRAY(sa.BigInteger), "'{}'"),
     _column("lease_epoch", sa.BigInteger, "0"),
     _column("leased_until", Time, "now()"),
     _column("retry_at", Time, "now()"),
@@ -85,6 +93,8 @@ sessions = sa.Table(
     sa.Index("sessions_of_user", "tenant", "user_id", "pk", postgresql_where=sa.text("user_id <> ''")),
     sa.Index("sessions_pending", "retry_at", postgresql_where=sa.text("pending")),
     sa.Index("sessions_unembedded", "embed_after", postgresql_where=sa.text("unembedded")),
+    sa.Index("sessions_unindexed", "tenant", "user_id", postgresql_where=sa.text("unindexed")),
+    sa.Index("sessions_to_reindex", "pk", postgresql_where=sa.text("unindexed AND NOT pending")),
     sa.Index("sessions_expiring", "expires_after", postgresql_where=sa.text("expires_after IS NOT NULL")),
 )
 
@@ -95,6 +105,8 @@ users = sa.Table(
     _column("tenant", sa.Text, key=True),
     _column("user_id", sa.Text, key=True),
     _column("revision", sa.BigInteger),
+    # How many messages have gone into the user's index.
+    _column("indexed", sa.BigInteger, "0"),
 )
 
 messages = sa.Table(
@@ -113,6 +125,8 @@ messages = sa.Table(
     # `body` is the JSON as it was sent. `text` is its readable part, for people and for recall.
     _column("body", sa.Text),
     _column("text", sa.Text),
+    # What the user's other sessions may see in place of `text`, where that differs. It is set when it is indexed.
+    sa.Column("shared_text", sa.Text),
     _one_of("role", Role),
     sa.Index(
         "messages_by_id",
@@ -214,6 +228,31 @@ postings = sa.Table(
     _column("bucket", sa.SmallInteger, key=True),
     _column("chunk", sa.SmallInteger, key=True),
     _column("data", sa.LargeBinary),
+)
+
+user_postings = sa.Table(
+    "user_postings",
+    metadata,
+    _column("tenant", sa.Text, key=True),
+    _column("user_id", sa.Text, key=True),
+    _column("bucket", sa.SmallInteger, key=True),
+    _column("chunk", sa.Integer, key=True),
+    _column("data", sa.LargeBinary),
+    sa.ForeignKeyConstraint(["tenant", "user_id"], [users.c.tenant, users.c.user_id], ondelete="CASCADE"),
+)
+
+# The active facts that follow each user, so that reading the newest does not visit every session. Triggers write it.
+user_facts = sa.Table(
+    "user_facts",
+    metadata,
+    _column("session_pk", sa.BigInteger, key=True),
+    _column("id", sa.Integer, key=True),
+    _column("tenant", sa.Text),
+    _column("user_id", sa.Text),
+    _column("rank", sa.SmallInteger),
+    _column("origin_date", sa.Date),
+    sa.ForeignKeyConstraint(["session_pk", "id"], [facts.c.session_pk, facts.c.id], ondelete="CASCADE"),
+    sa.Index("user_facts_by_rank", "tenant", "user_id", "rank", "origin_date", "session_pk", "id"),
 )
 
 # The report of the latest build at each point in the log.

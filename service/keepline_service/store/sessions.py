@@ -38,7 +38,7 @@ _leased_for = sa.extract("epoch", s.leased_until - sa.func.now()).label("leased_
 find = Query(sa.select(*_DESCRIBED, s.settings, _leased_for).where(NAMED))
 lock = Query(sa.select(s.pk, s.revision, s.user_id).where(NAMED).with_for_update(key_share=True))
 delete = Query(sa.delete(sessions).where(s.pk == arg("pk")))
-pks_of_user = Query(sa.select(s.pk).where(OF_USER).order_by(s.pk))
+any_of_user = Query(sa.select(s.pk).where(OF_USER).limit(sql("1")))
 delete_of_user = Query(
     sa.delete(sessions)
     .where(s.pk.in_(sa.select(s.pk).where(OF_USER).order_by(s.pk).with_for_update().correlate(None)))
@@ -50,9 +50,15 @@ FORGET_CHECKPOINTS = sa.update(sessions).values(carry=sql("''::bytea"), version=
 # No real prefix equals this one, so the next build leaves out reasoning that was signed over text which is gone.
 AFTER_REMOVAL = BuildState(signings=(Signing(b"removed"),))
 _emptied = sql(f"decode('{msgspec.msgpack.encode(AFTER_REMOVAL).hex()}', 'hex')")
-forget_checkpoints = Query(
-    FORGET_CHECKPOINTS.values(carry=sa.case((s.carry == sql("''::bytea"), s.carry), else_=_emptied)).where(
-        s.pk == sa.any_(arg("pks", ARRAY(sa.BigInteger)))
+_quoting = (
+    sa.select(s.pk)
+    .where(OF_USER, s.pk != arg("pk"), s.quotes.overlap(arg("quoted", ARRAY(sa.BigInteger))))
+    .order_by(s.pk)
+)
+# For those of a user's sessions, other than `pk`, whose stored state has words from one of the `quoted`.
+forget_quotes = Query(
+    FORGET_CHECKPOINTS.values(carry=_emptied, quotes=sql("'{}'")).where(
+        s.pk.in_(_quoting.with_for_update(key_share=True).correlate(None))
     )
 )
 _THE_USER = sa.and_(users.c.tenant == arg("tenant"), users.c.user_id == arg("user_id"))

@@ -143,14 +143,17 @@ def _statement(shape: _Shape, *, waits: bool) -> Query:
     # One row is cheaper as parameters than as JSON.
     for table, wanted in ((messages, shape.one_message), (requests, shape.has_request)):
         if wanted:
-            row = sa.select(won.c.pk, *(arg(column.name, column.type) for column in list(table.c)[1:]))
-            writes.append(insert(table).from_select(list(table.c), row))
+            given = [column for column in table.c if column is not m.shared_text]
+            row = sa.select(won.c.pk, *(arg(column.name, column.type) for column in given[1:]))
+            writes.append(insert(table).from_select(given, row))
     if shape.changes:
         writes.append(fact_store.restate("changed").where(happens))
         others = sa.select(records(facts, "changed").c.session_pk)
         writes.append(FORGET_CHECKPOINTS.where(s.pk.in_(others), s.pk != arg("pk"), happens))
     if shape.touches_user:
-        user = insert(users).from_select(list(users.c), sa.select(won.c.tenant, won.c.user_id, FIRST_USER_REVISION))
+        user = insert(users).from_select(
+            ["tenant", "user_id", "revision"], sa.select(won.c.tenant, won.c.user_id, FIRST_USER_REVISION)
+        )
         raised = user.on_conflict_do_update(
             index_elements=users.primary_key, set_={"revision": users.c.revision + sql("1")}
         )

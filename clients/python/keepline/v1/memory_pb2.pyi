@@ -440,6 +440,8 @@ class Settings(google.protobuf.message.Message):
     FACT_RULES_FIELD_NUMBER: builtins.int
     TTL_SECONDS_FIELD_NUMBER: builtins.int
     FACT_TYPES_FIELD_NUMBER: builtins.int
+    GIVES_MEMORY_FIELD_NUMBER: builtins.int
+    TAKES_MEMORY_FIELD_NUMBER: builtins.int
     model: builtins.str
     """Selects the tokenizer and the default profile. Default "gpt-4o"."""
     max_input_tokens: builtins.int
@@ -464,6 +466,10 @@ class Settings(google.protobuf.message.Message):
     recall: global___RecallMode.ValueType
     ttl_seconds: builtins.int
     """Erases the session after this long without a write. 0, the default, keeps it."""
+    gives_memory: builtins.bool
+    """Whether the user's other sessions get this one's facts, and can recall what was said in it. Default true."""
+    takes_memory: builtins.bool
+    """Whether this session gets the same from them. Default true."""
     @property
     def blocks(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
         """Named rules, pinned after the system prompt in the order of their names. Blocks that are not named
@@ -510,15 +516,19 @@ class Settings(google.protobuf.message.Message):
         fact_rules: global___FactRules | None = ...,
         ttl_seconds: builtins.int | None = ...,
         fact_types: global___FactTypes | None = ...,
+        gives_memory: builtins.bool | None = ...,
+        takes_memory: builtins.bool | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_context_window", b"_context_window", "_fact_rules", b"_fact_rules", "_fact_types", b"_fact_types", "_guards", b"_guards", "_max_input_tokens", b"_max_input_tokens", "_max_raw_turns", b"_max_raw_turns", "_max_tool_result_tokens", b"_max_tool_result_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "_recall", b"_recall", "_reserve_output_tokens", b"_reserve_output_tokens", "_shares", b"_shares", "_state_json", b"_state_json", "_system", b"_system", "_tools_json", b"_tools_json", "_ttl_seconds", b"_ttl_seconds", "context_window", b"context_window", "fact_rules", b"fact_rules", "fact_types", b"fact_types", "guards", b"guards", "max_input_tokens", b"max_input_tokens", "max_raw_turns", b"max_raw_turns", "max_tool_result_tokens", b"max_tool_result_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "recall", b"recall", "reserve_output_tokens", b"reserve_output_tokens", "shares", b"shares", "state_json", b"state_json", "system", b"system", "tools_json", b"tools_json", "ttl_seconds", b"ttl_seconds"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_context_window", b"_context_window", "_fact_rules", b"_fact_rules", "_fact_types", b"_fact_types", "_guards", b"_guards", "_max_input_tokens", b"_max_input_tokens", "_max_raw_turns", b"_max_raw_turns", "_max_tool_result_tokens", b"_max_tool_result_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "_recall", b"_recall", "_reserve_output_tokens", b"_reserve_output_tokens", "_shares", b"_shares", "_state_json", b"_state_json", "_system", b"_system", "_tools_json", b"_tools_json", "_ttl_seconds", b"_ttl_seconds", "blocks", b"blocks", "context_window", b"context_window", "fact_rules", b"fact_rules", "fact_types", b"fact_types", "guards", b"guards", "max_input_tokens", b"max_input_tokens", "max_raw_turns", b"max_raw_turns", "max_tool_result_tokens", b"max_tool_result_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "projections", b"projections", "recall", b"recall", "reserve_output_tokens", b"reserve_output_tokens", "shares", b"shares", "state_json", b"state_json", "system", b"system", "tools_json", b"tools_json", "ttl_seconds", b"ttl_seconds"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_context_window", b"_context_window", "_fact_rules", b"_fact_rules", "_fact_types", b"_fact_types", "_gives_memory", b"_gives_memory", "_guards", b"_guards", "_max_input_tokens", b"_max_input_tokens", "_max_raw_turns", b"_max_raw_turns", "_max_tool_result_tokens", b"_max_tool_result_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "_recall", b"_recall", "_reserve_output_tokens", b"_reserve_output_tokens", "_shares", b"_shares", "_state_json", b"_state_json", "_system", b"_system", "_takes_memory", b"_takes_memory", "_tools_json", b"_tools_json", "_ttl_seconds", b"_ttl_seconds", "context_window", b"context_window", "fact_rules", b"fact_rules", "fact_types", b"fact_types", "gives_memory", b"gives_memory", "guards", b"guards", "max_input_tokens", b"max_input_tokens", "max_raw_turns", b"max_raw_turns", "max_tool_result_tokens", b"max_tool_result_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "recall", b"recall", "reserve_output_tokens", b"reserve_output_tokens", "shares", b"shares", "state_json", b"state_json", "system", b"system", "takes_memory", b"takes_memory", "tools_json", b"tools_json", "ttl_seconds", b"ttl_seconds"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_context_window", b"_context_window", "_fact_rules", b"_fact_rules", "_fact_types", b"_fact_types", "_gives_memory", b"_gives_memory", "_guards", b"_guards", "_max_input_tokens", b"_max_input_tokens", "_max_raw_turns", b"_max_raw_turns", "_max_tool_result_tokens", b"_max_tool_result_tokens", "_mode", b"_mode", "_model", b"_model", "_profile", b"_profile", "_recall", b"_recall", "_reserve_output_tokens", b"_reserve_output_tokens", "_shares", b"_shares", "_state_json", b"_state_json", "_system", b"_system", "_takes_memory", b"_takes_memory", "_tools_json", b"_tools_json", "_ttl_seconds", b"_ttl_seconds", "blocks", b"blocks", "context_window", b"context_window", "fact_rules", b"fact_rules", "fact_types", b"fact_types", "gives_memory", b"gives_memory", "guards", b"guards", "max_input_tokens", b"max_input_tokens", "max_raw_turns", b"max_raw_turns", "max_tool_result_tokens", b"max_tool_result_tokens", "mode", b"mode", "model", b"model", "profile", b"profile", "projections", b"projections", "recall", b"recall", "reserve_output_tokens", b"reserve_output_tokens", "shares", b"shares", "state_json", b"state_json", "system", b"system", "takes_memory", b"takes_memory", "tools_json", b"tools_json", "ttl_seconds", b"ttl_seconds"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_context_window", b"_context_window"]) -> typing.Literal["context_window"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_fact_rules", b"_fact_rules"]) -> typing.Literal["fact_rules"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_fact_types", b"_fact_types"]) -> typing.Literal["fact_types"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_gives_memory", b"_gives_memory"]) -> typing.Literal["gives_memory"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_guards", b"_guards"]) -> typing.Literal["guards"] | None: ...
     @typing.overload
@@ -543,6 +553,8 @@ class Settings(google.protobuf.message.Message):
     def WhichOneof(self, oneof_group: typing.Literal["_state_json", b"_state_json"]) -> typing.Literal["state_json"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_system", b"_system"]) -> typing.Literal["system"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_takes_memory", b"_takes_memory"]) -> typing.Literal["takes_memory"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_tools_json", b"_tools_json"]) -> typing.Literal["tools_json"] | None: ...
     @typing.overload
@@ -1400,6 +1412,7 @@ class SearchMessagesRequest(google.protobuf.message.Message):
     QUERY_FIELD_NUMBER: builtins.int
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    WITH_OTHER_SESSIONS_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     user_id: builtins.str
     query: builtins.str
@@ -1407,6 +1420,8 @@ class SearchMessagesRequest(google.protobuf.message.Message):
     page_size: builtins.int
     """Default 10; at most 100."""
     page_token: builtins.str
+    with_other_sessions: builtins.bool
+    """With session_id: also what recall may take from the user's other sessions, with secrets masked."""
     def __init__(
         self,
         *,
@@ -1415,9 +1430,10 @@ class SearchMessagesRequest(google.protobuf.message.Message):
         query: builtins.str = ...,
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
+        with_other_sessions: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["scope", b"scope", "session_id", b"session_id", "user_id", b"user_id"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token", "query", b"query", "scope", b"scope", "session_id", b"session_id", "user_id", b"user_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token", "query", b"query", "scope", b"scope", "session_id", b"session_id", "user_id", b"user_id", "with_other_sessions", b"with_other_sessions"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["scope", b"scope"]) -> typing.Literal["session_id", "user_id"] | None: ...
 
 global___SearchMessagesRequest = SearchMessagesRequest
@@ -1713,7 +1729,9 @@ class Report(google.protobuf.message.Message):
     @property
     def omissions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Omission]: ...
     @property
-    def recalled_seqs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+    def recalled_seqs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+        """Those of this session. Lines from the user's other sessions count in `tokens.recall` only."""
+
     @property
     def fact_ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """The session's own facts that are shown."""
