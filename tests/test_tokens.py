@@ -78,7 +78,7 @@ from keepline_service.tokens import meter_for, vocabulary
 events.clear()
 assert vocabulary.bundled.cache_info().misses == 0
 with ThreadPoolExecutor(8) as pool:
-    assert set(pool.map(lambda i: meter_for(f"gpt-4-{i}").text("hello world"), range(8))) == {2}
+    assert set(pool.map(lambda i: meter_for(f"gpt-4-v{i}").text("hello world"), range(8))) == {2}
 assert vocabulary.bundled.cache_info().misses == 1 and not events
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
@@ -105,9 +105,24 @@ assert vocabulary.bundled.cache_info().misses == 1 and not events
         ("models/gemini-2.5-flash", "gemini-2", True),
         ("gemini-3-pro", "gemini", True),
         ("Qwen/Qwen2.5-7B-Instruct", "multilingual", True),
-        ("mistral-large-latest", "other", True),
+        ("mistral-large-latest", "mistral", True),
         ("gpt-4all", "other", True),
-        ("gpt-9", "other", True),
+        ("gpt-6", "gpt-5.6", False),
+        ("gpt-7.1-mini", "gpt-5.6", False),
+        ("gpt-5-2025-08-07", "gpt-5", False),
+        ("gpt-4-1106-preview", "gpt-4", False),
+        ("azure_openai:gpt-4o", "gpt-4o", False),
+        ("prod-gpt-4o", "gpt-4o", False),
+        ("eu_gpt4o_mini", "gpt-4o-mini", False),
+        ("team-gpt-41", "gpt-4o", False),
+        ("prod-o3-mini", "o3", False),
+        ("openai:o1", "o3", False),
+        ("ft:gpt-4o:acme:claude-like:1", "gpt-4o", False),
+        ("google_genai:gemini-4-pro", "gemini", True),
+        ("deepseek-r1-distill-llama-70b", "deepseek", True),
+        ("llama-3-gpt-4o-distill", "other", True),
+        ("marco-o1", "other", True),
+        ("gpt-2", "other", True),
         ("", "other", True),
     ],
 )
@@ -267,10 +282,11 @@ def test_an_impossible_size_counts_as_unknown(model, header, side):
     assert image_cost(model, url) == image_cost(model, "data:,")
 
 
-def test_reasoning_counts_without_its_signature():
+def test_reasoning_costs_the_longer_of_its_text_and_its_signature():
     bare = opaque_cost(type="thinking", thinking=PROSE)
     assert bare > meter_for("gpt-4o").text(PROSE)
-    assert opaque_cost(type="thinking", thinking=PROSE, signature="Eq4x" * 5000) == bare
+    assert opaque_cost(type="thinking", thinking=PROSE, signature="Eq4x") == bare
+    assert 5000 < opaque_cost(type="thinking", thinking=PROSE, signature="Eq4x" * 5000) < 5020
     assert 1000 < opaque_cost(type="reasoning", encrypted_content="gA7x" * 1000) < 1020
 
 

@@ -17,6 +17,8 @@ Mode = Literal["auto", "full", "window", "summary", "hybrid"]
 ProfileName = Literal["openai", "openai-responses", "anthropic", "gemini", "deepseek", "mistral"]
 RecallMode = Literal["auto", "off", "lexical", "hyde"]
 Action = Literal["allow", "review", "block"]
+# The form that a piece of content is in. No provider takes "other".
+Api = Literal["chat", "responses", "anthropic", "mistral", "other"]
 
 MAX_BUDGET = 10_000_000
 # A fact is shown with at most so many later sentences. A further one that revises it is a fact of its own.
@@ -35,11 +37,13 @@ class Image(Struct, frozen=True):
 class Opaque(Struct, frozen=True):
     """Content that only the API it was written for understands. It goes back there unchanged."""
 
-    api: Literal["chat", "responses", "anthropic"]
+    api: Api
     item: Json
     reasoning: bool = False
     # A Responses item of its own, as opposed to a part of a message's content.
     standalone: bool = False
+    # `item` holds the further fields of the text or image before it, such as citations.
+    attached: bool = False
 
 
 Part = str | Image | Opaque
@@ -50,6 +54,10 @@ class Call(Struct, frozen=True):
     name: str
     arguments: str
     extras: Json | None = None
+    # The fields that Keepline does not read.
+    fields: Opaque | None = None
+    # How many of the message's parts came after it.
+    parts_after: int = 0
 
 
 class Result(Struct, frozen=True):
@@ -59,6 +67,10 @@ class Result(Struct, frozen=True):
     media: tuple[Image | Opaque, ...] = ()
     # Set when the result is a Responses item of a type other than `function_call_output`.
     item: Json | None = None
+    # The fields that Keepline does not read.
+    fields: Opaque | None = None
+    # When the content was a list: its parts in their order, each followed by what is attached to it.
+    annotated: tuple[Part, ...] = ()
 
 
 class Message(Struct, frozen=True):
@@ -76,6 +88,12 @@ class Message(Struct, frozen=True):
     pin: bool = False
     by_operator: bool = False
     extras: Json | None = None
+    # The fields that Keepline does not read.
+    fields: Opaque | None = None
+    # `parts`, each followed by what is attached to it. Empty if nothing is.
+    annotated: tuple[Part, ...] = ()
+    # Why some of it cannot be read. A new message is refused for this; one that is already stored is reported.
+    unread: str = ""
     # The JSON exactly as the caller sent it.
     body: str = ""
     # Its cost in a prompt, and the name of the meter that took it.

@@ -55,7 +55,8 @@ def _chat(body, profile):
     assert messages[0]["role"] == "user"
     assert messages[-1]["role"] in ("user", "tool")
     waiting, seen = [], set()
-    extras = {"deepseek": {"reasoning_content"}, "gemini": {"extra_content"}}.get(profile, set())
+    # Servers of open models speak the `openai` profile, and take their reasoning back.
+    extras = {"mistral": set(), "gemini": {"extra_content"}}.get(profile, {"reasoning_content"})
     for previous, message in pairwise([system, *messages]):
         role, content = message["role"], message["content"]
         assert role in ("user", "assistant", "tool")
@@ -76,11 +77,11 @@ def _chat(body, profile):
                 assert NAME.fullmatch(call["function"]["name"])
                 assert isinstance(json.loads(call["function"]["arguments"]), dict)
                 assert set(call) <= {"id", "type", "function"} | extras
-            if profile == "deepseek":
-                assert "reasoning_content" in message
             if profile == "gemini":
                 assert previous["role"] in ("user", "tool")
                 assert message["tool_calls"][0]["extra_content"]["google"]["thought_signature"]
+        if profile == "deepseek" and role == "assistant":
+            assert "reasoning_content" in message
         if profile == "mistral":
             assert role != previous["role"] and (previous["role"], role) != ("tool", "user")
     assert not waiting

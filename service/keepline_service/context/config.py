@@ -30,6 +30,8 @@ class BuildConfig(Struct, frozen=True):
     system: str
     tools: list[Json]
     tool_names: frozenset[str]
+    # The names of the tools that the provider cannot take, or not with all of their fields.
+    incomplete_tools: tuple[str, ...]
     # Pinned user and assistant messages keep their role and their place among the others.
     pins: list[Message]
     pinned_seqs: frozenset[int]
@@ -50,7 +52,7 @@ class BuildConfig(Struct, frozen=True):
     @classmethod
     def of(cls, settings: Settings, pins: Sequence[Message], meter: Meter) -> "BuildConfig":
         profile, writer = profile_for(settings), LineWriter(meter)
-        tools = [profile.tool(schema) for schema in settings.tools]
+        tools, incomplete_tools = profile.tools(settings.tools)
         system = "\n\n".join([*pinned_texts(settings, pins), NOTICE])
         system_tokens = meter.request + meter.overhead + meter.recurring_text(system)
         # A profile's own form of the schemas can be the longer one.
@@ -72,6 +74,7 @@ class BuildConfig(Struct, frozen=True):
             system=system,
             tools=tools,
             tool_names=frozenset(schema["function"]["name"] for schema in settings.tools if "function" in schema),
+            incomplete_tools=tuple(incomplete_tools),
             pins=in_window,
             pinned_seqs=frozenset(message.seq for message in pins),
             state_line=writer.state(settings.state) if settings.state else None,

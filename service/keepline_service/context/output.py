@@ -43,7 +43,7 @@ def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepp
     if opening:
         wire = [profile.user_text(opening), *wire]
         omissions.append(Omission("messages", "stand_in", "the list must open with the user"))
-    if closing:
+    if closing and not (window.ends[1] and window.ends[1].resumed_by == profile.api):
         wire = [*wire, profile.user_text(closing)]
         omissions.append(Omission("messages", "stand_in", "the list must end with the user or a tool"))
 
@@ -134,6 +134,9 @@ def _omissions(layout: Layout, out_of_view: list[tuple[int, int]], recalled: lis
         for seq in window.system_seqs
         if seq not in config.pinned_seqs
     ]
+    if names := config.incomplete_tools:
+        reason = "this provider cannot take these tools, or some of their fields"
+        omissions.append(Omission("provider_content", "left_out", reason, count=len(names), ids=names))
     return [*omissions, *layout.checkpoint.omissions, *layout.omissions]
 
 

@@ -10,11 +10,13 @@ from msgspec.structs import replace
 from keepline_service.context.arguments import SHORT_CHARS, as_object, with_long_values_cut
 from keepline_service.context.cache import BuildCache
 from keepline_service.context.config import BuildConfig
-from keepline_service.context.exchanges import Exchange
+from keepline_service.context.exchanges import Exchange, call_begun, call_ended, opaque_parts
+from keepline_service.context.profiles.base import SIGNATURE_IN_ID
 from keepline_service.context.projection import project
 from keepline_service.context.report import KEPT_FREE, Effect, Omission, Subject
 from keepline_service.context.shorten import opening_of, shorten
-from keepline_service.formats import to_json
+from keepline_service.formats import OWN_KEYS, to_json
+from keepline_service.formats.values import other_fields
 from keepline_service.model import Call, Image, Json, Message, Opaque, Part, Result
 
 UNANSWERED = "[no result was recorded: the outcome is unknown; do not repeat this call]"
@@ -23,6 +25,10 @@ _WORTH_A_REFERENCE, _ROOM_FOR_A_REFERENCE = 200, 100
 # Only a text shorter than this can be shorter than the mark that would replace it.
 _MAY_BE_SHORTER_THAN_A_MARK = 400
 _NOT_NAME = re.compile(r"[^A-Za-z0-9_-]+")
+NOT_TAKEN = "this provider cannot take it"
+# These say nothing to the model, so they cost nothing and are not missed.
+_BOOKKEEPING = frozenset({"id", "status", "phase"})
+_CUSTOM_CALL_KEYS = OWN_KEYS | {"type", "call_id", "name", "input"}
 
 
 class RenderedExchange(Struct, frozen=True):
@@ -49,6 +55,8 @@ class _Progress:
     tokens: int = 0
     omissions: list[Omission] = field(default_factory=list)
     has_reasoning: bool = False
+    # The ids of the calls that the provider ran itself.
+    begun: set[str] = field(default_factory=set)
 
     def note(self, subject: Subject, effect: Effect, reason: str, seq: int) -> None:
         self.omissions.append(Omission(subject, effect, reason, seq, seq))
@@ -67,49 +75,65 @@ class Renderer:
     def render(self, exchange: Exchange, limit: int | None = None) -> RenderedExchange:
         """`limit` applies to a reply, or to each result and to the long arguments of each answered call."""
         config, out = self._config, _Progress(exchange.seq, limit)
-        messages: list[Message] = []
+        wire: list[Json] = []
         results: list[Message] = []
-        for stored in exchange.messages:
-            message = self._clean(stored, out)
-            if exchange.is_reply and limit is not None:
-                message = self._opening(message, limit, out)
-            calls = []
-            for call in message.calls:
-                answer = exchange.answers.get(len(results))
-                calls.append(self._call(call, len(results), stored.seq, limit if answer else None, out))
-                results.append(self._result(calls[-1], answer, out))
-            if message.parts or calls:
-                if calls:
-                    message = replace(message, calls=tuple(calls))
-                messages.append(message)
-                out.tokens += self._tokens(message, stored) + self._extra_tokens(message)
+        for step in exchange.steps if len(exchange.messages) > 1 else (exchange.messages,):
+            first = len(results)
+            messages = [shown for stored in step if (shown := self._message(stored, exchange, results, out))]
+            if len(results) > first or not all(_is_only_reasoning(message.parts) for message in messages):
+                wire += config.profile.exchange(messages, results[first:])
+            if len(results) > first and config.profile.bridge:
+                out.tokens += config.meter.overhead + config.meter.text(config.profile.bridge)
 
-        if not results and all(isinstance(p, Opaque) and p.reasoning for m in messages for p in m.parts):
+        if not wire:
             nothing = Omission("messages", "left_out", "it has nothing to show", exchange.seq, exchange.seq)
             return RenderedExchange(exchange, [], 0, [nothing], [], False)
-        if results and config.profile.bridge:
-            out.tokens += config.meter.overhead + config.meter.text(config.profile.bridge)
-        wire = config.profile.exchange(messages, results)
         texts = [message.results[0].text for message in results]
         return RenderedExchange(exchange, wire, out.tokens, out.omissions, texts, out.has_reasoning)
+
+    def _message(self, stored: Message, exchange: Exchange, results: list[Message], out: _Progress) -> Message | None:
+        """The message as it is sent, if any of it is. The results of its calls are added to `results`."""
+        message = self._clean(stored, out)
+        if out.limit is not None and exchange.is_reply:
+            message = self._opening(message, out.limit, out)
+        calls = []
+        for call in message.calls:
+            answer = exchange.answers.get(len(results))
+            calls.append(self._call(call, len(results), stored.seq, out.limit if answer else None, out))
+            results.append(self._result(calls[-1], answer, out))
+        if not message.parts and not calls:
+            return None
+        if calls or message.fields:
+            message = replace(message, calls=tuple(calls), fields=self._fields(message.fields, stored.seq, out))
+        out.tokens += self._tokens(message, stored) + self._opaque_tokens(message.parts)
+        return message
 
     def _tokens(self, message: Message, stored: Message) -> int:
         """The stored count serves unless something that is counted has changed."""
         same = _counted(message) == _counted(stored)
         return self._cache.tokens(stored, self._config.meter) if same else self._config.meter.message(message)
 
-    def _extra_tokens(self, message: Message) -> int:
-        """What only this provider is sent, and so is not in the count taken at write."""
-        meter = self._config.meter
-        tokens = sum([meter.opaque(part) for part in message.parts if isinstance(part, Opaque)])
-        if message.extras and self._config.profile.name == "deepseek":
-            tokens += meter.text(str(message.extras.get("reasoning_content", "")))
-        return tokens
+    def _opaque_tokens(self, parts: Sequence[Part]) -> int:
+        """Only some providers are sent these, so they are not in the count taken at write."""
+        return sum([self._config.meter.opaque(part) for part in parts if isinstance(part, Opaque)])
+
+    def _fields(self, fields: Opaque | None, seq: int, out: _Progress) -> Opaque | None:
+        """Keeps and counts those that go back to this provider, and reports the rest."""
+        if fields is None:
+            return None
+        own = self._config.profile.own_fields(fields)
+        if any(value and key not in own and key not in _BOOKKEEPING for key, value in fields.item.items()):
+            out.note("provider_content", "left_out", NOT_TAKEN, seq)
+        if counted := {key: value for key, value in own.items() if key not in _BOOKKEEPING}:
+            out.tokens += self._config.meter.fields(counted)
+        return replace(fields, item=own) if own else None
 
     def _clean(self, message: Message, out: _Progress) -> Message:
         """With a valid name, a role that the provider has, and no part that it would refuse."""
-        parts = self._parts(message.parts, message.seq, message.role != "assistant", out)
+        parts = self._parts(message.annotated or message.parts, message.seq, message.role != "assistant", out)
         name = _name(message.name) if message.name else ""
+        if name and not self._config.profile.takes_names:
+            out.note("provider_content", "left_out", "this provider takes no name on a message", message.seq)
         if message.role == "assistant":
             return replace(message, parts=parts, name=name)
         if message.role != "user":
@@ -121,18 +145,37 @@ class Renderer:
 
     def _parts(self, parts: Sequence[Part], seq: int, takes_images: bool, out: _Progress) -> tuple[Part, ...]:
         kept: list[Part] = []
+        # Whether the latest text or image was kept, so that what is attached to it can be.
+        has_holder = False
         for part in parts:
             if isinstance(part, str):
-                if part and not part.isspace():
+                if has_holder := bool(part) and not part.isspace():
                     kept.append(part)
-            elif takes_images if isinstance(part, Image) else part.api == self._config.profile.api:
-                kept.append(part)
-                out.has_reasoning |= isinstance(part, Opaque) and part.reasoning
+            elif isinstance(part, Opaque) and part.attached:
+                if has_holder and self._config.profile.takes(part):
+                    kept.append(part)
+                else:
+                    out.note("provider_content", "left_out", NOT_TAKEN, seq)
+            elif has_holder := takes_images if isinstance(part, Image) else self._config.profile.takes(part):
+                if isinstance(part, Image) or self._can_stay(part, seq, out):
+                    kept.append(part)
             else:
-                out.note("provider_content", "left_out", "this provider cannot take it", seq)
+                out.note("provider_content", "left_out", NOT_TAKEN, seq)
                 if isinstance(part, Image) or not (part.reasoning or part.standalone):
                     kept.append(f"[attachment left out; seq {seq}]")
         return tuple(kept)
+
+    def _can_stay(self, part: Opaque, seq: int, out: _Progress) -> bool:
+        if part.reasoning and out.limit is not None and self._config.profile.binds_reasoning:
+            # Any cut voids the signature, so the thinking is the first thing to go.
+            out.note("provider_content", "left_out", KEPT_FREE, seq)
+            return False
+        if (ended := call_ended(part)) and ended not in out.begun:
+            out.note("provider_content", "left_out", "its call is not in view", seq)
+            return False
+        out.begun.add(call_begun(part))
+        out.has_reasoning |= part.reasoning
+        return True
 
     def _opening(self, reply: Message, limit: int, out: _Progress) -> Message:
         """A reply that is only a little longer than the limit stays whole, since the mark costs tokens too."""
@@ -145,21 +188,21 @@ class Renderer:
         if short == prose:
             return reply
         out.note("messages", "shortened", KEPT_FREE, reply.seq)
-        return replace(reply, parts=(*(part for part in reply.parts if not isinstance(part, str)), short))
+        others = [part for part in opaque_parts(reply) if not part.attached]
+        return replace(reply, parts=(*others, short), extras=(reply.extras or {}) | {"shortened": True})
 
     def _call(self, call: Call, position: int, seq: int, limit: int | None, out: _Progress) -> Call:
         profile = self._config.profile
-        owner, call_id, attempt = (out.seq, position), call.id, 0
-        while not profile.call_id.fullmatch(call_id) or self._call_ids.setdefault(call_id, owner) != owner:
-            # The same on every replica, and nine letters and digits, which every provider takes.
-            call_id = f"k{(seq * 4099 + position + attempt * 7919) % 16**8:08x}"
-            attempt += 1
-
         arguments, extras = call.arguments, call.extras or {}
-        if profile.api == "responses" and extras.get("responses", {}).get("type", "function_call") != "function_call":
+        item = extras.get("responses", {})
+        if profile.custom_tools and item.get("type") == "custom_tool_call" and isinstance(item.get("input"), str):
+            arguments, extras = item["input"], extras | {"custom": True}
+            call = replace(call, extras=extras, fields=Opaque("responses", other_fields(item, _CUSTOM_CALL_KEYS)))
+        elif profile.api == "responses" and item.get("type", "function_call") != "function_call":
             limit = None
-        parsed = as_object(arguments)
-        if parsed is None and not ("custom" in extras and profile.name == "openai"):
+        is_free_text = profile.custom_tools and "custom" in extras
+        parsed = None if is_free_text else as_object(arguments)
+        if parsed is None and not is_free_text:
             parsed = {"input": arguments} if arguments.strip() else {}
             arguments = to_json(parsed)
         if (
@@ -169,7 +212,21 @@ class Renderer:
             out.note("tool_call", "shortened", KEPT_FREE, seq)
             arguments = short
         name = call.name if call.name in self._config.tool_names else _name(call.name) or "tool"
-        return replace(call, id=call_id, name=name, arguments=arguments)
+        call_id, fields = self._call_id(call.id, position, seq, out), self._fields(call.fields, seq, out)
+        return replace(call, id=call_id, name=name, arguments=arguments, fields=fields)
+
+    def _call_id(self, given: str, position: int, seq: int, out: _Progress) -> str:
+        owner, call_id, attempt = (out.seq, position), given, 0
+        while not self._config.profile.takes_id(call_id) or self._call_ids.setdefault(call_id, owner) != owner:
+            # The same on every replica, and nine letters and digits, which every provider takes.
+            call_id = f"k{(seq * 4099 + position + attempt * 7919) % 16**8:08x}"
+            attempt += 1
+        if signature := given.partition(SIGNATURE_IN_ID)[2]:
+            if call_id == given:
+                out.tokens += self._config.meter.fields({"thought_signature": signature})
+            else:
+                out.note("provider_content", "left_out", NOT_TAKEN, seq)
+        return call_id
 
     def _short_arguments(self, text: str, parsed: Json | None, place: tuple[int, int], limit: int) -> str:
         """`parsed` is None for a custom tool's free text."""
@@ -197,8 +254,13 @@ class Renderer:
         )
         tokens = self._tokens(whole, stored)
         shown = self._cut(whole.results[0], tokens, stored, call.name, out)
+        is_whole = shown == whole.results[0]
+        if shown.fields or shown.annotated:
+            parts = self._parts(shown.annotated, stored.seq, True, out) if is_whole else ()
+            out.tokens += len(parts) + self._opaque_tokens([p for p in parts if isinstance(p, Opaque) and p.attached])
+            shown = replace(shown, annotated=parts, fields=self._fields(shown.fields, stored.seq, out))
         message = replace(whole, results=(shown,))
-        out.tokens += tokens if shown == whole.results[0] else self._config.meter.message(message)
+        out.tokens += tokens if is_whole else self._config.meter.message(message)
         return message
 
     def _cut(self, result: Result, tokens: int, stored: Message, tool: str, out: _Progress) -> Result:
@@ -251,6 +313,10 @@ def _counted(message: Message) -> object:
     return message.parts, message.name, calls, [(result.text, result.media) for result in message.results]
 
 
+def _is_only_reasoning(parts: Sequence[Part]) -> bool:
+    return all(isinstance(part, Opaque) and part.reasoning for part in parts)
+
+
 def _name(name: str) -> str:
     clean = _NOT_NAME.sub("_", name)[:64]
     return clean if clean.strip("_") else ""
@@ -259,7 +325,7 @@ def _name(name: str) -> str:
 def stand_ins(first: Exchange | None, last: Exchange | None) -> tuple[str, str]:
     """The user messages that a list needs before `first` and after `last`, or empty strings."""
     opening = "[the conversation begins]" if first and not first.from_user else ""
-    closing = "" if last and (last.from_user or last.calls) else "[no new message from the user]"
+    closing = "" if last and (last.from_user or last.ends_with_results) else "[no new message from the user]"
     return opening, closing
 
 

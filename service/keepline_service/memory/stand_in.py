@@ -3,14 +3,20 @@
 from typing import Any
 
 from keepline_service.formats import from_json, to_json
+from keepline_service.formats.frameworks import why_unreadable
 from keepline_service.model import Json
 
 ERASED = "[erased]"
 _MARK = {"metadata": {"keepline_erased": True}}
 # With its `id`, a history that is sent again cannot bring the message back.
 _ENVELOPE = ("type", "role", "id", "call_id", "tool_call_id", "status", "phase", "author", "created_at")
+# What ties a call or a result to a program or a group of tools.
+_LINKS = ("caller", "namespace", "toolset_name")
 # What a provider checks in the items of its own tools.
-_STRUCTURE = frozenset({"type", "id", "call_id", "name", "status", "button", "server_label", "approval_request_id"})
+_STRUCTURE = frozenset(
+    {"type", "id", "call_id", "name", "status", "button", "server_label", "approval_request_id", "execution"}
+    | {"caller_id", "tool_id", "namespace", "toolset_name"}
+)
 _ONE_PIXEL_PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
 
 
@@ -21,10 +27,12 @@ def stand_in(body: str) -> str:
     kept = {key: item[key] for key in _ENVELOPE if key in item}
     if kind == "message":
         kept |= _message(item)
+    elif why_unreadable(item):
+        kept = {"role": "assistant", "content": ERASED}
     elif kind == "function_call":
-        kept |= {"name": item["name"], "arguments": "{}"}
+        kept |= {"name": item["name"], "arguments": "{}"} | _links(item)
     elif kind == "function_call_output":
-        kept["output"] = ERASED
+        kept |= {"output": ERASED} | _links(item)
     elif kind == "reasoning":
         kept["summary"] = []
     else:
@@ -36,18 +44,18 @@ def _message(item: Json) -> Json:
     role, content = item["role"], item.get("content")
     fields: Json = {"content": ERASED}
     if role in ("tool", "function"):
-        return fields | {key: item[key] for key in ("name",) if key in item}
+        return fields | {key: item[key] for key in ("name", "tool_name") if key in item}
     if role in ("system", "developer"):
         fields["pin"] = False
     blocks = [block for block in content if isinstance(block, dict)] if isinstance(content, list) else []
     kinds = [block["type"] for block in blocks]
     results = [
-        {"type": "tool_result", "tool_use_id": block["tool_use_id"], "content": ERASED}
+        {"type": "tool_result", "tool_use_id": block["tool_use_id"], "content": ERASED} | _links(block)
         for block in blocks
         if block["type"] == "tool_result"
     ]
     uses = [
-        {"type": "tool_use", "id": block["id"], "name": block["name"], "input": {}}
+        {"type": "tool_use", "id": block["id"], "name": block["name"], "input": {}} | _links(block)
         for block in blocks
         if block["type"] == "tool_use"
     ]
@@ -62,6 +70,10 @@ def _message(item: Json) -> Json:
     if item.get("function_call"):
         fields["function_call"] = {"name": item["function_call"]["name"], "arguments": "{}"}
     return fields
+
+
+def _links(item: Json) -> Json:
+    return {key: _blanked(item[key], key) for key in _LINKS if key in item}
 
 
 def _call(call: Json) -> Json:

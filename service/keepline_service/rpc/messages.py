@@ -15,6 +15,14 @@ _TYPED_KEYS = {"role", "content", "tool_calls", "tool_call_id", "name", "id", "c
 
 
 def read_batch(batch: pb.Batch) -> Batch:
+    read = _read_batch(batch)
+    for position, message in enumerate(read.messages, 1):
+        if message.unread:
+            raise InvalidError(f"message {position}: {message.unread}", position=position)
+    return read
+
+
+def _read_batch(batch: pb.Batch) -> Batch:
     if text := batch.messages_json:
         if batch.messages:
             raise InvalidError("Set either messages or messages_json, not both.")

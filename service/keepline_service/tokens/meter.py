@@ -13,10 +13,12 @@ from keepline_service.tokens.schemas import declarations_cost
 from keepline_service.tokens.vocabulary import CHUNK
 
 # Part of every meter's name. Raise it when a rule changes, so that stored counts are taken again.
-_RULES_VERSION = 1
+_RULES_VERSION = 2
 _COUNTS_KEPT = 30_000
-_UNREAD_KEYS = {"signature", "thought_signature", "cache_control"}
-_ENCRYPTED_KEYS = {"encrypted_content", "encrypted_index"}
+_ENCRYPTED_KEYS = {"encrypted_content", "encrypted_index", "encrypted_stdout", "thought_signature"}
+_ENCRYPTED_TYPES = ("redacted_thinking", "reasoning.encrypted")
+# Providers decrypt reasoning into the prompt. This much Base64 holds three bytes, which is under a token of prose.
+_ENCRYPTED_CHARS_PER_TOKEN = 4
 # `lru_cache` alone would let threads that ask at once each load a vocabulary.
 _loading = threading.Lock()
 
@@ -61,7 +63,7 @@ class Meter:
         return tokens
 
     def message(self, m: Message) -> int:
-        """The whole cost of `m` in a prompt, apart from its `extras` and the `Opaque` among its parts."""
+        """The whole cost of `m` in a prompt, apart from its `fields` and the `Opaque` among its parts."""
         total = 0
         for result in m.results:
             total += self.overhead + self.text(result.text)
@@ -92,10 +94,13 @@ class Meter:
         return max(compact, self._family.tools + declarations_cost(schemas, self.text))
 
     def opaque(self, o: Opaque) -> int:
-        """Prices an item of any shape: files by their kind, signatures at nothing, the rest as text."""
-        total = self.overhead
+        return self.fields(o.item) if o.attached else self.overhead + self.fields(o.item)
+
+    def fields(self, item: Json) -> int:
+        """Prices JSON of any shape: files by their kind, encrypted reasoning by its length, the rest as text."""
+        total = 0
         words: list[str] = []
-        pending: list[Any] = [o.item]
+        pending: list[Any] = [item]
         while pending:
             node = pending.pop()
             if isinstance(node, list):
@@ -113,17 +118,21 @@ class Meter:
 
     def _field(self, owner: Json, key: str, value: object) -> int | None:
         """The cost of a field that the model does not read as text."""
-        if key in _UNREAD_KEYS:
+        if key == "cache_control":
             return 0
         if not isinstance(value, str):
             return None
         kind = owner.get("type")
-        if key in _ENCRYPTED_KEYS or (key == "data" and kind == "redacted_thinking"):
-            # The provider decrypts it into the prompt. Four characters hold less than a token of prose.
-            return len(value) // 4
+        if key in _ENCRYPTED_KEYS or (key == "data" and kind in _ENCRYPTED_TYPES):
+            return len(value) // _ENCRYPTED_CHARS_PER_TOKEN
+        if key == "signature":
+            # It holds the full thinking, which is billed in place of the summary beside it.
+            summary = owner.get("thinking") or owner.get("text")
+            counted = self.text(summary) if isinstance(summary, str) else 0
+            return max(len(value) // _ENCRYPTED_CHARS_PER_TOKEN - counted, 0)
         if data_url := media.split_data_url(value):
             return self._file(data_url[0], value[data_url[1] :])
-        if key == "data" and "format" in owner:
+        if (key == "data" and "format" in owner) or key == "input_audio":
             return self._file("audio/", value)
         if key == "file_data" or (key == "data" and kind == "base64"):
             return self._file(str(owner.get("media_type")), value)
@@ -131,7 +140,7 @@ class Meter:
             return self._file("image/", value)
         if key == "image_url" or (key == "file_id" and kind in ("input_image", "computer_screenshot")):
             return self._image(Image(""))
-        if key in ("file_id", "file_url") or (key == "url" and kind == "url"):
+        if key in ("file_id", "file_url", "document_url") or (key == "url" and kind == "url"):
             # Only the provider can see what is behind a reference.
             return max(media.PDF_PAGE, self._image(Image("")) if kind in ("file", "url") else 0)
         return None

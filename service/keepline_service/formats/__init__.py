@@ -1,0 +1,7 @@
+"""Reads what callers send: messages and tool schemas, in the forms of several APIs."""
+
+from keepline_service.formats.messages import OWN_KEYS, parse
+from keepline_service.formats.tools import read_tool
+from keepline_service.formats.values import MAX_DEPTH, from_json, read_time, split, to_json
+
+__all__ = ["MAX_DEPTH", "OWN_KEYS", "from_json", "parse", "read_time", "read_tool", "split", "to_json"]
