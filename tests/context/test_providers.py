@@ -106,6 +106,8 @@ def test_every_responses_item_and_tool_comes_back_intact():
     assert len(first) > 30
     for item in items:
         kind = item["type"]
+        if kind == "function_call":
+            item["arguments"] = "{}"
         if kind == "message" and item["role"] == "user" and isinstance(item["content"], list):
             item["content"] = [{"type": "input_text", "text": "See:"}, *item["content"]]
         made = "tool_search_call" if kind == "tool_search_output" else kind.removesuffix("_output")

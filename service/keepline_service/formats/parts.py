@@ -12,7 +12,7 @@ _TEXT_FIELD = {"text": "text", "input_text": "text", "output_text": "text", "ref
 _REASONING = ("thinking", "redacted_thinking", "reasoning")
 _ANTHROPIC_ENDINGS = ("tool_use", "tool_result", "_upload", "redacted_thinking", "compaction", "_addition", "_removal")
 _MISTRAL_TYPES = ("reference", "document_url", "resource", "resource_link")
-_CHAT_TYPES = ("input_audio", "file", "audio", "video")
+_CHAT_TYPES = ("file", "audio", "video")
 # How each kind of picture begins in Base64.
 _IMAGE_TYPES = {"iVBORw0KGgo": "png", "/9j/": "jpeg", "R0lGOD": "gif", "UklGR": "webp"}
 # Keepline places the marks for the prompt cache itself, since a request may have only four.
@@ -103,6 +103,6 @@ def _api_of(block: Json) -> Api | None:
         return "anthropic"
     if kind in _MISTRAL_TYPES or (kind == "file" and "file_id" in block) or isinstance(block.get("input_audio"), str):
         return "mistral"
-    if kind in _CHAT_TYPES or kind.endswith("_url"):
+    if kind in _CHAT_TYPES or kind.endswith("_url") or "input_audio" in block:
         return "chat"
     return "responses" if kind.startswith(("input_", "output_")) else None

@@ -16,10 +16,19 @@ _TYPED_KEYS = {"role", "content", "tool_calls", "tool_call_id", "name", "id", "c
 
 def read_batch(batch: pb.Batch) -> Batch:
     read = _read_batch(batch)
+    previous = None
     for position, message in enumerate(read.messages, 1):
-        if message.unread:
-            raise InvalidError(f"message {position}: {message.unread}", position=position)
+        if cause := message.unread or (previous and _why_unpaired(message, previous)):
+            raise InvalidError(f"message {position}: {cause}", position=position)
+        previous = message
     return read
+
+
+def _why_unpaired(message: Message, previous: Message) -> str:
+    """A result with neither an id nor a name is paired by its position, so it must follow a call or a result."""
+    if not message.results or message.results[0].call_id or message.name or previous.calls or previous.results:
+        return ""
+    return 'it has no "tool_call_id", and does not follow a call'
 
 
 def _read_batch(batch: pb.Batch) -> Batch:
