@@ -92,13 +92,10 @@ async def _survive(name: str, work: Awaitable[None]) -> None:
 
 async def measure(memory: Memory) -> None:
     """Keeps the gauges current. Servers run this too, so that the lag still shows when every worker is dead."""
+    metrics.database_up.set_function(lambda: memory.pool.up)
     while True:
-        try:
+        with suppress(*TRANSIENT, asyncpg.PostgresError):
             ((count, lag),) = await jobs.backlog(memory.pool, idle=memory.config.idle_seconds)
-        except (*TRANSIENT, asyncpg.PostgresError):
-            metrics.database_up.set(0)
-        else:
-            metrics.database_up.set(1)
             metrics.worker_backlog.set(count)
             metrics.worker_lag.set(float(lag))
         await asyncio.sleep(_MEASURE_SECONDS)

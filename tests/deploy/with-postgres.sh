@@ -4,6 +4,7 @@
 #   tests/deploy/with-postgres.sh [--pgbouncer] COMMAND...
 #
 # --pgbouncer puts PgBouncer in transaction mode in front of it. POSTGRES_BIN chooses the Postgres.
+# PGBOUNCER_IGNORES lists the startup parameters that PgBouncer drops instead of refusing.
 set -euo pipefail
 
 pooled=false
@@ -90,6 +91,7 @@ pool_mode = transaction
 default_pool_size = 8
 max_client_conn = 500
 server_round_robin = 1
+ignore_startup_parameters = ${PGBOUNCER_IGNORES-}
 INI
     start "$pgbouncer" pgbouncer.ini
 fi

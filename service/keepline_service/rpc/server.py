@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-import asyncpg
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
@@ -17,8 +16,6 @@ from keepline_service.memory.access import Gate
 from keepline_service.memory.core import Memory
 from keepline_service.rpc.dispatch import SERVICE, Context, Dispatcher, api_key, refuse
 from keepline_service.rpc.streams import Streams
-from keepline_service.store import keys
-from keepline_service.store.database import TRANSIENT
 
 _GRACE_SECONDS = 10
 _HEALTH_SECONDS = 1
@@ -76,11 +73,7 @@ async def _watch(memory: Memory, checker: Any) -> None:
 
 
 async def _report_health(memory: Memory, checker: Any) -> None:
-    try:
-        async with asyncio.timeout(3 * _HEALTH_SECONDS):
-            up = bool(await keys.any_key(memory.pool))
-    except (*TRANSIENT, asyncpg.PostgresError):
-        up = False
+    up = memory.pool.up
     status = health_pb2.HealthCheckResponse.SERVING if up else health_pb2.HealthCheckResponse.NOT_SERVING
     for name in ("", SERVICE.full_name):
         await checker.set(name, status)

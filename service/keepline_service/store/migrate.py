@@ -15,6 +15,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 from sqlalchemy.util import await_only
 
 from keepline_service.errors import SetupError
+from keepline_service.store.url import connect_options
 
 T = TypeVar("T")
 
@@ -35,7 +36,7 @@ async def migrate(url: str) -> None:
 async def in_transaction(url: str, work: Callable[[sa.Connection], T]) -> T:
     def connect() -> Adapted:
         # asyncpg reads libpq URLs, which SQLAlchemy does not. Unique statement names suit a pooler.
-        connection = await_only(asyncpg.connect(url, statement_cache_size=0))
+        connection = await_only(asyncpg.connect(**connect_options(url), statement_cache_size=0))
         return Adapted(engine.dialect.dbapi, connection, 0, lambda: f"keepline_{uuid4().hex}")  # type: ignore[no-untyped-call]
 
     engine = create_async_engine("postgresql+asyncpg://", creator=connect, poolclass=sa.NullPool)

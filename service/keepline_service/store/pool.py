@@ -1,9 +1,10 @@
 """Connections to Postgres."""
 
 import asyncio
+import ssl
 import time
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -12,20 +13,29 @@ import asyncpg
 from keepline_service.errors import SetupError
 from keepline_service.store.database import TRANSIENT, Db, Row
 from keepline_service.store.grouping import Groups
+from keepline_service.store.pulse import Pulse
+from keepline_service.store.url import connect_options
 
 # Every statement is an index probe. A plan that was cached while a table was small would go on scanning it.
 _PLANNER = {"enable_seqscan": "off", "jit": "off"}
+_SOURCE_OF_SETTINGS = "SELECT source FROM pg_settings WHERE name = 'enable_seqscan'"
+_UNNAMED: dict[str, Any] = {"statement_cache_size": 0}
 _AT_HAND_SECONDS = 5
 
 
 class Pool:
     """asyncpg's pool, with idle connections kept at hand: giving one back costs half as much as a statement."""
 
-    def __init__(self, pool: "asyncpg.Pool[Row]") -> None:
-        self._pool = pool
+    def __init__(self, pool: "asyncpg.Pool[Row]", pulse: Pulse) -> None:
+        self._pool, self._pulse = pool, pulse
         self._at_hand: list[tuple[Any, float]] = []
         self._waiting = 0
         self.groups = Groups(partial(self._run, "fetchmany"))
+
+    @property
+    def up(self) -> bool:
+        """Whether Postgres has answered in the last few seconds."""
+        return self._pulse.up
 
     def fetch(self, query: str, *args: Any) -> Awaitable[list[Row]]:
         return self._run("fetch", query, *args)
@@ -36,6 +46,7 @@ class Pool:
         try:
             async with connection.transaction():
                 yield connection
+            self._pulse.heard = True
         finally:
             await self._pool.release(connection)
 
@@ -51,6 +62,7 @@ class Pool:
         connection = self._take() or await self._acquire()
         try:
             rows: list[Row] = await getattr(connection, method)(*args)
+            self._pulse.heard = True
             if not self._waiting:
                 self._at_hand.append((connection, now := time.monotonic()))
                 # One that is not needed goes back, so that the pool closes it before a firewall forgets it.
@@ -81,24 +93,42 @@ class Pool:
 
 @asynccontextmanager
 async def connect(url: str, size: int) -> AsyncIterator[Pool]:
-    try:
+    async with AsyncExitStack() as stack:
         try:
-            pool = await _open(url, size, statement_cache_size=256, server_settings=_PLANNER)
-        except asyncpg.ProtocolViolationError:
-            # PgBouncer refuses the settings. It plans each statement anew, so it does not need them.
-            pool = await _open(url, size, statement_cache_size=0)
-    except (OSError, ValueError, asyncpg.PostgresError) as error:
-        cause = str(error) or "timed out"
-        raise SetupError(f"cannot connect to Postgres; check KEEPLINE_DATABASE_URL: {cause}") from None
-    try:
+            options = connect_options(url)
+            first, direct = await _first_connection(options)
+            stack.callback(first.terminate)
+            pulse = Pulse(first, options)
+            # Behind a pooler a named statement is lost. Each is planned anew there, so it needs no settings.
+            tuning = {"statement_cache_size": 256, "server_settings": _PLANNER} if direct else _UNNAMED
+            pool = Pool(await _open(size, connect=pulse.connect, **options, **tuning), pulse)
+        except (OSError, ValueError, asyncpg.PostgresError) as error:
+            cause = str(error) or "timed out"
+            if isinstance(error, ssl.SSLCertVerificationError):
+                cause += ". Name the authority that signed the server's certificate with sslrootcert"
+            raise SetupError(f"cannot connect to Postgres; check KEEPLINE_DATABASE_URL: {cause}") from None
+        stack.push_async_callback(pool.close)
+        stack.callback(asyncio.create_task(pulse.run()).cancel)
         yield pool
-    finally:
-        await pool.close()
 
 
-async def _open(url: str, size: int, **options: Any) -> Pool:
+async def _first_connection(options: dict[str, Any]) -> tuple[Any, bool]:
+    """A connection, and whether it leads straight to Postgres. A pooler refuses the settings, or drops them."""
+    try:
+        connection = await asyncpg.connect(**options, **_UNNAMED, server_settings=_PLANNER)
+    except asyncpg.ProtocolViolationError:
+        return await asyncpg.connect(**options), False
+    try:
+        source = await connection.fetchval(_SOURCE_OF_SETTINGS, timeout=options["timeout"])
+    except BaseException:
+        connection.terminate()
+        raise
+    return connection, source == "client"
+
+
+async def _open(size: int, **options: Any) -> "asyncpg.Pool[Row]":
     async def keep_state(_: object) -> None:
         """Keepline changes nothing on a connection, so it skips the pool's reset statement."""
 
-    limits: dict[str, Any] = {"timeout": 5, "command_timeout": 120, "max_cached_statement_lifetime": 0}
-    return Pool(await asyncpg.create_pool(url, min_size=1, max_size=size, reset=keep_state, **limits, **options))
+    limits: dict[str, Any] = {"command_timeout": 120, "max_cached_statement_lifetime": 0}
+    return await asyncpg.create_pool(min_size=1, max_size=size, reset=keep_state, **limits, **options)

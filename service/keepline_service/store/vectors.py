@@ -16,19 +16,20 @@ s = sessions.c
 vectors = sa.table("vectors", *map(sa.column, ("session_pk", "seq", "model", "embedding")), schema=SCHEMA)
 v = vectors.c
 
-# A vector goes with its message, so a rewind or a deletion needs no step of its own.
-_CREATE = """CREATE TABLE IF NOT EXISTS keepline.vectors (
-    session_pk bigint, seq integer, model text NOT NULL, embedding vector NOT NULL,
+_HOME = "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'"
+# pgvector's schema, {home}, may be outside the search path. The functions spare other statements from naming it.
+_CREATE = (
+    # A vector goes with its message, so a rewind or a deletion needs no step of its own.
+    """CREATE TABLE IF NOT EXISTS keepline.vectors (
+    session_pk bigint, seq integer, model text NOT NULL, embedding {home}.vector NOT NULL,
     PRIMARY KEY (session_pk, seq),
-    FOREIGN KEY (session_pk, seq) REFERENCES keepline.messages ON DELETE CASCADE)"""
-
-
-class _Vector(sa.types.UserDefinedType[str]):
-    cache_ok = True
-
-    def get_col_spec(self, **_: object) -> str:
-        return "vector"
-
+    FOREIGN KEY (session_pk, seq) REFERENCES keepline.messages ON DELETE CASCADE)""",
+    """CREATE OR REPLACE FUNCTION keepline.to_vector(text) RETURNS {home}.vector
+    LANGUAGE sql STABLE AS $$ SELECT $1::{home}.vector $$""",
+    """CREATE OR REPLACE FUNCTION keepline.distance({home}.vector, {home}.vector) RETURNS float8
+    LANGUAGE sql IMMUTABLE AS $$ SELECT $1 OPERATOR({home}.<=>) $2 $$""",
+)
+_to_vector = sa.func.keepline.to_vector
 
 _MODEL = arg("model_name", sa.Text)
 _requeue = Query(
@@ -60,7 +61,7 @@ _won = (
 )
 _insert = insert(vectors).from_select(
     list(v),
-    sa.select(_won.c.pk, _rows.c.seq, _MODEL, sa.cast(_rows.c.embedding, _Vector())).join_from(_won, _rows, sa.true()),
+    sa.select(_won.c.pk, _rows.c.seq, _MODEL, _to_vector(_rows.c.embedding)).join_from(_won, _rows, sa.true()),
 )
 _extend = Query(
     _insert.on_conflict_do_update(
@@ -68,8 +69,8 @@ _extend = Query(
         set_={"model": _insert.excluded.model, "embedding": _insert.excluded.embedding},
     )
 )
-_target = sa.select(sa.cast(arg("vector", sa.Text), _Vector())).scalar_subquery()
-_distance = v.embedding.op("<=>", return_type=sa.Float)(_target).label("distance")
+_target = sa.select(_to_vector(arg("vector", sa.Text))).scalar_subquery()
+_distance = sa.func.keepline.distance(v.embedding, _target).label("distance")
 _nearest = Query(
     sa.select(v.seq, _distance)
     .where(v.session_pk == arg("pk"), v.model == _MODEL)
@@ -85,11 +86,13 @@ async def prepare(db: Db, model: str) -> None:
     await db.fetch(LOCK)
     try:
         await db.fetch("CREATE EXTENSION IF NOT EXISTS vector")
+        ((home,),) = await db.fetch(_HOME)
+        for statement in _CREATE:
+            await db.fetch(statement.format(home=home))
     except asyncpg.PostgresError as error:
         raise SetupError(
             f"KEEPLINE_EMBEDDING_MODEL needs the pgvector extension in Postgres: {error.args[0]}"
         ) from None
-    await db.fetch(_CREATE)
     await _requeue(db, model_name=model)
 
 
