@@ -43,7 +43,9 @@ class _Endpoint:
         safe = [mask(text) for text in texts]
         async with calling(_TIMEOUT):
             reply = await self._client.embeddings.create(model=self.name, input=safe, encoding_format="float")
-            vectors = [[float(x) for x in item.embedding] for item in sorted(reply.data, key=lambda item: item.index)]
+            # Gemini leaves out an index of 0, and some servers leave out all. The sort keeps their order.
+            items = sorted(reply.data, key=lambda item: item.index or 0)
+            vectors = [[float(x) for x in item.embedding] for item in items]
         if len(vectors) != len(texts) or not all(vectors):
             raise OutageError("the reply lacks a vector")
         return vectors

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -13,6 +14,9 @@ from keepline_service.llm.failures import BadReplyError, OutageError
 
 OPENAI_URL = "https://api.openai.com/v1"
 _MAX_RETRY_AFTER = 3600
+_PARAMETER = re.compile(r"\b(?:max_tokens|max_completion_tokens|temperature|response_format|json_schema)\b")
+# A name from the provider's own vocabulary. Anything freer may echo the conversation or the key.
+_CODE = re.compile(r"[a-z]{1,20}(?:[_.][a-z]{1,20}){0,5}")
 
 
 def connect(base_url: str, api_key: str) -> openai.AsyncOpenAI:
@@ -40,14 +44,25 @@ async def calling(seconds: float) -> AsyncIterator[None]:
     except openai.APIStatusError as error:
         status = error.status_code
         if status in (400, 413, 422):
-            schema = "response_format" in error.message or "json_schema" in error.message
-            raise BadReplyError(f"HTTP {status}: the request was refused", refuses_schema=schema) from None
+            blames = frozenset(_PARAMETER.findall(f"{error.message} {error.param}"))
+            raise BadReplyError(f"HTTP {status}: the request was refused{_why(error, blames)}", blames=blames) from None
         hint = {401: ": check the API key", 403: ": check the API key", 404: ": check the URL and the model"}
         wait = _retry_after(error.response.headers.get("retry-after", ""))
-        raise OutageError(f"HTTP {status}{hint.get(status, '')}", retry_after=wait) from None
+        raise OutageError(f"HTTP {status}{hint.get(status, '')}{_why(error)}", retry_after=wait) from None
     except (openai.APIError, ValueError, AttributeError, TypeError, IndexError):
         # The SDK does not validate replies, so a proxy's HTML page surfaces as one of these.
         raise OutageError("the reply is not in the OpenAI format") from None
+
+
+def _why(error: openai.APIStatusError, blames: frozenset[str] = frozenset()) -> str:
+    """The provider's code and parameter. A gateway often gives the parameter only in its message."""
+    code, kind, parameter = (
+        name if isinstance(name, str) and _CODE.fullmatch(name) else ""
+        for name in (error.code, error.type, error.param)
+    )
+    named = {"code": code or kind, "parameter": parameter or " or ".join(sorted(blames))}
+    details = ", ".join(f"{label} {name}" for label, name in named.items() if name)
+    return f" ({details})" if details else ""
 
 
 def _retry_after(header: str) -> float:

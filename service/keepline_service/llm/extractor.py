@@ -6,26 +6,32 @@ from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from keepline_service.config import Config
 from keepline_service.errors import SetupError
 from keepline_service.facts.claims import Claim, Extraction
 from keepline_service.facts.secrets import mask
 from keepline_service.facts.types import fact_types
-from keepline_service.llm.endpoint import OPENAI_URL, calling, connect
+from keepline_service.llm.dialect import first_guess
+from keepline_service.llm.endpoint import calling, connect
 from keepline_service.llm.failures import BadReplyError
 from keepline_service.llm.prompts import IMAGINE, Prompt
 from keepline_service.llm.usage import Usage
 from keepline_service.model import MAX_BUDGET, Json, Message
 
 _REPLY_TOKENS = 1200
-# OpenAI's reasoning models spend part of the allowance on thinking.
-_REASONING_TOKENS = 8000
 
 
 class _Reply(msgspec.Struct):
     facts: list[Any]
     summary: str | None = None
+
+
+class _Choice(msgspec.Struct):
+    text: str
+    finish_reason: str
+    cut_off_by_thought: bool
 
 
 class Extractor:
@@ -37,6 +43,7 @@ class Extractor:
         self._config = config
         self._client = connect(config.extractor_base_url, key)
         self._takes_schema = True
+        self._dialect = first_guess(config.extractor_base_url, config.extractor_model)
 
     async def extract(self, prompt: Prompt, usage: Usage) -> Extraction:
         tokens = max(_REPLY_TOKENS, self._config.extractor_batch_tokens // 2)
@@ -46,7 +53,7 @@ class Extractor:
             try:
                 return _read(await ask(response_format={"type": "json_schema", "json_schema": schema}))
             except BadReplyError as error:
-                if not error.refuses_schema:
+                if not error.blames & {"response_format", "json_schema"}:
                     raise
                 self._takes_schema = False
         return _read(await ask(response_format={"type": "json_object"}))
@@ -65,12 +72,31 @@ class Extractor:
     async def _complete(
         self, system: str, text: str, tokens: int, usage: Usage, *, whole: bool = True, **options: Any
     ) -> str:
+        """A model's name behind a gateway says nothing of what it takes, so that is learnt from its answers."""
+        tried, better = set(), self._dialect
+        while True:
+            tried.add(dialect := better)
+            try:
+                choice = await self._ask(system, text, usage, options | dialect.options(tokens))
+            except BadReplyError as error:
+                if (better := dialect.without(error.blames)) in tried:
+                    raise
+            else:
+                self._dialect = dialect
+                better = replace(dialect, thinks=True) if choice.cut_off_by_thought else dialect
+                if better in tried:
+                    break
+        reply = choice.text
+        if whole and choice.finish_reason in ("length", "content_filter"):
+            raise BadReplyError(f"the reply was cut off ({choice.finish_reason})")
+        # Qwen may close a thought that it never opened.
+        reply = reply if reply.startswith("{") else reply.split("</think>", 1)[-1].strip()
+        if not reply:
+            raise BadReplyError("the reply was blank")
+        return reply
+
+    async def _ask(self, system: str, text: str, usage: Usage, options: Json) -> _Choice:
         config = self._config
-        url = config.extractor_base_url.rstrip("/")
-        if url in ("", OPENAI_URL) or ".openai.azure.com" in url or config.extractor_model.startswith("gpt-5"):
-            options["max_completion_tokens"] = tokens + _REASONING_TOKENS
-        else:
-            options |= {"max_tokens": tokens, "temperature": 0}
         async with calling(config.extractor_timeout):
             completion = await self._client.chat.completions.create(
                 model=config.extractor_model,
@@ -80,14 +106,14 @@ class Extractor:
             )
             usage.add(*(_reported(completion.usage, name) for name in ("prompt_tokens", "completion_tokens")))
             choice = completion.choices[0]
-            reply: str = (choice.message.content or "").strip()
-        if whole and choice.finish_reason in ("length", "content_filter"):
-            raise BadReplyError(f"the reply was cut off ({choice.finish_reason})")
-        # Qwen may close a thought that it never opened.
-        reply = reply if reply.startswith("{") else reply.split("</think>", 1)[-1].strip()
-        if not reply:
-            raise BadReplyError("the reply was blank")
-        return reply
+            reply = (choice.message.content or "").strip()
+        thought = (
+            not reply
+            or reply.startswith("<think>")
+            or any(getattr(choice.message, name, None) for name in ("reasoning", "reasoning_content"))
+            or _reported(getattr(completion.usage, "completion_tokens_details", None), "reasoning_tokens") > 0
+        )
+        return _Choice(reply, choice.finish_reason, thought and choice.finish_reason == "length")
 
 
 def _reported(usage: object, name: str) -> int:

@@ -17,6 +17,7 @@ class OutageError(ModelError):
 class BadReplyError(ModelError):
     """The server failed on this input. A smaller one may work."""
 
-    def __init__(self, message: str, *, refuses_schema: bool = False) -> None:
+    def __init__(self, message: str, *, blames: frozenset[str] = frozenset()) -> None:
         super().__init__(message)
-        self.refuses_schema = refuses_schema
+        # The parameters of the request that the server's refusal names.
+        self.blames = blames
