@@ -13,6 +13,13 @@ DOCUMENTS = 1_000
 DOCUMENT_CHARS = 16 * MIB
 SETTINGS_CHARS = 4 * MIB
 RULES = 200
+KEYWORDS = 1_000
+KEYWORD_CHARS = 100
+# In RE2's instructions, which a search may run for each byte. Guards and fact rules each have this many.
+PATTERN_SIZE = 50_000
+GUARD_SECONDS = 2
+PROJECTION_CHARS = 4_000
+PROJECTION_COPIES = 4_096
 # Each is a line of every prompt to the extractor.
 FACT_TYPES = 50
 DESCRIPTION_CHARS = 200

@@ -24,36 +24,39 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def violations(draft: Passage, guard: Guard) -> list[Span]:
     """Where the guard's pattern matches, outside the sentences that its `unless` excuses."""
-    spans = sorted(set(_matches(guard.pattern, draft.raw)))
+    limit = compiled(guard.pattern, ignore_case=True).affordable(draft.raw, _MAX_MATCHES)
+    spans = sorted(set(_matches(guard.pattern, draft.raw, limit)))
     # Matches past the limit go unread, so excusing the first ones could let a later one through.
-    unless = guard.unless if len(spans) < _MAX_MATCHES else ""
+    unless = guard.unless if len(spans) < limit else ""
     found: list[Span] = []
     for start, end in spans:
         if found and start < found[-1][1]:
             continue
         left, right = draft.sentence_at(start, end)
-        if not unless or not any(_matches(unless, draft.raw[left:right].strip())):
+        if not unless or not any(_matches(unless, draft.raw[left:right].strip(), _MAX_MATCHES)):
             found.append((start, end))
     return found
 
 
-def _matches(source: str, raw: str) -> Iterator[Span]:
+def _matches(source: str, raw: str, limit: int) -> Iterator[Span]:
     pattern = compiled(source, ignore_case=True)
     text = narrow(raw)
-    yield from pattern.spans(text, _MAX_MATCHES)
+    yield from pattern.spans(text, limit)
     # Full-width digits would pass for `\D`, so only a full-width pattern sees the text as written.
     if text != raw and not source.isascii() and narrow(source) != source:
-        yield from pattern.spans(_SURROGATE.sub("\n", raw), _MAX_MATCHES)
+        yield from pattern.spans(_SURROGATE.sub("\n", raw), limit)
     plain = _SPACE_IN_PATTERN.sub("", _WIDE.sub(lambda wide: re.escape(narrow(wide[0])), source))
     if plain == source and not _PADDING.search(text):
         return
     with suppress(InvalidError):
         pattern = compiled(plain, ignore_case=True)
+    if not (spans := list(pattern.spans(_PADDING.sub("", text), limit))):
+        return
     offsets: list[int] = []
     position = 0
     for padding in _PADDING.finditer(text):
         offsets += range(position, padding.start())
         position = padding.end()
     offsets += range(position, len(text))
-    for start, end in pattern.spans(_PADDING.sub("", text), _MAX_MATCHES):
+    for start, end in spans:
         yield offsets[start], offsets[end - 1] + 1

@@ -25,7 +25,9 @@ class Merge:
         self.last_id = last_id
         self.types = types
         self._facts: dict[FactRef, Fact] = {}
-        self._slots: dict[int, list[FactRef]] = {}
+        # The facts of each slot, and of each subject within it, with the order in which they came.
+        self._slots: dict[int, dict[FactRef, int]] = {}
+        self._subjects: dict[tuple[int, str], dict[FactRef, int]] = {}
         # True for a new fact, and False for a stored one that has changed.
         self._written: dict[FactRef, bool] = {}
         # The status of each fact that has gained a successor or been retracted.
@@ -58,7 +60,7 @@ class Merge:
 
         `corrects` is an earlier value of the same key that the message says was wrong.
         """
-        rivals = self._in_slot(new.slot)
+        rivals = self._rivals(new)
         outdated = [old for old in self._in_slots_of(corrects, new) if _same_key(old, new)]
         if self._has_one_value(new):
             if later := next((old for old in rivals if old.status == "active" and _is_later(old, new)), None):
@@ -90,8 +92,9 @@ class Merge:
             self.update(replace(old, status=status, successor_session_pk=repeated.session_pk, successor_id=repeated.id))
             self._ended_by.setdefault(repeated.ref, []).append(old)
             # Messages come in order, so its own cannot come again, and a long run of updates stays linear.
-            if old.origin_seq < new.origin_seq and old.ref in self._slots[old.slot]:
-                self._slots[old.slot].remove(old.ref)
+            if old.origin_seq < new.origin_seq:
+                for index in self._indexes(old):
+                    index.pop(old.ref, None)
         return repeated
 
     def link(self, old: Fact, later: Fact) -> None:
@@ -119,9 +122,22 @@ class Merge:
 
     def _keep(self, fact: Fact) -> Fact:
         if fact.ref not in self._facts:
-            self._slots.setdefault(fact.slot, []).append(fact.ref)
+            for index in self._indexes(fact):
+                index[fact.ref] = len(self._facts)
         self._facts[fact.ref] = fact
         return fact
+
+    def _indexes(self, fact: Fact) -> tuple[dict[FactRef, int], ...]:
+        subject = (fact.slot, essence(fact.subject_value))
+        return self._slots.setdefault(fact.slot, {}), self._subjects.setdefault(subject, {})
+
+    def _rivals(self, new: Fact) -> list[Fact]:
+        """What `new` may repeat or displace. A thousand orders may share a value, and each has only its own."""
+        subject = essence(new.subject_value)
+        if not subject or self._has_one_value(new) or new.extractor.startswith("model"):
+            return self._in_slot(new.slot)
+        order = self._subjects.get((new.slot, subject), {}) | self._subjects.get((new.slot, ""), {})
+        return [self._facts[ref] for ref in sorted(order, key=order.__getitem__)]
 
     def _in_slot(self, slot: int) -> list[Fact]:
         return [self._facts[ref] for ref in self._slots.get(slot, ())]

@@ -67,6 +67,8 @@ _ANY_HINT = re2.compile("|".join(pattern for group in _HINT_PATTERNS.values() fo
 # How many bytes either side of a hint may hold its secret.
 _BEFORE_HINT, _AFTER_HINT = 80, 240
 _LABEL = re.compile(
+    # Every label has a letter among its first three characters, so a run of figures is passed over quickly.
+    r"(?=[\0-@]{0,2}+[^\0-@])"
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z])|(?=[^ -~]))(?i:"
     + "|".join(f"(?P<{kind}>{words})" for kind, words in _LABELS.items())
     + r")(?:(?![A-Za-z])|(?<![ -~]))",
@@ -93,6 +95,7 @@ _NUMBER = re.compile(
     re.ASCII,
 )
 _ISSUED = re.compile(r"(?:4|5[0-8]|2[2-7]|35)\d{14,15}|4\d{12}|3[47]\d{13}|3[068]\d{12}|6\d{15,18}")
+_RESIDENT_ID_CHARS = 18
 # The expiry date and the code that are typed after a card's number.
 _CARD_DETAILS = re.compile(
     r"[^\d]{1,30}?(\d\d? ?/ ?\d\d(?:\d\d)?)(?![\d/])(?:[ ,;|/]{1,3}(?:code:? )?(\d{3,4})(?!\d))?"
@@ -330,7 +333,10 @@ def _value_after(kind: str, label: str, link: re.Match[str]) -> Span | None:
 
 
 def _passes_check(written: str) -> bool:
-    number = re.sub(r"[ .-]", "", written)
+    number = written.replace(" ", "").replace(".", "").replace("-", "")
     if len(number) == 9:
         return bool(ssn.is_valid(number))
-    return bool((_ISSUED.fullmatch(number) and luhn.is_valid(number)) or ric.is_valid(number))
+    # The libraries are slow to refuse, so they see only what has the right shape.
+    if _ISSUED.fullmatch(number) and luhn.is_valid(number):
+        return True
+    return len(number) == _RESIDENT_ID_CHARS and bool(ric.is_valid(number))

@@ -1,19 +1,22 @@
 """CheckReply: gathers the evidence that a draft needs, and records what is flagged."""
 
-from collections.abc import Sequence
+import asyncio
+import time
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from msgspec.structs import replace
 
 from keepline_service import limits, metrics
 from keepline_service.context.config import pinned_texts
+from keepline_service.errors import LimitError
 from keepline_service.facts.backing import History, Place
 from keepline_service.facts.reply import Evidence, check, claims_payout, granted_at, needles
 from keepline_service.formats import to_json
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.indexing import ranking_for
 from keepline_service.memory.session import Session
-from keepline_service.model import EPOCH, Action, Fact, Finding, Message, Rank, Ref
+from keepline_service.model import EPOCH, Action, Fact, Finding, Guard, Message, Rank, Ref
 from keepline_service.recall.query import Query
 from keepline_service.store import audit, backing
 from keepline_service.store import facts as fact_store
@@ -28,6 +31,21 @@ _OLDER_BYTES = 8 * limits.MIB
 _HITS_PER_NEEDLE = 8
 _LEAST_SHARE_OF_BEST_SCORE = 0.3
 _MAX_SEARCHES = 40
+
+
+class _TimedGuards(list[Guard]):
+    """Fails a check whose guards run too long. To skip the rest would allow what they forbid."""
+
+    def __iter__(self) -> Iterator[Guard]:
+        deadline = time.thread_time() + limits.GUARD_SECONDS
+        for guard in super().__iter__():
+            if time.thread_time() > deadline:
+                raise LimitError(
+                    f"The guards are past the limit of {limits.GUARD_SECONDS} seconds on this draft, so it was not "
+                    "checked. Shorten the counted repeats in their patterns, such as .{0,500}.",
+                    limit="seconds for guards",
+                )
+            yield guard
 
 
 async def check_reply(memory: Memory, ref: Ref, draft: str, system: str | None = None) -> tuple[Action, list[Finding]]:
@@ -58,7 +76,11 @@ async def _findings(
     evidence = Evidence(pins, recent, tail.last_turn, facts + tail.shared, tail.documents, to_json(settings.state))
     if pays:
         evidence = await _with_payout_history(memory, session, draft, evidence)
-    findings = await offload(_work(draft, evidence), lambda: check(draft, settings.guards, evidence))
+    if settings.guards:
+        # What a pattern costs cannot be told from the draft's length.
+        findings = await asyncio.to_thread(check, draft, _TimedGuards(settings.guards), evidence)
+    else:
+        findings = await offload(_work(draft, evidence), lambda: check(draft, (), evidence))
 
     unknown = "unknown_identifier"
     if len(recent) < tail.last_seq and any(finding.kind == unknown for finding in findings):

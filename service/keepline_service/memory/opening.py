@@ -22,6 +22,8 @@ from keepline_service.store.database import Db, Row
 
 # The worker is called when the history past the watermark takes this share of the room.
 _DUE_SHARE = 0.6
+# A few characters of these can take long to compile, so they never do it on the event loop.
+_COMPILED = ("guards", "fact_rules", "projections")
 _TYPE_KEY = re.compile("[a-z][a-z0-9_]{0,63}")
 
 
@@ -30,6 +32,8 @@ async def open_session(
 ) -> tuple[Row, bool]:
     """`changes` has the fields of `Settings` that the caller gave. Returns the row, and whether it is new."""
     size = len(to_json(changes))
+    if any(changes.get(name) for name in _COMPILED):
+        size += limits.INLINE_CHARS
     async with memory.lock(ref) as locked, memory.pool.transaction() as db:
         created = False
         # A refused call leaves no session behind, since creating it is part of the transaction.
@@ -106,10 +110,15 @@ def _merged(old: Settings, changes: Json) -> Settings:
     limits.check_id(settings.model, "model")
     if settings.budget < 1:
         raise InvalidError("reserve_output_tokens leaves no room in context_window")
-    validate(settings.fact_rules, settings.guards)
+    # What is stored already stays usable, even if it was stored under wider limits.
+    validate(
+        settings.fact_rules if settings.fact_rules != old.fact_rules else (),
+        settings.guards if settings.guards != old.guards else (),
+    )
     _check_fact_types(settings.fact_types)
-    for expression in filter(None, changes.get("projections", {}).values()):
-        validate_projection(expression)
+    for tool_name, expression in settings.projections.items():
+        if expression != old.projections.get(tool_name):
+            validate_projection(expression)
     return with_tools_read(settings)
 
 
