@@ -145,7 +145,7 @@ def test_an_interrupted_import_goes_on_from_where_it_stopped(load, refused, clie
         ('{"role": "user", "text": "Hi"}', 'no "content"'),
         ('{"role": "system", "content": null}', "only a message with content"),
         ('{"role": "assistant", "text": "Hi"}', "its keys are role, text"),
-        ('{"type": "human", "content": "Hi"}', '"role"'),
+        ('{"type": "human", "role": "user", "content": "Hi"}', '"role"'),
         ('{"role": "user", "content": "Hi", "created_at": "01/02/2024"}', "ISO 8601"),
         ('{"role": "user", "content": "Other", "id": "m1"}', "ids unique"),
         (json.dumps({"role": "user", "content": "Hi", "name": "n" * 300}), "past the limit"),

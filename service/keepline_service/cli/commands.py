@@ -135,6 +135,7 @@ def import_file(
     """Load a transcript, or restore an export.
 
     FILE holds a JSON array of messages, JSON Lines, a saved request body, or one conversation a line.
+    It may also be a ShareGPT file, LangChain's stored history, or conversations.json from ChatGPT or Claude.
 
     A bad file stores nothing. Run it again at any time: only what is new is added.
     """

@@ -36,7 +36,7 @@ class Outcome:
 def store(client: Client, conversations: Sequence[Conversation], name: str | None) -> list[Outcome]:
     jobs = [_Job(client, _session_id(name, number, one), one) for number, one in enumerate(conversations, 1)]
     if len({job.session.id for job in jobs}) < len(jobs):
-        raise CommandError("two exports in this file have the same session id; give --session to number them")
+        raise CommandError("two conversations in this file have the same session id; give --session to number them")
     total = sum(len(one.entries) for one in conversations)
     with progress("Comparing", total) as advance:
         for job in jobs:
@@ -62,8 +62,8 @@ def _session_id(name: str | None, number: int, conversation: Conversation) -> st
     if name is not None:
         # The first has no suffix, so that it keeps its name when a file of one conversation grows to two.
         return limits.check_id(name if number == 1 else f"{name}-{number}", "--session")
-    if conversation.export:
-        return conversation.export.session_id
+    if conversation.session_id:
+        return conversation.session_id
     raise CommandError("name the session to fill with --session ID")
 
 
@@ -76,7 +76,7 @@ class _Job:
         self.place = conversation.place
         # How many of the file's messages the log holds.
         self.held = 0
-        self.outcome = Outcome(session_id, 0, 0)
+        self.outcome = Outcome(session_id, 0, 0, list(conversation.warnings))
         self._client, self._conversation = client, conversation
         self._before: pb.Session | None = None
         self._revision = 0

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from keepline_service.cli.terminal import CommandError
@@ -21,10 +21,17 @@ class Located:
     start: int
     end: int
     value: Any
+    is_rewritten: bool = False
 
     @property
     def text(self) -> str:
+        if self.is_rewritten:
+            return json.dumps(self.value, ensure_ascii=False)
         return self.document[self.start : self.end]
+
+    def rewritten(self, value: Any) -> "Located":
+        """Another value, whose faults are blamed on this place."""
+        return replace(self, value=value, is_rewritten=True)
 
     def error(self, problem: object) -> CommandError:
         line = self.document.count("\n", 0, self.start) + 1

@@ -10,7 +10,9 @@ import msgspec
 from keepline import Fact
 from keepline_service import limits
 from keepline_service.cli.located import Located, values
-from keepline_service.cli.terminal import CommandError
+from keepline_service.cli.readers import chatgpt, claude, langchain, sharegpt
+from keepline_service.cli.readers.common import Chat
+from keepline_service.cli.terminal import CommandError, note
 from keepline_service.errors import InvalidError
 from keepline_service.facts.concealing import conceal_fact, secrets_in
 from keepline_service.facts.secrets import MASK, REACH
@@ -23,6 +25,10 @@ EXPORT_VERSION = 1
 _MESSAGE_BYTES = limits.REQUEST_BYTES - 4096
 # Other tools name the speaker in "type". The server would keep such a message as an unreadable Responses item.
 _SPEAKERS = ("human", "ai", "user", "assistant", "system", "tool")
+# The key that marks each application's export, and its reader.
+_APPLICATIONS = {"mapping": chatgpt.read, "chat_messages": claude.read}
+_MESSAGE_LISTS = ("messages", "conversations")
+_ZIP = b"PK\x03\x04"
 
 
 @dataclass(slots=True)
@@ -50,9 +56,14 @@ class Conversation:
     settings: Json = field(default_factory=dict)
     user_id: str = ""
     export: Export | None = None
+    # The name that the file gives it.
+    session_id: str = ""
+    warnings: list[str] = field(default_factory=list)
 
 
 def read(data: bytes, file: str, encoding: str) -> list[Conversation]:
+    if data.startswith(_ZIP):
+        raise CommandError(f"{file} is a zip archive; unpack it, and import the conversations.json that it holds")
     try:
         document = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -71,7 +82,15 @@ def read(data: bytes, file: str, encoding: str) -> list[Conversation]:
     for one in found:
         if _is_conversation(one.value) != several:
             raise one.error("a file holds either messages or whole conversations, and this one mixes them")
-    return list(map(_conversation, found)) if several else [Conversation(found[0], _entries(found))]
+    if not several:
+        return [_from_messages(found[0], found)]
+    # An application's export lists even the chats in which nothing was said.
+    conversations = [one for one in map(_conversation, found) if one.entries or one.export]
+    if not conversations:
+        raise CommandError(f"{file} has no messages")
+    if empty := len(found) - len(conversations):
+        note(f"left out conversations with no text: {empty:,}")
+    return conversations
 
 
 def with_key(body: str, key: str, value: str) -> str:
@@ -83,22 +102,40 @@ def _is_conversation(value: Any) -> bool:
     if not isinstance(value, dict):
         return isinstance(value, list)
     # A Responses item can have an "input" of its own.
-    return "role" not in value and ("messages" in value or ("input" in value and "type" not in value))
+    has_input = "input" in value and "type" not in value
+    return "role" not in value and (has_input or any(key in value for key in (*_MESSAGE_LISTS, *_APPLICATIONS)))
 
 
 def _conversation(place: Located) -> Conversation:
     if isinstance(place.value, list):
-        return Conversation(place, _entries(_listed(place, "a conversation")))
+        return _from_messages(place, _listed(place, "a conversation"))
+    for key, reader in _APPLICATIONS.items():
+        if key in place.value and "messages" not in place.value:
+            return _from_chat(place, reader(place))
     members = place.members()
-    messages = members.get("messages") or members.get("input") or place
+    key = next((key for key in (*_MESSAGE_LISTS, "input") if key in members), "messages")
+    messages = members.get(key, place)
     if "keepline_export" in members:
         return _exported(place, messages)
-    if isinstance(messages.value, str) and "messages" not in members:
+    if isinstance(messages.value, str) and key == "input":
         with _blaming(messages):
             entries = [Entry(to_json({"role": "user", "content": from_json(messages.text, "input")}), messages, False)]
-    else:
-        entries = _entries(_listed(messages, '"messages"'))
-    return Conversation(place, entries, _settings(members))
+        return Conversation(place, entries, _settings(members))
+    return replace(_from_messages(place, _listed(messages, f'"{key}"')), settings=_settings(members))
+
+
+def _from_messages(place: Located, messages: Iterable[Located]) -> Conversation:
+    """The first message tells whose form they are in."""
+    listed = list(messages)
+    for reader in (sharegpt, langchain):
+        if reader.is_message(listed[0].value):
+            return _from_chat(place, reader.read(listed))
+    return Conversation(place, _entries(listed))
+
+
+def _from_chat(place: Located, chat: Chat) -> Conversation:
+    warnings = [f"left out {what}: {count:,}" for what, count in chat.left_out.items() if count]
+    return Conversation(place, _entries(chat.messages), session_id=chat.session_id, warnings=warnings)
 
 
 def _listed(place: Located, what: str) -> Iterator[Located]:
@@ -117,7 +154,9 @@ def _settings(members: dict[str, Located]) -> Json:
             settings["system"] = parse(f'{{"role":"system","pin":false,"content":{system.text}}}').prose
     if tools := members.get("tools") or members.get("functions"):
         with _blaming(tools):
-            settings["tools"] = list(map(read_tool, msgspec.convert(from_json(tools.text, "tools"), list[Any])))
+            # ShareGPT files hold the list as a string.
+            text = (tools.value.strip() or "[]") if isinstance(tools.value, str) else tools.text
+            settings["tools"] = list(map(read_tool, msgspec.convert(from_json(text, "tools"), list[Any])))
     return settings
 
 
@@ -170,7 +209,7 @@ def _exported(place: Located, messages: Located) -> Conversation:
     settings = msgspec.to_builtins(msgspec.structs.asdict(export.settings))
     # The API gives a type a priority, where `Settings` has a rank.
     settings["fact_types"] = place.value["settings"].get("fact_types", [])
-    return Conversation(place, entries, settings, export.user_id, export)
+    return Conversation(place, entries, settings, export.user_id, export, export.session_id)
 
 
 def _checked_fact(fact: Fact, place: Located, messages: list[Message]) -> Fact:
