@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -28,6 +28,7 @@ class Chat:
 
     def add(self, place: Located, role: str, texts: list[str], time: datetime | None) -> None:
         if content := "\n\n".join(text for text in texts if text.strip()):
+            time = time.astimezone(UTC) if time and time.tzinfo else time
             dated = {"created_at": time.isoformat()} if time else {}
             self.messages.append(place.rewritten({"role": role, "content": content} | dated))
 

@@ -54,7 +54,7 @@ def read(places: Sequence[Located]) -> Chat:
         calls = [tool_call(call.id or "", call.name, call.args) for call in listed]
         content = message.content
         if isinstance(content, list):
-            blocks: list[Json] = [{"type": "text", "text": one} if isinstance(one, str) else one for one in content]
+            blocks = list(map(_plain, content))
             chat.left_out["reasoning blocks"] += sum(block.get("type") in _REASONING for block in blocks)
             unwanted = _REASONING + _CALLS if calls else _REASONING
             content = [block for block in blocks if block.get("type") not in unwanted] or ""
@@ -69,6 +69,13 @@ def read(places: Sequence[Located]) -> Chat:
         given = {key: value for key, value in optional.items() if value}
         chat.messages.append(place.rewritten({"role": role, "content": content} | given))
     return chat
+
+
+def _plain(block: str | Json) -> Json:
+    """Streaming leaves keys such as "index" on a text block, which providers refuse."""
+    if isinstance(block, str):
+        return {"type": "text", "text": block}
+    return {"type": "text", "text": block.get("text")} if block.get("type") == "text" else block
 
 
 def _unwrapped(value: Json) -> tuple[str, Any]:
