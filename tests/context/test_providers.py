@@ -187,6 +187,17 @@ def test_kept_thinking_costs_its_full_length_and_goes_before_the_budget_fails():
         build(*log, model=CLAUDE, max_input_tokens=4000, mode="full")
 
 
+def test_thinking_that_is_left_out_is_not_counted():
+    conversation = Conversation(Settings(model=CLAUDE, max_input_tokens=20_000))
+    for message in [user("Go"), assistant([thinking("Eq4x" * 10_000), text("Done.")]), user("Thanks")]:
+        conversation.append(message)
+    kept = conversation.build(random.Random(0)).report
+    conversation.append({"role": "system", "content": "A new rule."})
+    dropped = conversation.build(random.Random(0)).report
+    assert dropped.tokens.total < 200 < 10_000 < kept.tokens.total
+    assert dropped.tokens.framing == kept.tokens.framing and dropped.stable_prefix_tokens <= dropped.tokens.total
+
+
 def test_blocks_keep_their_order_around_calls():
     log = [assistant([thinking("a"), use("1"), thinking("b"), text("And:"), use("2"), SEARCH])]
     log.append(user([answer("1"), answer("2", [text("x"), {"type": "tool_reference", "tool_name": "f"}, text("y")])]))

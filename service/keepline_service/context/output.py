@@ -10,7 +10,7 @@ from keepline_service.context.blocks import Tally, write
 from keepline_service.context.layout import Layout
 from keepline_service.context.rendering import RenderedExchange, stand_ins
 from keepline_service.context.report import KEPT_FREE, Omission, Report, Zones, condense, ranges_without
-from keepline_service.context.signing import Signing, after_build
+from keepline_service.context.signing import after_build
 from keepline_service.context.state import MAX_AGENTS, BuildState, Recall
 from keepline_service.model import Json, Mode
 
@@ -31,14 +31,16 @@ def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepp
     out_of_view = _out_of_view(layout)
     omissions = _omissions(layout, out_of_view, recalled)
 
-    signing = None
+    # The reasoning that was signed under other text: the seq of its exchange, and what it would have cost.
+    unsigned: dict[int, int] = {}
     if config.binds_reasoning:
         state = _note_prefix(layout, state, [window.block, turn_block, turn_at if turn_block else 0], omissions)
-        signing = state.signings[-1]
+        reasoned = ((one.exchange.seq, one.reasoning_tokens) for one in rendered if one.reasoning_tokens)
+        unsigned = {seq: tokens for seq, tokens in reasoned if not state.signings[-1].covers(seq)}
     wire = window.wire
-    if memory_at or turn_block or signing:
+    if memory_at or turn_block or unsigned:
         inserted = [(memory_at, window.block if memory_at else ""), (turn_at, turn_block)]
-        wire = _wire(layout, inserted, signing, omissions)
+        wire = _wire(layout, inserted, unsigned, omissions)
     opening, closing = stand_ins(*window.ends)
     if opening:
         wire = [profile.user_text(opening), *wire]
@@ -48,7 +50,8 @@ def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepp
         omissions.append(Omission("messages", "stand_in", "the list must end with the user or a tool"))
 
     tally = Tally((*checkpoint.lines, *layout.turn_lines)) if turn_block else window.block_tally
-    unstable = _tokens(rendered[turn_at:]) if turn_block else 0
+    unstable = _tokens(rendered[turn_at:], unsigned) if turn_block else 0
+    stable = config.system_tokens + config.tool_tokens + window.block_tokens + window.tokens - sum(unsigned.values())
     unconsolidated = tail.consolidated_seq + 1
     mode, reason = _mode(layout, recall)
     report = Report(
@@ -57,10 +60,10 @@ def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepp
         mode_reason=reason,
         profile=profile.name,
         estimated=config.meter.estimate,
-        tokens=_zones(layout, tally),
+        tokens=_zones(layout, tally, unsigned),
         omissions=condense(omissions),
         uncovered_messages=sum([max(last - max(first, unconsolidated) + 1, 0) for first, last in out_of_view]),
-        stable_prefix_tokens=config.system_tokens + config.tool_tokens + window.block_tokens + window.tokens - unstable,
+        stable_prefix_tokens=stable - unstable,
         stepped=stepped,
         window_start_seq=checkpoint.start,
         last_seq=tail.last_seq,
@@ -87,13 +90,13 @@ def _block_places(layout: Layout) -> tuple[int, int]:
 
 
 def _wire(
-    layout: Layout, blocks: list[tuple[int, str]], signing: Signing | None, omissions: list[Omission]
+    layout: Layout, blocks: list[tuple[int, str]], unsigned: dict[int, int], omissions: list[Omission]
 ) -> list[Json]:
     """The window's messages with the blocks in their places, and without reasoning that was signed under other text."""
     profile = layout.config.profile
     pieces = []
     for one in layout.window.rendered:
-        if one.has_reasoning and signing and not signing.covers(seq := one.exchange.seq):
+        if (seq := one.exchange.seq) in unsigned:
             omissions.append(Omission("provider_content", "left_out", "the text before it has changed", seq, seq))
             pieces.append([item for item in profile.without_reasoning(one.wire) if item.get("type") != "reasoning"])
         else:
@@ -104,16 +107,17 @@ def _wire(
     return [message for piece in pieces for message in piece]
 
 
-def _tokens(rendered: list[RenderedExchange]) -> int:
-    return sum([one.tokens for one in rendered])
+def _tokens(rendered: list[RenderedExchange], unsigned: dict[int, int]) -> int:
+    return sum([one.tokens - unsigned.get(one.exchange.seq, 0) for one in rendered])
 
 
-def _zones(layout: Layout, tally: Tally) -> Zones:
+def _zones(layout: Layout, tally: Tally, unsigned: dict[int, int]) -> Zones:
     config, window = layout.config, layout.window
-    pins = _tokens([one for one in window.rendered if one.exchange.seq in config.pinned_seqs]) if config.pins else 0
-    messages = window.total_tokens - window.block_tokens - pins
+    pinned = [one for one in window.rendered if one.exchange.seq in config.pinned_seqs] if config.pins else []
+    pins, not_sent = _tokens(pinned, unsigned), sum(unsigned.values())
+    messages = window.total_tokens - window.block_tokens - pins - not_sent
     zones = Zones(config.system_tokens + pins, config.tool_tokens, window=messages, **tally.tokens)
-    return replace(zones, framing=config.budget - layout.spare - zones.total)
+    return replace(zones, framing=config.budget - layout.spare - not_sent - zones.total)
 
 
 def _out_of_view(layout: Layout) -> list[tuple[int, int]]:

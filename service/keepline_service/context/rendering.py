@@ -38,7 +38,8 @@ class RenderedExchange(Struct, frozen=True):
     omissions: list[Omission]
     # The results as they appear.
     results: list[str]
-    has_reasoning: bool
+    # The part of `tokens` that is reasoning.
+    reasoning_tokens: int
 
     @property
     def is_limited(self) -> bool:
@@ -54,7 +55,7 @@ class _Progress:
     limit: int | None
     tokens: int = 0
     omissions: list[Omission] = field(default_factory=list)
-    has_reasoning: bool = False
+    reasoning_tokens: int = 0
     # The ids of the calls that the provider ran itself.
     begun: set[str] = field(default_factory=set)
 
@@ -87,9 +88,9 @@ class Renderer:
 
         if not wire:
             nothing = Omission("messages", "left_out", "it has nothing to show", exchange.seq, exchange.seq)
-            return RenderedExchange(exchange, [], 0, [nothing], [], False)
+            return RenderedExchange(exchange, [], 0, [nothing], [], 0)
         texts = [message.results[0].text for message in results]
-        return RenderedExchange(exchange, wire, out.tokens, out.omissions, texts, out.has_reasoning)
+        return RenderedExchange(exchange, wire, out.tokens, out.omissions, texts, out.reasoning_tokens)
 
     def _message(self, stored: Message, exchange: Exchange, results: list[Message], out: _Progress) -> Message | None:
         """The message as it is sent, if any of it is. The results of its calls are added to `results`."""
@@ -174,7 +175,8 @@ class Renderer:
             out.note("provider_content", "left_out", "its call is not in view", seq)
             return False
         out.begun.add(call_begun(part))
-        out.has_reasoning |= part.reasoning
+        if part.reasoning:
+            out.reasoning_tokens += self._config.meter.opaque(part)
         return True
 
     def _opening(self, reply: Message, limit: int, out: _Progress) -> Message:
