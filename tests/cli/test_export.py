@@ -44,6 +44,8 @@ def test_settings_user_and_times(client, round_trip, name):
         "guards": [{"pattern": "free", "when": "TV", "unless": "not", "name": "tv"}],
         "fact_rules": [{"key": "policy", "keywords": ["policy no"], "pattern": "", "kind": "entity"}],
         "ttl_seconds": 86400,
+        "gives_memory": False,
+        "takes_memory": True,
         "fact_types": [
             {"key": "seat", "description": "座位", "kind": "entity", "single": True, "scope": "user", "priority": "low"}
         ],

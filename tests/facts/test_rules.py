@@ -62,7 +62,7 @@ def test_one_run_on_sentence_gives_a_name_digits_a_request_and_a_constraint():
     ],
 )
 def test_only_the_users_own_name_is_a_name(text):
-    assert entities(user(text)) == set()
+    assert "name" not in {key for key, _, _ in entities(user(text))}
 
 
 def test_the_assistants_name_is_not_kept():
@@ -135,7 +135,7 @@ def test_a_correction_names_the_old_value_and_does_not_propose_it(text, key, new
 def test_a_promise_needs_the_agent():
     text = "We will refund the fee tomorrow."
     assert kinds(assistant(text)) == kinds(Message("user", (text,), by_operator=True)) == {"promise"}
-    assert kinds(user(text)) == set()
+    assert "promise" not in kinds(user(text))
 
 
 @pytest.mark.parametrize(

@@ -45,8 +45,8 @@ def test_orders_accumulate_and_a_correction_supersedes(client, name):
     session = client.session(name)
     session.append([user("Order number 11110001."), user("Also order number 11110002.")])
     session.append([user("Sorry, the order number is 11110003, not 11110002.")])
-    assert values(session) == ["11110001", "11110003"]
-    _, wrong, right = session.facts(history=True)
+    kept, wrong, right = (fact for fact in session.facts(history=True) if fact.key == "order_number")
+    assert [(fact.value, fact.status) for fact in (kept, right)] == [("11110001", "active"), ("11110003", "active")]
     assert (wrong.status, wrong.successor_id) == ("superseded", right.id)
     assert {hit.seq: hit.outdated for hit in session.search("order")} == {1: False, 2: True, 3: False}
 

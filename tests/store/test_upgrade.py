@@ -36,7 +36,7 @@ def test_every_message_fact_and_setting_is_there(upgraded, file):
     before = json.loads((RELEASED / f"{file}.json").read_text())
     session = upgraded[1].get_session(before["session_id"])
     info = session.info()
-    assert settings_of(info) == before["settings"] | {"fact_types": []}
+    assert settings_of(info) == before["settings"] | {"fact_types": [], "gives_memory": True, "takes_memory": True}
     assert (info.user_id, list(info.pinned_seqs)) == (before["user_id"], before["pinned_seqs"])
     for stored, old in zip(session.messages(), before["messages"], strict=True):
         assert stored.to_dict() | {"created_at": stored.created_at.isoformat()} == old

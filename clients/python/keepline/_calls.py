@@ -306,7 +306,7 @@ def _message(kind: type[M], /, **fields: Any) -> M:
         return kind(**fields)
     except UnicodeEncodeError as error:
         near = error.object[max(error.start - 20, 0) : error.start + 20]
-        raise KeeplineError(f"{near!r} has a lone surrogate, which UTF-8 cannot hold. Nothing was stored.") from None
+        raise KeeplineError(f"{near!r} is not UTF-8 text: it has a lone surrogate. Nothing was stored.") from None
     except (TypeError, ValueError) as error:
         raise KeeplineError(f"Invalid {kind.DESCRIPTOR.name.lower()}: {error}") from None
 

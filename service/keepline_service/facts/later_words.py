@@ -29,6 +29,8 @@ _NEXT_MESSAGES = 2
 # A direct reply that shares no word with a fact needs this score to be linked to it.
 # One with more than a few words of its own needs as much above 0.
 _LEAST_FOR_A_REPLY, _FEW_WORDS = -1.5, 8
+# Ending a fact takes a higher score than linking to it.
+_CLEAR = 1.0
 # A mistyped number is at least this much like the right one.
 _TYPO_LIKENESS = 0.7
 
@@ -70,7 +72,9 @@ def revision_by(
         ][:_MAX_LINKS]
 
     alone = len(related) == 1 and related[0] in answered
-    clear = [one for one in related if statement.revises > 0 and _is_clear(statement, topic, one, answers_it=alone)]
+    clear = [
+        one for one in related if statement.revises > _CLEAR and _is_clear(statement, topic, one, answers_it=alone)
+    ]
     # "The refund is off" does not say which of two refunds.
     if (
         not topic.sums

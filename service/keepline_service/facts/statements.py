@@ -16,15 +16,23 @@ Effect = Literal["changes", "cancels", "fulfils"]
 
 # A score above 0 is a yes. Down to this one it is a perhaps, which counts when something else speaks for it.
 PERHAPS = -2.0
-_SURE = 1.0
+_SURE, _PLAIN = 1.0, 2.5
 # Beside a tool call, "I'll…" is nearly always narration. In a long reply it is nearly always advice or a draft.
-_DOUBT_BESIDE_A_CALL = 3.0
-_DOUBT_IN_A_LONG_REPLY = 3.0
+_DOUBT_BESIDE_A_CALL = 4.0
+_DOUBT_IN_A_LONG_REPLY = 4.0
 _LONG_REPLY_CHARS = 900
-# Real talk is more varied than the examples, and a long sentence has more words that sound like something. A wrong
-# fact costs more than a missed one, but a missed revision costs most, so only facts have a doubt at any length.
-_SHORT_BYTES, _BYTES_PER_DOUBT, _MOST_DOUBT_FOR_LENGTH = 50, 40, 2.0
-_DOUBT_OF_A_FACT, _DOUBT_IN_A_QUESTION = 0.5, 1.5
+# Real talk is more varied than the examples. A short sentence that the classifier is unsure of usually does state
+# something, while a long one has more words that only sound like it. So promises and requests start with credit, and
+# length costs every label.
+_CREDIT = 1.25
+# A wrong fact that follows the user does the most harm.
+_DOUBT_IF_LASTING = 0.5
+# From a message's third sentence on, more and more of it is background.
+_DOUBT_PER_SENTENCE, _MOST_DOUBT_FOR_SENTENCES = 0.5, 1.0
+# A new rule or request sounds like a change, and seldom takes anything back.
+_DOUBT_OF_A_RULES_CHANGE = 1.0
+_SHORT_BYTES, _BYTES_PER_DOUBT, _MOST_DOUBT_FOR_LENGTH = 50, 30, 2.5
+_DOUBT_IN_A_QUESTION = 1.5
 
 _MAX_SENTENCES = 300
 # Of a longer message, only so many sentences at each end are read, and so many between that speak of "I" or "we".
@@ -42,7 +50,9 @@ _LASTING = {
     "remember": "note",
 }
 _FOR_THIS_TASK = {"instruction": "instruction", "request": "request"}
+_STATED = _LASTING | _FOR_THIS_TASK
 _BY_AN_AGENT = {"promise": "commitment", "done": "done"}
+_CREDITS = dict.fromkeys(("promise", "request"), _CREDIT)
 LASTING_TYPES = frozenset(_LASTING.values())
 _USER_EFFECTS: dict[str, Effect] = {"cancel": "cancels", "change": "changes", "received": "fulfils"}
 _AGENT_EFFECTS: dict[str, Effect] = {"cancel": "cancels", "change": "changes", "done": "fulfils"}
@@ -52,7 +62,7 @@ _USER_CLAUSE_END = re.compile(
     r"(?:;|,(?!\d{3}))(?: ?(?:and|but|so|plus)\b|而且|但是|不过|所以|另外)?| (?:and|but|so) |而且"
 )
 _AGENT_CLAUSE_END = re.compile(
-    r";|,? (?:and|but|so) (?=(?:i|we|you|your|the)\b)|,(?=另外|同时|但|我们)|并(?=[为给帮]您)"
+    r";|,? (?:and|but|so) (?=(?:i|we|you|your|the|let|please)\b)|,(?=另外|同时|但|不过|我们|还有|请问)|并(?=[为给帮]您)"
 )
 
 
@@ -77,14 +87,19 @@ def statements(passage: Passage, *, agent: bool, calls_a_tool: bool = False) -> 
     doubt = 0.0
     if agent and (calls_a_tool or len(passage.raw) > _LONG_REPLY_CHARS):
         doubt = _DOUBT_BESIDE_A_CALL if calls_a_tool else _DOUBT_IN_A_LONG_REPLY
-    readings = [(span, read(passage, span, agent=agent, doubt=doubt)) for span in _worth_reading(passage)]
+    spans = _worth_reading(passage)
+    doubt += min(max(len(spans) - 2, 0) * _DOUBT_PER_SENTENCE, _MOST_DOUBT_FOR_SENTENCES)
+    readings = [(span, read(passage, span, agent=agent, doubt=doubt)) for span in spans]
     for stated, run in groupby(readings, lambda reading: bool(reading[1].key)):
         some = list(run)
         if not stated and (joined := _joined(passage, some)):
             yield joined
             continue
         for span, whole in some:
-            yield from _claims(passage, span, whole, agent, doubt) if whole.key or whole.revises > 0 else [whole]
+            may_state = (
+                whole.key or whole.revises > 0 or _top(whole.scores, _BY_AN_AGENT if agent else _STATED)[0] > PERHAPS
+            )
+            yield from _claims(passage, span, whole, agent, doubt) if may_state else [whole]
 
 
 def is_question(text: str) -> bool:
@@ -98,17 +113,14 @@ def read(passage: Passage, span: Span, *, agent: bool, doubt: float = 0.0) -> St
     effects = _AGENT_EFFECTS if agent else _USER_EFFECTS
     size = len(passage.text[start:end].encode())
     doubt += min(max(size - _SHORT_BYTES, 0) / _BYTES_PER_DOUBT, _MOST_DOUBT_FOR_LENGTH)
-    of_a_fact = doubt + _DOUBT_OF_A_FACT
-    of_lasting = of_a_fact + (_DOUBT_IN_A_QUESTION if is_question(passage.text[start:end]) else 0)
-    scores = {
-        label: score - (of_lasting if label in _LASTING else doubt if label in effects else of_a_fact)
-        for label, score in scores.items()
-    }
+    lasting = -_DOUBT_IF_LASTING - (_DOUBT_IN_A_QUESTION if is_question(passage.text[start:end]) else 0)
+    credit = dict.fromkeys(_LASTING, lasting) | _CREDITS
+    scores = {label: score - doubt + credit.get(label, 0) for label, score in scores.items()}
     # "I've cancelled the refund" is a report too, but what matters is the cancellation.
     revises, label = (scores["cancel"], "cancel") if agent and scores["cancel"] > 0 else _top(scores, effects)
-    return Statement(
-        passage.raw[start:end], _agent_key(scores) if agent else _user_key(scores), effects[label], revises, scores
-    )
+    key = _agent_key(scores) if agent else _user_key(scores)
+    revises -= _DOUBT_OF_A_RULES_CHANGE if key in ("constraint", "instruction", "request") else 0
+    return Statement(passage.raw[start:end], key, effects[label], revises, scores)
 
 
 def _joined(passage: Passage, run: list[tuple[Span, Statement]]) -> Statement | None:
@@ -118,7 +130,7 @@ def _joined(passage: Passage, run: list[tuple[Span, Statement]]) -> Statement | 
     if (
         len(run) < 2
         or end - start > _MAX_JOINED_CHARS
-        or strongest.revises <= PERHAPS
+        or not PERHAPS < strongest.revises < _PLAIN
         or "\n" in passage.text[start:end]
     ):
         return None
@@ -171,7 +183,7 @@ def _quotable(passage: Passage, start: int, end: int) -> Iterator[Span]:
 
 def _claims(passage: Passage, span: Span, whole: Statement, agent: bool, doubt: float) -> list[Statement]:
     """One statement for each claim, so that taking one back leaves the others alone."""
-    if not agent and _top(whole.scores, _LASTING)[0] < PERHAPS:
+    if not agent and whole.key and max(_top(whole.scores, _LASTING)[0], whole.scores["instruction"]) < PERHAPS:
         return [whole]
     joints = list(islice((_AGENT_CLAUSE_END if agent else _USER_CLAUSE_END).finditer(passage.low, *span), _MAX_CLAUSES))
     edges = [span[0], *(edge for joint in joints for edge in joint.span()), span[1]]
@@ -181,11 +193,18 @@ def _claims(passage: Passage, span: Span, whole: Statement, agent: bool, doubt: 
         return [whole]
     readings = [read(passage, clause, agent=agent, doubt=doubt) for clause in clauses]
     opening = [i for i, one in enumerate(readings) if one.key or (agent and one.revises > 0)]
-    if not agent and not any(readings[i].key in LASTING_TYPES for i in opening):
+    if not whole.key:
+        # The rest of the sentence hid a claim that is plain by itself: "We can't repair it, but we will replace it."
+        opening = [i for i in opening if _top(readings[i].scores, _BY_AN_AGENT if agent else _STATED)[0] > _PLAIN]
+        if not opening:
+            return [whole]
+    elif not agent and not any(
+        readings[i].key in LASTING_TYPES or readings[i].scores["instruction"] > _PLAIN for i in opening
+    ):
         # A long request has so many words that some will sound personal. A lasting fact shows in a clause of its own.
         sure = _top(whole.scores, _LASTING)[0] > max(_SURE, whole.scores["request"]) and not is_question(whole.text)
         return [whole if sure else replace(whole, key=_task_key(whole.scores))]
-    if len(opening) < 2:
+    elif len(opening) < 2:
         return [whole]
     # A clause that claims nothing by itself stays with the claim before it.
     claims = []

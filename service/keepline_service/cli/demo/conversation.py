@@ -68,7 +68,7 @@ def messages() -> list[Json]:
     chat.user("Inspects it. It has a line down the middle, a child could inspect it. Just book the pickup.")
     chat.tool("create_return", shop.new_return(), order_id=ORDER)
     chat.agent(
-        f"Done. Your return number is {RETURN}, and the pickup is booked for tomorrow morning. "
+        f"Your return number is {RETURN}, and the pickup is booked for tomorrow morning. "
         "I will email you the return label tonight."
     )
 

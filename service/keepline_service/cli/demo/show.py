@@ -89,7 +89,7 @@ def _show(screen: Screen, played: Played) -> None:
     screen.line("Her last message: ", styled(f"“{played.messages[-1]['content']}”", "italic"))
 
     screen.heading("1. Facts", "each with the words that prove it, and what became of it")
-    screen.table(["Turn", "Source", "Fact"], map(_fact, played.facts), indent=3)
+    screen.table(["Turn", "Source", "Fact"], map(_fact, filter(_worth_showing, played.facts)), indent=3)
 
     screen.heading("2. The context for the next reply", f"budget {context.report.budget:,} tokens")
     saving = styled(f" {1 - context.input_tokens / history:.0%} smaller", "bold green")
@@ -119,11 +119,16 @@ def _show(screen: Screen, played: Played) -> None:
     screen.line(styled("Next: `keepline serve`, then `keepline import chat.json --session ID`.", "dim"))
 
 
+def _worth_showing(fact: Fact) -> bool:
+    """A tool's value that a person or a later result has restated is history of no interest here."""
+    return fact.key != "remark" and (fact.status == "active" or fact.source != "tool")
+
+
 def _fact(fact: Fact) -> list[Cell]:
     quote = styled(f"“{fact.quote}”", "dim")
     # A promise or an instruction is kept in its own words, which need not be shown twice.
-    if fact.value in fact.quote and fact.kind != "entity":
-        said = Text.assemble(styled(f"{fact.kind}: ", "cyan"), styled(f"“{fact.quote}”", "bold"))
+    if fact.value == fact.quote:
+        said = Text.assemble(styled(f"{fact.key}: ", "cyan"), styled(f"“{fact.quote}”", "bold"))
     else:
         said = Text.assemble(views.statement(fact), "  ", quote)
     if fact.status != "active":
