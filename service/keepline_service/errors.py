@@ -1,4 +1,4 @@
-"""Failures that a caller can act on. `rpc/errors.py` gives each class its status code."""
+"""Failures that a caller can act on. `doors/errors.py` gives each class its status code."""
 
 from typing import Self
 

@@ -43,7 +43,7 @@ def test_signing_in_keeps_the_key_out_of_the_browser_and_lasts_until_it_is_revok
     response = browser.post("/sign-in", data={"key": f" {key} ", "back": back})
     assert (response.status_code, response.headers["Location"]) == (303, "/transcript?id=plans")
     assert key[12:] not in str(response.headers.raw)
-    assert {"HttpOnly", "SameSite=Lax"} <= set(response.headers["Set-Cookie"].split("; "))
+    assert {"HttpOnly", "SameSite=lax"} <= set(response.headers["Set-Cookie"].split("; "))
     assert "a secret" in Page(browser.get(back)).text
 
     on_database(keyed.url, revoke_key, key[3:11])

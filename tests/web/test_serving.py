@@ -2,11 +2,12 @@
 
 import ssl
 
-import aiohttp
+import httpx
 import pytest
 import trustme
 
 from keepline_service.config import Config
+from keepline_service.doors.calls import Calls
 from keepline_service.errors import SetupError
 from keepline_service.memory.access import Gate
 from keepline_service.memory.core import Memory
@@ -29,12 +30,14 @@ def authority(tmp_path):
 
 
 def inspector(pool, **settings):
-    return serving(Memory(Config(**settings), pool), Gate(pool, may_be_open=True), "127.0.0.1", 0)
+    config = Config(**settings)
+    return serving(config, Calls(Memory(config, pool), Gate(pool, may_be_open=True)), "127.0.0.1", 0)
 
 
 async def get(url, tls=True):
-    async with aiohttp.ClientSession() as http, http.get(url, ssl=tls) as response:
-        return response.status, await response.text()
+    async with httpx.AsyncClient(verify=tls, trust_env=False) as http:
+        response = await http.get(url)
+        return response.status_code, response.text
 
 
 def trusting(authority, issuer=None):
@@ -48,7 +51,7 @@ def trusting(authority, issuer=None):
 async def test_tls_replaces_plain_text(pool, authority, tmp_path):
     async with inspector(pool, tls_cert=tmp_path / "server.pem", tls_key=tmp_path / "server.pem") as port:
         assert (await get(f"https://127.0.0.1:{port}/", trusting(authority)))[0] == 200
-        with pytest.raises(aiohttp.ClientError):
+        with pytest.raises(httpx.TransportError):
             await get(f"http://127.0.0.1:{port}/")
 
 
@@ -58,7 +61,7 @@ async def test_mutual_tls_needs_a_certificate_from_the_authority(pool, authority
         url = f"https://127.0.0.1:{port}/metrics"
         assert (await get(url, trusting(authority, authority)))[0] == 200
         for stranger in (None, trustme.CA()):
-            with pytest.raises(aiohttp.ClientError):
+            with pytest.raises(httpx.TransportError):
                 await get(url, trusting(authority, stranger))
 
 
@@ -68,8 +71,8 @@ async def test_a_key_that_does_not_fit_stops_the_start(pool, authority, tmp_path
             pass
 
 
-async def test_a_worker_serves_only_metrics(pool):
-    async with serving(Memory(Config(), pool), None, "127.0.0.1", 0) as port:
+async def test_a_worker_serves_only_metrics():
+    async with serving(Config(), None, "127.0.0.1", 0) as port:
         assert [(await get(f"http://127.0.0.1:{port}{path}"))[0] for path in ("/metrics", "/")] == [200, 404]
 
 

@@ -16,6 +16,7 @@ import uvloop
 from keepline_service import logs
 from keepline_service.cli.terminal import CommandError, note
 from keepline_service.config import Config
+from keepline_service.doors.calls import Calls
 from keepline_service.errors import SetupError
 from keepline_service.memory.access import Gate
 from keepline_service.memory.core import Memory, open_memory
@@ -55,12 +56,12 @@ async def service(config: Config, url: str, listen: Listen) -> AsyncIterator[Lis
     local = _is_local(listen.host)
     async with AsyncExitStack() as stack:
         memory = await stack.enter_async_context(open_memory(config, url))
-        gate = await _gate(memory, listen.host, local) if listen.port is not None else None
+        calls = Calls(memory, await _gate(memory, listen.host, local)) if listen.port is not None else None
         if listen.http_port is not None:
-            http_port = await stack.enter_async_context(web.serving(memory, gate, listen.host, listen.http_port))
+            http_port = await stack.enter_async_context(web.serving(config, calls, listen.host, listen.http_port))
             listen = replace(listen, http_port=http_port)
-        if gate:
-            server = rpc.serving(memory, gate, listen.address, shared_port=listen.processes > 1)
+        if calls:
+            server = rpc.serving(calls, listen.address, shared_port=listen.processes > 1)
             listen = replace(listen, port=await stack.enter_async_context(server))
         for work in (measure(memory), *([Worker(memory).run()] if listen.worker else [])):
             task = asyncio.create_task(work)

@@ -1,1 +1,1 @@
-"""The gRPC interface."""
+"""The proto's service, over gRPC and over HTTP/JSON."""

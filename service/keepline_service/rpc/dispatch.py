@@ -1,28 +1,16 @@
-"""What happens around every RPC: load shedding, the key check, tracing, metrics and errors."""
+"""The gRPC door: runs each RPC as a call, and ends a failed one with its status."""
 
-import time
 from collections.abc import Awaitable, Callable
-from itertools import product
 from typing import Any, NoReturn
 
 import grpc
-from google.protobuf import message_factory
-from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
-from keepline.v1 import memory_pb2 as pb
-from keepline_service import limits, metrics
-from keepline_service.errors import BudgetError, UnavailableError
-from keepline_service.memory.access import Gate
-from keepline_service.memory.core import Memory
-from keepline_service.model import Ref
-from keepline_service.rpc.errors import explain, to_status
-from keepline_service.rpc.servicer import Servicer
-from keepline_service.rpc.tracing import tracer
-
-SERVICE = pb.DESCRIPTOR.services_by_name["MemoryService"]
-_UNARY = [method for method in SERVICE.methods if not method.client_streaming]
-_MAX_BYTES_IN_FLIGHT = 4 * limits.REQUEST_BYTES
+from keepline_service.doors.calls import Calls
+from keepline_service.doors.errors import report
+from keepline_service.errors import ServiceError
+from keepline_service.rpc.errors import to_status
+from keepline_service.rpc.methods import Method, unary_methods
 
 Context = grpc.aio.ServicerContext[Any, Any]
 
@@ -35,30 +23,28 @@ def api_key(context: Context) -> str:
 
 
 async def refuse(context: Context, error: Exception, method: str) -> NoReturn:
-    told = explain(error, method)
-    metrics.call_errors.labels(method, told.reason).inc()
-    status = to_status(told)
+    """For a failure outside any call."""
+    await _abort(context, report(error, method))
+
+
+async def _abort(context: Context, error: ServiceError) -> NoReturn:
+    status = to_status(error)
     await context.abort(status.code, status.details, status.trailing_metadata)
 
 
 class Dispatcher:
-    def __init__(self, memory: Memory, gate: Gate) -> None:
-        servicer = Servicer(memory)
-        self._gate = gate
-        self._recorder = memory.recorder
-        self._most_calls = memory.config.max_concurrent_calls
-        self._calls = self._bytes = 0
-        self._trace = tracer(memory.config.otlp_endpoint)
-        self._methods = {m.name: (getattr(servicer, m.name), metrics.call_seconds.labels(m.name)) for m in _UNARY}
-        for name, reason in product(self._methods, metrics.ALERTED_REASONS):
-            metrics.call_errors.labels(name, reason)
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        self._methods = {method.name: method for method in unary_methods(calls.memory)}
+        for name in self._methods:
+            calls.declare(name)
 
     def handlers(self) -> "dict[str, grpc.RpcMethodHandler[Any, Any]]":
         """One for each method in the proto, so that none can be served without the key check."""
-        return {method.name: grpc.unary_unary_rpc_method_handler(self._handler(method)) for method in _UNARY}
+        return {name: grpc.unary_unary_rpc_method_handler(self._handler(one)) for name, one in self._methods.items()}
 
-    def _handler(self, method: MethodDescriptor) -> Callable[[bytes, Context], Awaitable[bytes]]:
-        parse = message_factory.GetMessageClass(method.input_type).FromString
+    def _handler(self, method: Method) -> Callable[[bytes, Context], Awaitable[bytes]]:
+        parse = method.request_type.FromString
 
         async def handle(data: bytes, context: Context) -> bytes:
             response = await self.call(method.name, api_key(context), len(data), lambda: parse(data), context)
@@ -68,25 +54,9 @@ class Dispatcher:
 
     async def call(self, name: str, key: str, size: int, read: Callable[[], Any], context: Context) -> Message:
         """Serves the request that `read` returns, or ends the RPC with the reason why not."""
-        started = time.perf_counter()
-        serve, seconds = self._methods[name]
-        self._calls += 1
-        self._bytes += size
         try:
-            with self._trace(SERVICE.full_name, name, context):
-                if self._calls > self._most_calls or self._bytes > _MAX_BYTES_IN_FLIGHT:
-                    raise UnavailableError("The server is busy. Retry with backoff.", reason="OVERLOADED")
-                tenant = await self._gate.tenant(key)
-                request = read()
-                try:
-                    response: Message = await serve(request, tenant)
-                except BudgetError:
-                    self._recorder.add_refusal(Ref(tenant, request.session_id))
-                    raise
-                return response
-        except Exception as error:  # noqa: BLE001
-            await refuse(context, error, name)
-        finally:
-            self._calls -= 1
-            self._bytes -= size
-            seconds.observe(time.perf_counter() - started)
+            async with self._calls.run(name, key, "grpc", lambda: context.invocation_metadata() or ()) as call:
+                call.hold(size)
+                return await self._methods[name].serve(call, read())
+        except ServiceError as error:
+            await _abort(context, error)

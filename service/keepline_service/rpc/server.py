@@ -11,10 +11,12 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
 from keepline_service import limits
 from keepline_service.config import Config
+from keepline_service.doors.calls import Calls
 from keepline_service.errors import SetupError
 from keepline_service.memory.access import Gate
 from keepline_service.memory.core import Memory
-from keepline_service.rpc.dispatch import SERVICE, Context, Dispatcher, api_key, refuse
+from keepline_service.rpc.dispatch import Context, Dispatcher, api_key, refuse
+from keepline_service.rpc.methods import SERVICE
 from keepline_service.rpc.streams import Streams
 
 _GRACE_SECONDS = 10
@@ -23,8 +25,9 @@ _LEAST_PING_INTERVAL_MS = 5000
 
 
 @asynccontextmanager
-async def serving(memory: Memory, gate: Gate, address: str, *, shared_port: bool = False) -> AsyncIterator[int]:
+async def serving(calls: Calls, address: str, *, shared_port: bool = False) -> AsyncIterator[int]:
     """Yields the port. On the way out, calls that have begun are allowed to finish."""
+    memory, gate = calls.memory, calls.gate
     options = {
         "grpc.max_receive_message_length": limits.REQUEST_BYTES,
         # Otherwise a second server on the port would silently take half of the connections.
@@ -34,7 +37,7 @@ async def serving(memory: Memory, gate: Gate, address: str, *, shared_port: bool
         "grpc.keepalive_permit_without_calls": 1,
     }
     server = grpc.aio.server(options=list(options.items()))
-    dispatcher = Dispatcher(memory, gate)
+    dispatcher = Dispatcher(calls)
     streams = Streams(dispatcher, gate, memory.config.max_concurrent_calls)
     converse: Any = grpc.stream_stream_rpc_method_handler(streams.converse)
     server.add_registered_method_handlers(SERVICE.full_name, dispatcher.handlers() | {"Converse": converse})

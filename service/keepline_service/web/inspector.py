@@ -4,14 +4,15 @@ import asyncio
 from http import HTTPStatus
 from importlib.resources import files
 
-from aiohttp import web
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from keepline_service import logs
+from keepline_service.doors.errors import ForeignError
+from keepline_service.doors.http import Port
 from keepline_service.errors import InvalidError, NotFoundError, UnauthenticatedError
-from keepline_service.memory.access import Gate
-from keepline_service.memory.core import Memory
 from keepline_service.store.database import TRANSIENT
-from keepline_service.web.origins import ForeignError, Origins
 from keepline_service.web.pages import PAGES
 from keepline_service.web.params import Params
 from keepline_service.web.rendering import render
@@ -44,24 +45,29 @@ _METHODS = dict.fromkeys([*PAGES, *_STATIC], _READ) | {
 
 
 class Inspector:
-    def __init__(self, memory: Memory, gate: Gate, host: str) -> None:
-        self._memory = memory
-        self._origins = Origins([host, *memory.config.http_hosts])
-        self._keyring = Keyring(gate)
+    """An ASGI application, which gets every path that no door has."""
 
-    async def handle(self, request: web.Request) -> web.Response:
+    def __init__(self, port: Port) -> None:
+        self._memory = port.calls.memory
+        self._origins = port.origins
+        self._keyring = Keyring(port.calls.gate)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
         try:
             async with asyncio.timeout(_SECONDS):
                 response = await self._respond(request)
         except Exception as error:  # noqa: BLE001
             response = _explain(error, request)
         response.headers.update(_HEADERS)
-        return response
+        await response(scope, receive, send)
 
-    async def _respond(self, request: web.Request) -> web.Response:
-        path = request.path
+    async def _respond(self, request: Request) -> Response:
+        path = request.scope["path"]
         if path not in _STATIC:
-            self._origins.check(request)
+            self._origins.check_host(request)
+            if request.method == "POST":
+                self._origins.check_site(request)
         if path not in _METHODS:
             raise NotFoundError("There is no such page.")
         if request.method not in _METHODS[path]:
@@ -69,7 +75,7 @@ class Inspector:
             response.headers["Allow"] = ", ".join(_METHODS[path])
             return response
         if path in _STATIC:
-            return web.Response(content_type=_STATIC[path][0], body=_STATIC[path][1])
+            return Response(_STATIC[path][1], media_type=_STATIC[path][0])
         if path == "/sign-in":
             return await self._keyring.sign_in(request)
         if path == "/sign-out":
@@ -81,9 +87,9 @@ class Inspector:
         return await PAGES[path](Visit(self._memory, tenant, signed_in, await Params.of(request)))
 
 
-def _explain(error: Exception, request: web.Request) -> web.Response:
+def _explain(error: Exception, request: Request) -> Response:
     """A driver's or a library's own words are never passed on."""
-    page = request.path if request.path in _METHODS else "http"
+    page = request.scope["path"] if request.scope["path"] in _METHODS else "http"
     for kind, status in ((InvalidError, 400), (ForeignError, 403), (NotFoundError, 404)):
         if isinstance(error, kind):
             return _refusal(status, str(error).removesuffix(" Nothing was stored."))
@@ -96,5 +102,5 @@ def _explain(error: Exception, request: web.Request) -> web.Response:
     return _refusal(500, "Keepline failed on this page. The server's log says where; please report it.")
 
 
-def _refusal(status: int, message: str) -> web.Response:
+def _refusal(status: int, message: str) -> Response:
     return render("error", status, code=status, phrase=HTTPStatus(status).phrase, message=message)

@@ -4,13 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 from urllib.parse import parse_qsl
 
-from aiohttp import web
-from aiohttp.http import HttpProcessingError
+from starlette.requests import Request
 
+from keepline_service.doors.http import content_type, read_body
 from keepline_service.errors import InvalidError
 
 # Leaves room to add a page to it within Postgres's integer.
 MAX_NUMBER = 2_000_000_000
+_FORM_BYTES = 256 * 1024
 _DIGITS = re.compile(r"[0-9]{1,19}")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -20,11 +21,11 @@ class Params:
         self._values = values
 
     @classmethod
-    async def of(cls, request: web.Request) -> "Params":
-        return cls({**request.query, **await _form(request)})
+    async def of(cls, request: Request) -> "Params":
+        return cls({**request.query_params, **await _form(request)})
 
     @classmethod
-    async def of_form(cls, request: web.Request) -> "Params":
+    async def of_form(cls, request: Request) -> "Params":
         return cls(await _form(request))
 
     def text(self, name: str, most: int = 1000) -> str:
@@ -54,14 +55,12 @@ class Params:
         return value
 
 
-async def _form(request: web.Request) -> dict[str, str]:
-    if request.method != "POST" or not request.body_exists:
+async def _form(request: Request) -> dict[str, str]:
+    if request.method != "POST" or not (body := await read_body(request, _FORM_BYTES, "a form")):
         return {}
-    if request.content_type != "application/x-www-form-urlencoded":
+    if content_type(request) != "application/x-www-form-urlencoded":
         raise InvalidError("A form must be sent as application/x-www-form-urlencoded.")
     try:
-        return dict(parse_qsl((await request.read()).decode(), errors="strict", max_num_fields=20))
-    except web.HTTPRequestEntityTooLarge:
-        raise InvalidError(f"A form can have at most {request.client_max_size:,} bytes.") from None
-    except (ValueError, OSError, HttpProcessingError, web.RequestPayloadError):
-        raise InvalidError("The form is cut short, has too many fields or is not UTF-8.") from None
+        return dict(parse_qsl(body.decode(), errors="strict", max_num_fields=20))
+    except ValueError:
+        raise InvalidError("The form has too many fields or is not UTF-8.") from None

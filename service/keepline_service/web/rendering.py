@@ -5,9 +5,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 import jinja2
-from aiohttp import web
 from markupsafe import Markup
 from msgspec.structs import asdict
+from starlette.responses import Response
 
 from keepline_service.context.report import Report
 from keepline_service.web import legible
@@ -66,6 +66,6 @@ _templates.filters |= {
 }
 
 
-def render(template: str, http_status: int = 200, /, **values: Any) -> web.Response:
+def render(template: str, http_status: int = 200, /, **values: Any) -> Response:
     html = _templates.get_template(f"{template}.html").render(values)
-    return web.Response(status=http_status, text=html, content_type="text/html")
+    return Response(html, http_status, media_type="text/html")

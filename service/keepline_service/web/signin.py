@@ -3,9 +3,11 @@
 import re
 import secrets
 
-from aiohttp import web
 from cachetools import TTLCache
+from starlette.requests import Request
+from starlette.responses import Response
 
+from keepline_service.doors.http import bearer
 from keepline_service.errors import UnauthenticatedError
 from keepline_service.memory.access import Gate
 from keepline_service.web.params import Params
@@ -22,17 +24,17 @@ class Keyring:
         self._gate = gate
         self._keys: TTLCache[str, str] = TTLCache(10_000, _LIFETIME_SECONDS)
 
-    async def tenant(self, request: web.Request) -> tuple[str, bool]:
+    async def tenant(self, request: Request) -> tuple[str, bool]:
         """The tenant, and whether it came from signing in. The gate is always asked, so revoking works."""
-        bearer = _bearer(request)
-        held = "" if bearer else self._keys.get(_ticket(request), "")
-        return await self._gate.tenant(bearer or held), bool(held)
+        given = bearer(request)
+        held = "" if given else self._keys.get(_ticket(request), "")
+        return await self._gate.tenant(given or held), bool(held)
 
-    def ask(self, request: web.Request, error: UnauthenticatedError) -> web.Response:
-        tried = _bearer(request) or self._keys.pop(_ticket(request), "")
-        return _form(str(request.rel_url), str(error) if tried else "")
+    def ask(self, request: Request, error: UnauthenticatedError) -> Response:
+        tried = bearer(request) or self._keys.pop(_ticket(request), "")
+        return _form(_target(request), str(error) if tried else "")
 
-    async def sign_in(self, request: web.Request) -> web.Response:
+    async def sign_in(self, request: Request) -> Response:
         if request.method != "POST":
             return _redirect("/")
         form = await Params.of_form(request)
@@ -46,41 +48,40 @@ class Keyring:
         self._keys[ticket] = key
         response = _redirect(back)
         # Behind a proxy that ends TLS, only the Origin tells that the browser uses it.
-        secure = request.secure or request.headers.get("Origin", "").startswith("https://")
-        response.set_cookie(_cookie(request), ticket, httponly=True, samesite="Lax", secure=secure)
+        secure = request.scope["scheme"] == "https" or request.headers.get("Origin", "").startswith("https://")
+        response.set_cookie(_cookie(request), ticket, httponly=True, samesite="lax", secure=secure)
         return response
 
-    def sign_out(self, request: web.Request) -> web.Response:
+    def sign_out(self, request: Request) -> Response:
         self._keys.pop(_ticket(request), None)
         response = _redirect("/")
-        response.del_cookie(_cookie(request))
+        response.delete_cookie(_cookie(request))
         return response
 
 
-def _bearer(request: web.Request) -> str:
-    scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-    return key.strip() if scheme.lower() == "bearer" else ""
-
-
-def _cookie(request: web.Request) -> str:
+def _cookie(request: Request) -> str:
     """Named for the port, so that two servers on one host do not sign each other out."""
-    port = request.host.rpartition(":")[2]
+    port = request.headers.get("Host", "").rpartition(":")[2]
     return f"keepline-{port}" if port.isdecimal() else "keepline"
 
 
-def _ticket(request: web.Request) -> str:
+def _ticket(request: Request) -> str:
     return request.cookies.get(_cookie(request), "")
+
+
+def _target(request: Request) -> str:
+    return f"{request.scope['path']}?{request.scope['query_string'].decode('latin-1')}".removesuffix("?")
 
 
 def _own(target: str) -> str:
     return target if _OWN_PAGE.fullmatch(target) else "/"
 
 
-def _redirect(target: str) -> web.Response:
-    return web.Response(status=303, headers={"Location": _own(target)})
+def _redirect(target: str) -> Response:
+    return Response(status_code=303, headers={"Location": _own(target)})
 
 
-def _form(back: str, problem: str) -> web.Response:
+def _form(back: str, problem: str) -> Response:
     response = render("sign_in", 401, back=_own(back), problem=problem)
     response.headers["WWW-Authenticate"] = 'Bearer realm="keepline"'
     return response

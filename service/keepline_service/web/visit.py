@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from aiohttp import web
+from starlette.responses import Response
 
 from keepline_service.errors import NotFoundError
 from keepline_service.limits import check_id
@@ -43,6 +43,6 @@ class Visit:
             raise NotFoundError(f"No context was recorded at message {seq}.")
         return found[0]
 
-    def show(self, template: str, session: Row | None = None, **values: Any) -> web.Response:
+    def show(self, template: str, session: Row | None = None, **values: Any) -> Response:
         link = partial(url, id=session["id"]) if session else url
         return render(template, tenant=self.tenant, signed_in=self.signed_in, session=session, link=link, **values)

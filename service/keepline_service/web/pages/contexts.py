@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any, get_args
 
-from aiohttp import web
+from starlette.responses import Response
 
 from keepline_service import limits
 from keepline_service.context.report import Zones
@@ -26,7 +26,7 @@ _OPENING, _ENDING = 2, 200
 _BLOCK_CHARS, _CHARS = 40_000, 3000
 
 
-async def listing(visit: Visit) -> web.Response:
+async def listing(visit: Visit) -> Response:
     before, turn = visit.params.number("before"), visit.params.number("turn")
     session = await visit.session()
     if turn is not None:
@@ -39,7 +39,7 @@ async def listing(visit: Visit) -> web.Response:
     )
 
 
-async def context(visit: Visit) -> web.Response:
+async def context(visit: Visit) -> Response:
     seq = visit.params.required_number("seq")
     session = await visit.session()
     build, pk = await visit.build(session, seq), session["pk"]
@@ -55,7 +55,7 @@ async def context(visit: Visit) -> web.Response:
     )
 
 
-async def trial(visit: Visit) -> web.Response:
+async def trial(visit: Visit) -> Response:
     params = visit.params
     budget, mode = params.number("budget", 1, MAX_BUDGET), params.choice("mode", get_args(Mode))
     question = params.text("question", limits.QUERY_CHARS).replace("\r\n", "\n")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import get_args
 
-from aiohttp import web
+from starlette.responses import Response
 
 from keepline_service.errors import NotFoundError
 from keepline_service.model import Kind, Status
@@ -19,7 +19,7 @@ _ANCESTORS = 50
 _LEAD = 600
 
 
-async def listing(visit: Visit) -> web.Response:
+async def listing(visit: Visit) -> Response:
     params, db = visit.params, visit.db
     query, kind = params.text("q").strip(), params.choice("kind", get_args(Kind))
     status, at_build = params.choice("status", get_args(Status)), params.number("context")
@@ -55,7 +55,7 @@ async def listing(visit: Visit) -> web.Response:
     )
 
 
-async def fact(visit: Visit) -> web.Response:
+async def fact(visit: Visit) -> Response:
     number, db, tenant = visit.params.required_number("fact"), visit.db, visit.tenant
     session = await visit.session()
     pk = session["pk"]

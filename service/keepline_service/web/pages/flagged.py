@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from aiohttp import web
+from starlette.responses import Response
 
 from keepline_service.model import Finding
 from keepline_service.store import inspection
@@ -16,7 +16,7 @@ _CHARS, _LEAD = 3000, 600
 _read_findings = msgspec.json.Decoder(list[Finding]).decode
 
 
-async def listing(visit: Visit) -> web.Response:
+async def listing(visit: Visit) -> Response:
     before = visit.params.number("before", 1, 2**62)
     session = await visit.session()
     rows = await inspection.flagged(visit.db, pk=session["pk"], before=before or 2**62, limit=_PAGE + 1)

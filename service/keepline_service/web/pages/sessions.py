@@ -1,6 +1,6 @@
 """The list of sessions, and one session at a glance."""
 
-from aiohttp import web
+from starlette.responses import Response
 
 from keepline_service.context.profiles import profile_for
 from keepline_service.memory.session import read_settings
@@ -12,7 +12,7 @@ _PAGE = 50
 _CHART_POINTS = 120
 
 
-async def listing(visit: Visit) -> web.Response:
+async def listing(visit: Visit) -> Response:
     query, user_id = visit.params.text("q").strip(), visit.params.text("user")
     before = visit.params.number("before", 1, 2**62) or 0
     rows = await sessions.page(visit.db, visit.tenant, user_id, query, before, _PAGE + 1)
@@ -20,7 +20,7 @@ async def listing(visit: Visit) -> web.Response:
     return visit.show("sessions", rows=rows[:_PAGE], query=query, user=user_id, before=before, older=older)
 
 
-async def overview(visit: Visit) -> web.Response:
+async def overview(visit: Visit) -> Response:
     session = await visit.session()
     pk, settings = session["pk"], read_settings(session["settings"])
     builds = await inspection.sampled_builds(visit.db, pk, session["last_seq"], _CHART_POINTS)

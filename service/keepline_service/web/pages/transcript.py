@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from aiohttp import web
+from starlette.responses import Response
 
 from keepline_service.errors import NotFoundError
 from keepline_service.memory import searching
@@ -19,7 +19,7 @@ _FACTS_PER_MESSAGE = 8
 _MESSAGE_CHARS = 50_000
 
 
-async def listing(visit: Visit) -> web.Response:
+async def listing(visit: Visit) -> Response:
     params, db = visit.params, visit.db
     first, turn, at_build = params.number("start"), params.number("turn"), params.number("context")
     session = await visit.session()
@@ -52,7 +52,7 @@ async def listing(visit: Visit) -> web.Response:
     )
 
 
-async def search(visit: Visit) -> web.Response:
+async def search(visit: Visit) -> Response:
     query, skip = visit.params.text("q").strip(), visit.params.number("skip", 0, searching.MAX_HITS) or 0
     session = await visit.session()
     hits = (
@@ -62,7 +62,7 @@ async def search(visit: Visit) -> web.Response:
     return visit.show("search", session, query=query, hits=shown, skip=skip, page=_HITS, more=len(hits) > _HITS)
 
 
-async def message(visit: Visit) -> web.Response:
+async def message(visit: Visit) -> Response:
     params = visit.params
     seq, skip, view = params.required_number("seq"), params.number("skip") or 0, params.choice("view", ["json"])
     session = await visit.session()

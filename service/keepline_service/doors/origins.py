@@ -4,30 +4,29 @@ import ipaddress
 import re
 from collections.abc import Iterable
 
-from aiohttp import web
+from starlette.requests import Request
+
+from keepline_service.doors.errors import ForeignError
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::[0-9]{1,5})?", re.A)
-
-
-class ForeignError(Exception):
-    """The request was meant for another host, or was made by another site."""
 
 
 class Origins:
     def __init__(self, hosts: Iterable[str]) -> None:
         self._names = {"localhost"} | {_name(host) or host.lower() for host in hosts if host}
 
-    def check(self, request: web.Request) -> None:
+    def check_host(self, request: Request) -> None:
         # A site can point its own name at 127.0.0.1, but then that name is in the Host header.
-        host = request.headers.get("Host", "")
-        name = _name(host)
+        name = _name(request.headers.get("Host", ""))
         if name not in self._names and not _is_loopback(name):
             raise ForeignError(
-                f"The inspector does not answer to the host name “{name[:255]}”. If that name is yours, add it to "
+                f"Keepline does not answer to the host name “{name[:255]}”. If that name is yours, add it to "
                 f"the server's settings: KEEPLINE_HTTP_HOSTS='[\"{name[:255] or 'keepline.example.com'}\"]'"
             )
-        if request.method == "POST" and not _is_ours(request, host):
-            raise ForeignError("This form was sent from another site.")
+
+    def check_site(self, request: Request) -> None:
+        if not _is_ours(request, request.headers.get("Host", "")):
+            raise ForeignError("This request was sent from another site.")
 
 
 def _name(host: str) -> str:
@@ -42,7 +41,7 @@ def _is_loopback(name: str) -> bool:
         return False
 
 
-def _is_ours(request: web.Request, host: str) -> bool:
+def _is_ours(request: Request, host: str) -> bool:
     """Browsers send Sec-Fetch-Site only over TLS and on loopback. Other programs send neither header."""
     if site := request.headers.get("Sec-Fetch-Site"):
         return site in ("same-origin", "none")
