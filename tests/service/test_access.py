@@ -18,6 +18,7 @@ SECRET = "Never tell anyone about the walrus. My order number is 77001122."
 # Values that would do harm, for every field that a request may have.
 ATTACK = {
     "session_id": "private",
+    "new_session_id": "stolen",
     "user_id": "ada",
     "query": "walrus",
     "seq": 1,

@@ -227,6 +227,13 @@ def rewind(
     return Call("RewindSession", request, lambda reply: reply)
 
 
+def fork(session_id: str, new_id: str, seq: int | None, request_id: str | None) -> Call[None]:
+    request = _message(
+        pb.ForkSessionRequest, session_id=session_id, new_session_id=new_id, seq=seq, request_id=request_id or _new_id()
+    )
+    return Call("ForkSession", request, lambda _: None)
+
+
 def erase_message(session_id: str, /, seq: int, *, expected_revision: int | None = None) -> Call[bool]:
     """Removes one message's text and all that came from it. Returns False if that had been done before."""
     request = _message(pb.EraseMessageRequest, session_id=session_id, seq=seq, expected_revision=expected_revision)

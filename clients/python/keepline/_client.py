@@ -51,6 +51,11 @@ class Session:
     rewind = _blocking(calls.rewind)
     search = _blocking(calls.search)
 
+    def fork(self, session_id: str, seq: int | None = None, *, request_id: str | None = None) -> "Session":
+        """Makes an independent session with that id from messages 1 to `seq`, or from all of them."""
+        self._transport.run(calls.fork(self.id, session_id, seq, request_id))
+        return Session(self._transport, session_id)
+
     def messages(self, *, after_seq: int = 0, page_size: int = 1000) -> Iterator[StoredMessage]:
         """Iterates over the log, fetching it a page at a time."""
         return self._transport.pages(calls.messages(self.id, after_seq, page_size))
@@ -78,6 +83,10 @@ class AsyncSession:
     retract_fact = _awaiting(calls.retract_fact)
     rewind = _awaiting(calls.rewind)
     search = _awaiting(calls.search)
+
+    async def fork(self, session_id: str, seq: int | None = None, *, request_id: str | None = None) -> "AsyncSession":
+        await self._transport.run(calls.fork(self.id, session_id, seq, request_id))
+        return AsyncSession(self._transport, session_id)
 
     def messages(self, *, after_seq: int = 0, page_size: int = 1000) -> AsyncIterator[StoredMessage]:
         return self._transport.pages(calls.messages(self.id, after_seq, page_size))

@@ -216,6 +216,14 @@ export class Session {
     return plain(pb.RewindSessionResponseSchema, reply);
   }
 
+  /** Makes an independent session with that id from messages 1 to `seq`, or from all of them. */
+  async fork(sessionId: string, options: CallOptions & { seq?: number; requestId?: string } = {}): Promise<Session> {
+    const { requestId } = write(options);
+    const request = { sessionId: this.id, newSessionId: sessionId, seq: options.seq, requestId };
+    await this.#transport.call(rpc.forkSession, request, options);
+    return new Session(this.#transport, sessionId);
+  }
+
   /** Removes one message's text and all that came from it. Returns false if that had been done before. */
   async eraseMessage(seq: number, options: types.CheckedOptions = {}): Promise<boolean> {
     const request = { sessionId: this.id, seq, ...revision(options) };

@@ -11,7 +11,7 @@ from keepline_service.memory.core import Memory
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.unlinking import refresh_other_sessions
 from keepline_service.model import Fact, Ref
-from keepline_service.store import audit, jobs, postings, sessions
+from keepline_service.store import audit, forks, jobs, postings, sessions
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db
@@ -32,6 +32,7 @@ async def rewind(memory: Memory, ref: Ref, seq: int, request_id: str, expected: 
             await _undo_consolidation(db, pending, seq)
             await _undo_facts(db, pending, seq)
             await _undo_messages(db, pending, seq)
+            await forks.hand_over(db, pending.session.pk, seq)
             await refresh_other_sessions(db, ref.tenant, pending.session.user_id, pending.session.pk)
         pending.remember(request_id, digest, 0, 0, removed)
         await pending.commit(db)

@@ -14,7 +14,7 @@ from keepline_service.recall import postings as packing
 from keepline_service.recall.passages import excerpt
 from keepline_service.recall.query import Query
 from keepline_service.recall.ranking import Ranking, rank
-from keepline_service.store import links, postings, recalled, sessions
+from keepline_service.store import forks, links, postings, recalled, sessions
 
 MAX_HITS = 1000
 _MAX_SESSIONS = 1000
@@ -80,4 +80,6 @@ async def _rank_sessions(memory: Memory, tenant: str, user_id: str, query: Query
         if row["indexed_seq"] < row["last_seq"]:
             await index(memory, row["pk"])
         entries.append((await postings.read(memory.pool, row["pk"], query.buckets))[1])
-    return rank(query, packing.joined(entries), sum([row["last_seq"] for row in rows]))
+    copies = await forks.copied_in(memory.pool, pks=[row["pk"] for row in rows])
+    originals = packing.without_openings(packing.joined(entries), [(pk, seq) for pk, seq in copies])
+    return rank(query, originals, sum([row["last_seq"] for row in rows]))

@@ -6,7 +6,7 @@ keeps a write to a few hundred rows and a read to a few for each term.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
@@ -106,6 +106,17 @@ def seqs(places: Places) -> Places:
 
 def session_pks(places: Places) -> Places:
     return places >> (PASSAGE_BITS + SEQ_BITS)
+
+
+def without_openings(entries: Entries, openings: Sequence[tuple[int, int]]) -> Entries:
+    """Leaves out the first messages of some sessions. Each opening is a session's pk and the last seq to leave out."""
+    if not openings:
+        return entries
+    pks, last_seqs = np.array(sorted(map(tuple, openings))).T
+    owners = session_pks(entries["place"]).astype(np.int64)
+    at = np.searchsorted(pks, owners).clip(max=len(pks) - 1)
+    kept: NDArray[np.bool_] = (pks[at] != owners) | (seqs(entries["place"]) > last_seqs[at])
+    return entries[kept]
 
 
 def between(places: Places, session_pk: int, first: int, last: int = MAX_SEQ) -> NDArray[np.bool_]:

@@ -16,6 +16,7 @@ from keepline_service.memory import (
     curating,
     erasure,
     forgetting,
+    forking,
     listing,
     opening,
     rewinding,
@@ -97,6 +98,12 @@ class Servicer:
         request_id = _request_id(request.request_id)
         removed, revision = await rewinding.rewind(self._memory, ref, request.seq, request_id, _expected(request))
         return pb.RewindSessionResponse(removed=removed, revision=revision)
+
+    async def ForkSession(self, request: pb.ForkSessionRequest, tenant: str) -> pb.ForkSessionResponse:
+        ref, new_id = _ref(tenant, request.session_id), check_id(request.new_session_id, "new_session_id")
+        seq = request.seq if request.HasField("seq") else None
+        row = await forking.fork(self._memory, ref, new_id, seq, _request_id(request.request_id))
+        return pb.ForkSessionResponse(session=convert.session(row))
 
     async def EraseMessage(self, request: pb.EraseMessageRequest, tenant: str) -> pb.EraseMessageResponse:
         ref = _ref(tenant, request.session_id)

@@ -11,6 +11,7 @@ from keepline_service.facts.live import LIVE_PER_RANK
 from keepline_service.formats import to_json
 from keepline_service.model import MAX_LATER_WORDS, Fact, FactRef, Rank, Summary
 from keepline_service.store.database import Db, Query, Row, arg, each, nested, records, sql
+from keepline_service.store.forks import KIN, is_doubled
 from keepline_service.store.outdated import QUOTE_TO_SHOW, SUMMARY_MISLEADS
 from keepline_service.store.schema import facts, sessions, summaries, user_facts
 from keepline_service.store.sessions import OF_USER
@@ -88,6 +89,7 @@ _MAY_READ = (
 def _newest_shared(rank: sa.ColumnElement[Any]) -> sa.Select[Any]:
     of_user = sa.and_(_listed.tenant == arg("tenant"), _listed.user_id == arg("user_id"), _listed.rank == rank)
     newest = sa.select(_listed.session_pk, _listed.id).where(of_user, _listed.session_pk != arg("pk"), _MAY_READ)
+    newest = newest.where(_listed.session_pk.not_in(KIN), ~is_doubled(_listed.session_pk, _listed.id))
     newest = newest.order_by(_listed.origin_date.desc(), _listed.session_pk.desc(), _listed.id.desc())
     refs = newest.limit(sql(str(Rank.SHARED))).correlate_except(user_facts).lateral()
     one = (
@@ -137,6 +139,7 @@ _own_page = Query(
 )
 _shared_page = Query(
     _named.where(OF_USER, s.pk != arg("pk"), _SHARED, s.gives, TAKES)
+    .where(s.pk.not_in(KIN), ~is_doubled(f.session_pk, f.id))
     .where(sa.tuple_(f.session_pk, f.id) > sa.tuple_(arg("after_pk", sa.BigInteger), arg("after_id", sa.Integer)))
     .order_by(f.session_pk, f.id)
     .limit(arg("limit"))

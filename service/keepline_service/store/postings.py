@@ -8,7 +8,8 @@ from sqlalchemy.dialects.postgresql import insert
 
 from keepline_service.recall import postings as packing
 from keepline_service.recall.postings import Entries
-from keepline_service.store.database import Db, Query, Row, arg, sql
+from keepline_service.store.database import Db, Query, Row, arg, nested, sql
+from keepline_service.store.forks import NOT_RECALLED
 from keepline_service.store.schema import messages, postings, sessions, user_postings, users
 from keepline_service.store.sessions import FIRST_USER_REVISION
 
@@ -98,6 +99,7 @@ _read_both = Query(
         _data(q.data, q.tenant == s.tenant, q.user_id == s.user_id, q.bucket == sa.any_(_BUCKETS)).label("shared"),
         (_USER_INDEXED - sa.case((s.gives, s.indexed_seq), else_=sql("0"))).label("elsewhere"),
         sa.func.array(_behind.scalar_subquery()).label("behind"),
+        nested(NOT_RECALLED).label("not_recalled"),
     ).where(s.pk == arg("pk"))
 )
 
@@ -149,8 +151,9 @@ async def read(db: Db, pk: int, buckets: Sequence[int]) -> tuple[int, Entries]:
 
 async def read_with_user(db: Db, pk: int, buckets: Sequence[int]) -> tuple[int, Entries, int, list[int]]:
     """The same with the entries of the user's other sessions, their number of messages, and those not yet indexed."""
-    indexed_seq, own, data, elsewhere, behind = await _read_both.one(db, pk=pk, buckets=buckets) or (0, b"", b"", 0, [])
-    shared = packing.unpack(data)
+    row = await _read_both.one(db, pk=pk, buckets=buckets)
+    indexed_seq, own, data, elsewhere, behind, not_recalled = row or (0, b"", b"", 0, [], [])
+    shared = packing.without_openings(packing.unpack(data), not_recalled)
     others = shared.take((packing.session_pks(shared["place"]) != pk).nonzero()[0])
     return indexed_seq, packing.joined([packing.unpack(own), others]), max(elsewhere, 0), behind
 

@@ -8,8 +8,9 @@ from keepline_service.model import Utterance
 from keepline_service.recall.passages import INDEXED_CHARS, WHOLE_CHARS
 from keepline_service.recall.postings import Place
 from keepline_service.store.database import Db, Query, arg, each, sql
+from keepline_service.store.forks import KIN
 from keepline_service.store.outdated import LATER_WORDS, MESSAGE_IS_OUTDATED
-from keepline_service.store.schema import messages, sessions
+from keepline_service.store.schema import forks, messages, sessions
 from keepline_service.store.sessions import OF_USER
 
 m, s = messages.c, sessions.c
@@ -63,8 +64,13 @@ def _next_from_user(pk: sa.ColumnElement[int], seq: sa.ColumnElement[int]) -> sa
 
 
 _spread = Query(each("marks", sa.Integer, lambda seq: _next_from_user(arg("pk"), seq)))
+_opens_as_a_copy = sa.exists().where(forks.c.session_pk == s.pk, forks.c.seq > sql("0"))
 _latest = (
-    sa.select(s.pk).where(OF_USER, s.gives, s.pk != arg("pk")).order_by(s.pk.desc()).limit(arg("count")).subquery()
+    sa.select(s.pk)
+    .where(OF_USER, s.gives, s.pk != arg("pk"), s.pk.not_in(KIN), ~_opens_as_a_copy)
+    .order_by(s.pk.desc())
+    .limit(arg("count"))
+    .subquery()
 )
 _opening = _next_from_user(_latest.c.pk, sql("1")).lateral()
 _openings = Query(sa.select(_opening).select_from(_latest.join(_opening, sa.true())))

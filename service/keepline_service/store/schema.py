@@ -69,6 +69,8 @@ sessions = sa.Table(
     _column("user_chunks", ARRAY(sa.Integer), "'{}'"),
     # The other sessions whose words are in `carry`.
     _column("quotes", ARRAY(sa.BigInteger), "'{}'"),
+    # Shared by the sessions that forks relate: the pk of the first.
+    sa.Column("family", sa.BigInteger),
     _column("lease_epoch", sa.BigInteger, "0"),
     _column("leased_until", Time, "now()"),
     _column("retry_at", Time, "now()"),
@@ -91,6 +93,8 @@ sessions = sa.Table(
     sa.CheckConstraint("consolidated_seq <= last_seq AND indexed_seq <= last_seq", name="watermarks_in_log"),
     sa.Index("sessions_of_tenant", "tenant", "pk"),
     sa.Index("sessions_of_user", "tenant", "user_id", "pk", postgresql_where=sa.text("user_id <> ''")),
+    sa.Index("sessions_of_family", "family", postgresql_where=sa.text("family IS NOT NULL")),
+    sa.Index("sessions_forked", "tenant", "user_id", postgresql_where=sa.text("family IS NOT NULL")),
     sa.Index("sessions_pending", "retry_at", postgresql_where=sa.text("pending")),
     sa.Index("sessions_unembedded", "embed_after", postgresql_where=sa.text("unembedded")),
     sa.Index("sessions_unindexed", "tenant", "user_id", postgresql_where=sa.text("unindexed")),
@@ -153,6 +157,9 @@ requests = sa.Table(
 
 # The seq that each rewind kept, which tells whether an earlier append still stands.
 rewinds = sa.Table("rewinds", metadata, _session(), _column("number", sa.Integer, key=True), _column("seq", sa.Integer))
+
+# Messages 1 to `seq` of a fork are also in the session `source_pk`, from which other sessions recall them.
+forks = sa.Table("forks", metadata, _session(), _column("source_pk", sa.BigInteger), _column("seq", sa.Integer))
 
 facts = sa.Table(
     "facts",

@@ -59,6 +59,8 @@ class _ErrorReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     """UNAVAILABLE, from Consolidate. The message gives the cause. The worker keeps trying."""
     ERROR_REASON_INTERNAL: _ErrorReason.ValueType  # 14
     """INTERNAL. A fault in Keepline; the server's log has its place."""
+    ERROR_REASON_SESSION_EXISTS: _ErrorReason.ValueType  # 15
+    """ABORTED, from ForkSession. There is a session with the new id already."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why a call failed, with its status code and the keys of ErrorInfo.metadata."""
@@ -96,6 +98,8 @@ ERROR_REASON_EXTRACTOR_FAILED: ErrorReason.ValueType  # 13
 """UNAVAILABLE, from Consolidate. The message gives the cause. The worker keeps trying."""
 ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 14
 """INTERNAL. A fault in Keepline; the server's log has its place."""
+ERROR_REASON_SESSION_EXISTS: ErrorReason.ValueType  # 15
+"""ABORTED, from ForkSession. There is a session with the new id already."""
 global___ErrorReason = ErrorReason
 
 class _Mode:
@@ -1267,6 +1271,54 @@ class RewindSessionResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["removed", b"removed", "revision", b"revision"]) -> None: ...
 
 global___RewindSessionResponse = RewindSessionResponse
+
+@typing.final
+class ForkSessionRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    NEW_SESSION_ID_FIELD_NUMBER: builtins.int
+    SEQ_FIELD_NUMBER: builtins.int
+    REQUEST_ID_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    new_session_id: builtins.str
+    """Must not be in use."""
+    seq: builtins.int
+    """The last message to copy. 0 copies none. Default: all."""
+    request_id: builtins.str
+    """Without it, a retry of a fork that succeeded fails with SESSION_EXISTS."""
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        new_session_id: builtins.str = ...,
+        seq: builtins.int | None = ...,
+        request_id: builtins.str = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_seq", b"_seq", "seq", b"seq"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_seq", b"_seq", "new_session_id", b"new_session_id", "request_id", b"request_id", "seq", b"seq", "session_id", b"session_id"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_seq", b"_seq"]) -> typing.Literal["seq"] | None: ...
+
+global___ForkSessionRequest = ForkSessionRequest
+
+@typing.final
+class ForkSessionResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: builtins.int
+    @property
+    def session(self) -> global___Session:
+        """The new session."""
+
+    def __init__(
+        self,
+        *,
+        session: global___Session | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["session", b"session"]) -> None: ...
+
+global___ForkSessionResponse = ForkSessionResponse
 
 @typing.final
 class EraseMessageRequest(google.protobuf.message.Message):

@@ -75,6 +75,11 @@ class MemoryServiceStub(object):
                 request_serializer=keepline_dot_v1_dot_memory__pb2.RewindSessionRequest.SerializeToString,
                 response_deserializer=keepline_dot_v1_dot_memory__pb2.RewindSessionResponse.FromString,
                 _registered_method=True)
+        self.ForkSession = channel.unary_unary(
+                '/keepline.v1.MemoryService/ForkSession',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.ForkSessionRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.ForkSessionResponse.FromString,
+                _registered_method=True)
         self.EraseMessage = channel.unary_unary(
                 '/keepline.v1.MemoryService/EraseMessage',
                 request_serializer=keepline_dot_v1_dot_memory__pb2.EraseMessageRequest.SerializeToString,
@@ -186,6 +191,14 @@ class MemoryServiceServicer(object):
 
     def RewindSession(self, request, context):
         """Removes the messages after `seq` and undoes what they caused: pins, facts, corrections, summaries.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ForkSession(self, request, context):
+        """Makes an independent session from messages 1 to `seq` of another, with its user, settings and pins, and
+        the facts and summaries that a rewind to `seq` would leave.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -307,6 +320,11 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.RewindSession,
                     request_deserializer=keepline_dot_v1_dot_memory__pb2.RewindSessionRequest.FromString,
                     response_serializer=keepline_dot_v1_dot_memory__pb2.RewindSessionResponse.SerializeToString,
+            ),
+            'ForkSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.ForkSession,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.ForkSessionRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.ForkSessionResponse.SerializeToString,
             ),
             'EraseMessage': grpc.unary_unary_rpc_method_handler(
                     servicer.EraseMessage,
@@ -520,6 +538,33 @@ class MemoryService(object):
             '/keepline.v1.MemoryService/RewindSession',
             keepline_dot_v1_dot_memory__pb2.RewindSessionRequest.SerializeToString,
             keepline_dot_v1_dot_memory__pb2.RewindSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ForkSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/ForkSession',
+            keepline_dot_v1_dot_memory__pb2.ForkSessionRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.ForkSessionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -67,6 +67,14 @@ class MemoryServiceStub:
     ]
     """Removes the messages after `seq` and undoes what they caused: pins, facts, corrections, summaries."""
 
+    ForkSession: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ForkSessionRequest,
+        keepline.v1.memory_pb2.ForkSessionResponse,
+    ]
+    """Makes an independent session from messages 1 to `seq` of another, with its user, settings and pins, and
+    the facts and summaries that a rewind to `seq` would leave.
+    """
+
     EraseMessage: grpc.UnaryUnaryMultiCallable[
         keepline.v1.memory_pb2.EraseMessageRequest,
         keepline.v1.memory_pb2.EraseMessageResponse,
@@ -196,6 +204,14 @@ class MemoryServiceAsyncStub:
         keepline.v1.memory_pb2.RewindSessionResponse,
     ]
     """Removes the messages after `seq` and undoes what they caused: pins, facts, corrections, summaries."""
+
+    ForkSession: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ForkSessionRequest,
+        keepline.v1.memory_pb2.ForkSessionResponse,
+    ]
+    """Makes an independent session from messages 1 to `seq` of another, with its user, settings and pins, and
+    the facts and summaries that a rewind to `seq` would leave.
+    """
 
     EraseMessage: grpc.aio.UnaryUnaryMultiCallable[
         keepline.v1.memory_pb2.EraseMessageRequest,
@@ -336,6 +352,16 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[keepline.v1.memory_pb2.RewindSessionResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.RewindSessionResponse]]:
         """Removes the messages after `seq` and undoes what they caused: pins, facts, corrections, summaries."""
+
+    @abc.abstractmethod
+    def ForkSession(
+        self,
+        request: keepline.v1.memory_pb2.ForkSessionRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.ForkSessionResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.ForkSessionResponse]]:
+        """Makes an independent session from messages 1 to `seq` of another, with its user, settings and pins, and
+        the facts and summaries that a rewind to `seq` would leave.
+        """
 
     @abc.abstractmethod
     def EraseMessage(
