@@ -54,6 +54,7 @@ chaos-short: .venv/.dev
 bench: .venv/.bench  ## Speed beside the peers; DATA is the folder of public data sets
 	$(BIN)/python -m bench.speed --data "$(DATA)"
 	$(BIN)/python -m bench.recall_speed --data "$(DATA)"
+	$(BIN)/python -m bench.finding
 
 quality: .venv/.bench  ## What survives in the context, beside the peers
 	for name in context_quality recall_quality rule_quality token_counts; do \

@@ -15,10 +15,14 @@ BEGIN
     GRANT SELECT ON
         keepline.extractor_usage,
         keepline.flagged_replies,
+        keepline.open_promises,
         keepline.session_facts,
+        keepline.session_identifiers,
         keepline.session_messages,
         keepline.session_overview,
-        keepline.session_summaries
+        keepline.session_summaries,
+        keepline.token_usage,
+        keepline.user_memory
     TO keepline_reader;
 END
 $$;

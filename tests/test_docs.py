@@ -69,7 +69,7 @@ def test_every_setting_is_documented():
 
 
 def test_the_query_for_open_promises_finds_only_open_ones(server, client, name):
-    (query,) = (code for code in snippets(ROOT / "docs/sql.md", "sql") if "'promise'" in code)
+    (query,) = (code for code in snippets(ROOT / "docs/sql.md", "sql") if "open_promises" in code)
     session = client.session(name)
     session.retract_fact(session.put_fact("promise", "gift", "A withdrawn gift"))
     for outcome in ("fulfilled", "cancelled", "superseded", "active"):

@@ -60,7 +60,11 @@ def locked(postgres):
             with pytest.raises(KeeplineError, match="needs an API key"):
                 early.session("before-keys")
         with server.client(keys[0]) as owner, grpc.insecure_channel(server.address) as channel:
-            owner.session("private", user_id="ada").build_context(append=[user(SECRET)])
+            private = owner.session("private", user_id="ada")
+            private.build_context(append=[user(SECRET)])
+            private.put_fact("promise", "gift", "A walrus")
+            assert private.check_reply("We have refunded $500 for the walrus.").findings
+            stack.eventually(lambda: list(owner.usage()))
             yield server, keys, owner, channel
 
 
@@ -87,6 +91,7 @@ def test_no_rpc_answers_without_a_key_or_reaches_another_tenant(locked, method):
             assert error.code() == grpc.StatusCode.NOT_FOUND
         else:
             assert "walrus" not in answer and "last_seq" not in answer and "deleted" not in answer
+            assert "context_tokens" not in answer
             assert "private" not in answer or "created: true" in answer
     with server.client(rival) as other:
         other.get_session("private").delete()

@@ -80,3 +80,15 @@ def test_a_new_phone_supersedes_a_migrated_one(upgraded):
         assert [fact.value for fact in session.facts() if fact.key == "phone"] == ["13900139022"]
     finally:
         session.rewind(0)
+
+
+def test_its_sessions_are_found_by_their_facts_and_names_and_not_by_a_secret(upgraded):
+    english, chinese = (json.loads((RELEASED / f"{n}.json").read_text())["session_id"] for n in ("english", "chinese"))
+
+    def found(query):
+        return [session.id for session in upgraded[1].sessions(query=query)]
+
+    assert all(english in found(query) for query in ("6612 0054", "+14155550171", "INES@example.org", english))
+    assert found("+86 138 0013 8011") == [chinese]
+    assert not any(map(found, SECRETS))
+    assert sum(day.contexts for day in upgraded[1].usage()) > 0

@@ -3,7 +3,7 @@
 from keepline._client import AsyncClient, AsyncSession, Client, Session
 from keepline._errors import BudgetError, ConflictError, KeeplineError, NotFoundError
 from keepline._transport import TLS
-from keepline._types import Context, Fact, Finding, Hit, SessionSettings, StoredMessage, Verdict
+from keepline._types import Context, Fact, Finding, FlaggedReply, Hit, SessionSettings, StoredMessage, Usage, Verdict
 
 __all__ = [
     "TLS",
@@ -15,11 +15,13 @@ __all__ = [
     "Context",
     "Fact",
     "Finding",
+    "FlaggedReply",
     "Hit",
     "KeeplineError",
     "NotFoundError",
     "Session",
     "SessionSettings",
     "StoredMessage",
+    "Usage",
     "Verdict",
 ]

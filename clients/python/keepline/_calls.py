@@ -14,12 +14,14 @@ from keepline._types import (
     Context,
     Fact,
     FactId,
+    FlaggedReply,
     Hit,
     Json,
     Kind,
     Mode,
     Profile,
     StoredMessage,
+    Usage,
     Verdict,
 )
 from keepline.v1 import memory_pb2 as pb
@@ -250,6 +252,25 @@ def sessions(user_id: str, query: str) -> Call[Iterable[pb.Session]]:
     return Call(
         "ListSessions", _message(pb.ListSessionsRequest, user_id=user_id, query=query), lambda page: page.sessions
     )
+
+
+def promises(user_id: str, overdue: bool) -> Call[Iterable[Fact]]:
+    request = _message(pb.ListPromisesRequest, user_id=user_id, overdue=overdue)
+    return Call("ListPromises", request, lambda page: map(Fact.of, page.promises))
+
+
+def flagged_replies(session_id: str, action: str | None) -> Call[Iterable[FlaggedReply]]:
+    request = _message(pb.ListFlaggedRepliesRequest, session_id=session_id, action=action and _enum(pb.Action, action))
+    return Call("ListFlaggedReplies", request, lambda page: map(FlaggedReply.of, page.replies))
+
+
+def user_facts(user_id: str, everything: bool) -> Call[Iterable[Fact]]:
+    request = _message(pb.ListUserFactsRequest, user_id=user_id, everything=everything, page_size=_PAGE)
+    return Call("ListUserFacts", request, lambda page: map(Fact.of, page.facts))
+
+
+def usage() -> Call[Iterable[Usage]]:
+    return Call("ListUsage", pb.ListUsageRequest(), lambda page: map(Usage.of, page.days))
 
 
 def search_user(user_id: str, query: str, limit: int) -> Call[list[Hit]]:

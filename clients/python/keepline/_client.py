@@ -2,11 +2,11 @@
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, Unpack
 
 from keepline import _calls as calls
 from keepline._transport import TLS, Awaiting, Blocking, Call
-from keepline._types import Fact, Hit, SessionSettings, StoredMessage
+from keepline._types import Fact, FlaggedReply, Hit, SessionSettings, StoredMessage, Usage
 from keepline.v1 import memory_pb2 as pb
 
 P = ParamSpec("P")
@@ -122,8 +122,26 @@ class Client:
         return Session(self._transport, session_id)
 
     def sessions(self, *, user_id: str = "", query: str = "") -> Iterator[pb.Session]:
-        """Iterates over the sessions, newest first."""
+        """Iterates over the sessions, newest first. `query` is part of an id, or an order number, phone or email."""
         return self._transport.pages(calls.sessions(user_id, query))
+
+    def promises(self, *, user_id: str = "", overdue: bool = False) -> Iterator[Fact]:
+        """Iterates over the open promises of all sessions, the earliest due first."""
+        return self._transport.pages(calls.promises(user_id, overdue))
+
+    def flagged_replies(
+        self, *, session_id: str = "", action: Literal["review", "block"] | None = None
+    ) -> Iterator[FlaggedReply]:
+        """Iterates over the drafts that `check_reply` did not allow, newest first."""
+        return self._transport.pages(calls.flagged_replies(session_id, action))
+
+    def user_facts(self, user_id: str, *, everything: bool = False) -> Iterator[Fact]:
+        """Iterates over the facts that follow a user or, with `everything`, all those in the user's sessions."""
+        return self._transport.pages(calls.user_facts(user_id, everything))
+
+    def usage(self) -> Iterator[Usage]:
+        """Iterates over the tokens saved and spent on each day, newest first."""
+        return self._transport.pages(calls.usage())
 
     def search_user(self, user_id: str, query: str, *, limit: int = 10) -> list[Hit]:
         """The best matches among all of a user's sessions."""
@@ -166,6 +184,20 @@ class AsyncClient:
 
     def sessions(self, *, user_id: str = "", query: str = "") -> AsyncIterator[pb.Session]:
         return self._transport.pages(calls.sessions(user_id, query))
+
+    def promises(self, *, user_id: str = "", overdue: bool = False) -> AsyncIterator[Fact]:
+        return self._transport.pages(calls.promises(user_id, overdue))
+
+    def flagged_replies(
+        self, *, session_id: str = "", action: Literal["review", "block"] | None = None
+    ) -> AsyncIterator[FlaggedReply]:
+        return self._transport.pages(calls.flagged_replies(session_id, action))
+
+    def user_facts(self, user_id: str, *, everything: bool = False) -> AsyncIterator[Fact]:
+        return self._transport.pages(calls.user_facts(user_id, everything))
+
+    def usage(self) -> AsyncIterator[Usage]:
+        return self._transport.pages(calls.usage())
 
     async def search_user(self, user_id: str, query: str, *, limit: int = 10) -> list[Hit]:
         return await self._transport.run(calls.search_user(user_id, query, limit))

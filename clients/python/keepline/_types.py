@@ -173,6 +173,10 @@ class Finding:
     text: str
     reason: str
 
+    @classmethod
+    def of(cls, finding: pb.Finding) -> "Finding":
+        return cls(**_fields(cls, finding, kind=pb.Finding.Kind, action=pb.Action))
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
@@ -181,8 +185,47 @@ class Verdict:
 
     @classmethod
     def of(cls, verdict: pb.CheckReplyResponse) -> "Verdict":
-        findings = [Finding(**_fields(Finding, f, kind=pb.Finding.Kind, action=pb.Action)) for f in verdict.findings]
-        return cls(name_of(pb.Action, verdict.action), findings)
+        return cls(name_of(pb.Action, verdict.action), list(map(Finding.of, verdict.findings)))
+
+
+@dataclass(frozen=True, slots=True)
+class FlaggedReply:
+    id: int
+    session_id: str
+    user_id: str
+    turn: int
+    action: Literal["review", "block"]
+    draft: str
+    findings: list[Finding]
+    created_at: datetime
+    # The messages that it answered were rewound, so `turn` may now be another exchange.
+    rewound: bool
+
+    @classmethod
+    def of(cls, reply: pb.FlaggedReply) -> "FlaggedReply":
+        fields = _fields(cls, reply, action=pb.Action)
+        fields["findings"] = list(map(Finding.of, reply.findings))
+        fields["created_at"] = reply.created_at.ToDatetime(UTC)
+        return cls(**fields)
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """One day's totals. The proto's `Usage` documents each."""
+
+    day: date
+    contexts: int
+    context_tokens: int
+    saved_tokens: int
+    extractor_calls: int
+    extractor_input_tokens: int
+    extractor_output_tokens: int
+
+    @classmethod
+    def of(cls, usage: pb.Usage) -> "Usage":
+        fields = _fields(cls, usage)
+        fields["day"] = date.fromisoformat(usage.day)
+        return cls(**fields)
 
 
 def _fields(cls: Any, message: Any, **enums: Any) -> Json:

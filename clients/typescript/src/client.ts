@@ -41,13 +41,50 @@ export class Client {
     return new Session(this.#transport, sessionId);
   }
 
-  /** Iterates over the sessions, newest first. */
+  /** Iterates over the sessions, newest first. `query` is part of an id, or an order number, phone or email. */
   async *sessions(
     options: PageOptions & { userId?: string; query?: string } = {},
   ): AsyncGenerator<types.SessionSummary> {
     const { userId, query, pageSize } = options;
     for await (const page of this.#transport.pages(rpc.listSessions, { userId, query, pageSize }, options)) {
       for (const session of page.sessions) yield plain(pb.SessionSchema, session);
+    }
+  }
+
+  /** Iterates over the open promises of all sessions, the earliest due first. */
+  async *promises(options: PageOptions & { userId?: string; overdue?: boolean } = {}): AsyncGenerator<types.Fact> {
+    const { userId, overdue, pageSize } = options;
+    for await (const page of this.#transport.pages(rpc.listPromises, { userId, overdue, pageSize }, options)) {
+      for (const promise of page.promises) yield plain(pb.FactSchema, promise);
+    }
+  }
+
+  /** Iterates over the drafts that `checkReply` did not allow, newest first. */
+  async *flaggedReplies(
+    options: PageOptions & { sessionId?: string; action?: "review" | "block" } = {},
+  ): AsyncGenerator<types.FlaggedReply> {
+    const { sessionId, action, pageSize } = options;
+    const request = { sessionId, action: numberOf(pb.ActionSchema, action), pageSize };
+    for await (const page of this.#transport.pages(rpc.listFlaggedReplies, request, options)) {
+      for (const reply of page.replies) {
+        const flagged = plain<types.FlaggedReply>(pb.FlaggedReplySchema, reply);
+        yield { ...flagged, findings: inUtf16(flagged.findings, flagged.draft) };
+      }
+    }
+  }
+
+  /** Iterates over the facts that follow a user or, with `everything`, all those in the user's sessions. */
+  async *userFacts(userId: string, options: PageOptions & { everything?: boolean } = {}): AsyncGenerator<types.Fact> {
+    const { everything, pageSize = PAGE } = options;
+    for await (const page of this.#transport.pages(rpc.listUserFacts, { userId, everything, pageSize }, options)) {
+      for (const fact of page.facts) yield plain(pb.FactSchema, fact);
+    }
+  }
+
+  /** Iterates over the tokens saved and spent on each day, newest first. */
+  async *usage(options: PageOptions = {}): AsyncGenerator<types.Usage> {
+    for await (const page of this.#transport.pages(rpc.listUsage, { pageSize: options.pageSize }, options)) {
+      for (const day of page.days) yield plain(pb.UsageSchema, day);
     }
   }
 
@@ -198,12 +235,7 @@ export class Session {
   ): Promise<types.Verdict> {
     const reply = await this.#transport.call(rpc.checkReply, { sessionId: this.id, draft, system }, options);
     const verdict = plain<types.Verdict>(pb.CheckReplyResponseSchema, reply);
-    const points = [...draft];
-    for (const finding of verdict.findings) {
-      finding.start = points.slice(0, finding.start).join("").length;
-      finding.end = points.slice(0, finding.end).join("").length;
-    }
-    return verdict;
+    return { ...verdict, findings: inUtf16(verdict.findings, draft) };
   }
 
   /** Keeps messages 1 to `seq`, and undoes what the later ones caused. */
@@ -235,6 +267,13 @@ export class Session {
     return (await this.#transport.call(rpc.deleteSession, { sessionId: this.id, ...revision(options) }, options))
       .deleted;
   }
+}
+
+/** The server counts code points, and JavaScript's strings count UTF-16 units. */
+function inUtf16(findings: types.Finding[], draft: string): types.Finding[] {
+  const points = [...draft];
+  const units = (count: number) => points.slice(0, count).join("").length;
+  return findings.map((finding) => ({ ...finding, start: units(finding.start), end: units(finding.end) }));
 }
 
 async function search(

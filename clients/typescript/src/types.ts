@@ -113,6 +113,9 @@ export type Report = Plain<pb.Report, { mode: Mode; profile: Profile; tokens: Pl
 /** `start` and `end` count UTF-16 units, so `draft.slice(start, end)` is `text`. */
 export type Finding = Plain<pb.Finding, { kind: Name<typeof pb.Finding_Kind>; action: Action }>;
 
+export type FlaggedReply = Plain<pb.FlaggedReply, { action: Action; findings: Finding[] }>;
+export type Usage = Plain<pb.Usage>;
+
 export interface Verdict {
   action: Action;
   findings: Finding[];

@@ -236,3 +236,26 @@ test("an id with a lone surrogate is refused", async () => {
   }
   await client.session(`${randomUUID()}-🙂`);
 });
+
+test("the lists across the tenant page by themselves", async () => {
+  const userId = randomUUID();
+  const session = await open({ userId, guards: [{ pattern: "free" }] });
+  await session.buildContext({ append: user("My phone number is 415-555-0866.") });
+  await session.putFact({ kind: "promise", key: "gift", value: "A call" });
+  await session.putFact({ kind: "promise", key: "gift", value: "A voucher", due: "2020-01-31" });
+  for (const draft of ["It is free.", "🙂 Also free."]) await session.checkReply(draft);
+  const values = async (facts) => (await all(facts)).map(({ value }) => value);
+
+  assert.equal((await all(client.sessions({ query: "+14155550866" })))[0].id, session.id);
+  assert.deepEqual(await values(client.promises({ userId, pageSize: 1 })), ["A voucher", "A call"]);
+  assert.deepEqual(await values(client.promises({ userId, overdue: true })), ["A voucher"]);
+  assert.deepEqual(await values(client.userFacts(userId, { pageSize: 2 })), ["415-555-0866", "A call", "A voucher"]);
+  const replies = await all(client.flaggedReplies({ sessionId: session.id, action: "block", pageSize: 1 }));
+  assert.deepEqual(
+    replies.map(({ draft, findings: [{ start, end }] }) => draft.slice(start, end)),
+    ["free", "free"],
+  );
+  let days;
+  while (!(days = await all(client.usage())).length);
+  assert.ok(days[0].contextTokens > 0);
+});

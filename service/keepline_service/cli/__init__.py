@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from keepline import KeeplineError
-from keepline_service.cli import admin, commands, evaluation
+from keepline_service.cli import admin, commands, evaluation, support
 from keepline_service.cli.terminal import CommandError, note
 from keepline_service.errors import ServiceError, SetupError
 
@@ -46,6 +46,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(commands.app)
+app.add_typer(support.app)
 app.add_typer(admin.app)
 app.add_typer(evaluation.app)
 

@@ -111,11 +111,25 @@ def create(
     data_dir: DataDir = None,
 ) -> None:
     """Print a new key. It is stored only as a hash, and from now on every call needs one."""
-    from keepline_service.memory.access import create_key
+    from keepline_service.memory.access import DEFAULT_TENANT, create_key
+    from keepline_service.store import finding
+    from keepline_service.store import keys as key_store
 
     _check(tenant, "--tenant")
     _check(name, "--name", required=False)
-    typer.echo(_with_database(data_dir, lambda db: create_key(db, tenant, name)))
+
+    async def make(db: "Db") -> tuple[str, bool]:
+        opened = {tenant, *(key["tenant"] for key in await key_store.every(db) if not key["revoked_at"])}
+        locked_out = DEFAULT_TENANT not in opened and bool(await finding.page(db, DEFAULT_TENANT, "", "", 0, 1))
+        return await create_key(db, tenant, name), locked_out
+
+    key, locked_out = _with_database(data_dir, make)
+    typer.echo(key)
+    if locked_out:
+        note(
+            f'the sessions that were made without a key are in the tenant "{DEFAULT_TENANT}", which this key does not '
+            f"open; `keepline keys create --tenant {DEFAULT_TENANT}` makes one that does"
+        )
 
 
 @keys.command("list")

@@ -26,6 +26,7 @@ _Mode, _Profile = _choice("Mode", Mode), _choice("Profile", ProfileName)
 _BUDGET: dict[str, Any] = {"min": 1, "max": MAX_BUDGET, "metavar": "N"}
 
 SessionId = Annotated[str, typer.Argument(metavar="ID", help="The session, as `keepline sessions` lists it.")]
+Limit = Annotated[int, typer.Option(min=0, max=10**9, metavar="N", help="The most to list; 0 for all.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -41,9 +42,11 @@ def demo() -> None:
 @connected
 def sessions(
     client: Client,
-    query: Annotated[str, typer.Argument(metavar="[TEXT]", help="Only ids or user ids that contain this.")] = "",
+    query: Annotated[
+        str, typer.Argument(metavar="[TEXT]", help="Part of an id or user id, or an order number, phone or email.")
+    ] = "",
     user_id: Annotated[str, typer.Option(help="Only this user's sessions.")] = "",
-    limit: Annotated[int, typer.Option(min=0, max=10**9, metavar="N", help="The most to list; 0 for all.")] = 0,
+    limit: Limit = 0,
     as_json: AsJson = False,
 ) -> None:
     """List sessions, newest first."""

@@ -1,11 +1,12 @@
 """How sessions, facts, contexts and keys are laid out for reading."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC
+from dataclasses import astuple
+from datetime import UTC, datetime
 
 from rich.text import Text
 
-from keepline import Context, Fact
+from keepline import Context, Fact, FlaggedReply, Hit, Usage
 from keepline.v1 import memory_pb2 as pb
 from keepline_service.cli.importing import Outcome
 from keepline_service.cli.terminal import Cell, Screen, counted, styled
@@ -46,6 +47,48 @@ def facts(screen: Screen, found: Sequence[Fact], session_id: str) -> None:
         return [fact.id, fact.origin_turn if fact.origin_seq else "-", fact.source, fact.kind, said]
 
     screen.table(["ID", "Turn", "Source", "Kind", "Fact and quote"], map(row, found))
+
+
+def promises(screen: Screen, found: Sequence[Fact]) -> None:
+    today = datetime.now(UTC).date()
+
+    def row(promise: Fact) -> list[Cell]:
+        late = promise.due is not None and promise.due < today
+        due = styled(f"{promise.due} overdue", "red") if late else str(promise.due or "-")
+        return [due, styled(promise.session_id, "bold"), promise.id, promise.origin_date, _promised(promise)]
+
+    screen.table(["Due", "Session", "ID", "Made", "Promise"], map(row, found))
+
+
+def _promised(promise: Fact) -> Text:
+    later = [styled(f"later: “{words}”", "yellow") for words in promise.later_words.splitlines()]
+    return Text("\n").join([styled(promise.value), *later])
+
+
+def flagged(screen: Screen, found: Sequence[FlaggedReply]) -> None:
+    def row(reply: FlaggedReply) -> list[Cell]:
+        reasons = [styled(f"“{finding.text}”: {finding.reason}", "yellow") for finding in reply.findings]
+        said = Text("\n").join([*map(styled, reply.draft.split("\n")), *reasons])
+        turn = f"{reply.turn} (rewound)" if reply.rewound else str(reply.turn)
+        return [f"{reply.created_at:%Y-%m-%d %H:%M}", styled(reply.session_id, "bold"), turn, reply.action, said]
+
+    screen.table(["Checked (UTC)", "Session", "Turn", "Action", "Draft and findings"], map(row, found))
+
+
+def hits(screen: Screen, found: Sequence[Hit]) -> None:
+    def row(hit: Hit) -> list[Cell]:
+        said = Text("\n").join(map(styled, hit.text.split("\n"))) + styled("  [outdated]" * hit.outdated, "yellow")
+        return [styled(hit.session_id, "bold"), hit.seq, hit.turn, styled(hit.role, "cyan"), said]
+
+    screen.table(["Session", "Seq", "Turn", "Role", "Text"], map(row, found))
+
+
+def usage(screen: Screen, days: Sequence[Usage]) -> None:
+    counts = [astuple(day)[1:] for day in days]
+    rows: list[list[Cell]] = [[str(day.day), *row, ""] for day, row in zip(days, counts, strict=True)]
+    rows.append([styled("Total", "bold"), *map(sum, zip(*counts, strict=True)), ""])
+    head = ["Day (UTC)", "Contexts", "Tokens sent", "Tokens saved", "Extractor calls", "Its input", "Its output", ""]
+    screen.table(head, rows)
 
 
 def statement(fact: Fact) -> Text:

@@ -1,6 +1,7 @@
 """Facts as the API gives them out: with their sessions' ids and their later words."""
 
 from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from keepline_service.formats import to_json
@@ -8,7 +9,7 @@ from keepline_service.memory.core import Memory
 from keepline_service.model import Fact, FactRef, Ref
 from keepline_service.store import facts as fact_store
 from keepline_service.store import links
-from keepline_service.store.database import Db
+from keepline_service.store.database import Db, Row
 
 
 class ListedFact(NamedTuple):
@@ -24,8 +25,42 @@ async def page(
     session = await memory.find(ref)
     user_id = "" if own_only else session["user_id"]
     rows = await fact_store.page(memory.pool, ref.tenant, user_id, session["pk"], after, limit, history=history)
+    return await _listed(memory.pool, rows)
+
+
+def today() -> date:
+    """A promise is overdue when its date is before this one."""
+    return datetime.now(UTC).date()
+
+
+def place_of(promise: Fact) -> tuple[int, int, int]:
+    """Its position in the list of promises: the ordinal of its due date, and its ref."""
+    return (promise.due or date.max).toordinal(), *promise.ref
+
+
+async def promises(
+    db: Db, tenant: str, user_id: str, after: Sequence[int], limit: int, *, overdue: bool
+) -> list[ListedFact]:
+    """Open promises, the earliest due first. `after` is a `place_of`, or zeros."""
+    day, pk, number = after
+    position = {"after_due": date.fromordinal(day or 1), "after_pk": pk, "after_id": number}
+    due_by = today() - timedelta(days=1) if overdue else date.max
+    rows = await fact_store.promises_page(db, tenant=tenant, user_id=user_id, due_by=due_by, limit=limit, **position)
+    return await _listed(db, rows)
+
+
+async def of_user(
+    db: Db, tenant: str, user_id: str, after: FactRef, limit: int, *, everything: bool
+) -> list[ListedFact]:
+    """The facts that follow a user, oldest first, or with `everything` all the facts in the user's sessions."""
+    position = {"after_pk": after[0], "after_id": after[1], "limit": limit}
+    rows = await fact_store.user_page(db, tenant=tenant, user_id=user_id, everything=everything, **position)
+    return await _listed(db, rows)
+
+
+async def _listed(db: Db, rows: Sequence[Row]) -> list[ListedFact]:
     facts = fact_store.read(row[:-2] for row in rows)
-    words = await _later_words(memory.pool, facts)
+    words = await _later_words(db, facts)
     return [
         ListedFact(fact, row["session_id"], row["successor_session_id"] or "", words.get(fact.ref, ""))
         for fact, row in zip(facts, rows, strict=True)

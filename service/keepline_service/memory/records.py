@@ -12,7 +12,7 @@ from keepline_service import logs, metrics
 from keepline_service.context.report import Report
 from keepline_service.formats import to_json
 from keepline_service.model import Ref
-from keepline_service.store import audit, database
+from keepline_service.store import audit, database, usage
 from keepline_service.store.pool import Pool
 
 _INTERVAL = 0.25
@@ -76,6 +76,7 @@ class Recorder:
             for pk, rewinds, turn, report in batch
         }
         with suppress(*database.TRANSIENT):
+            await usage.add(self._pool, [usage.of_context(pk, report) for pk, _, _, report in batch])
             await audit.add_builds(self._pool, builds=to_json([rows[key] for key in sorted(rows)]))
 
 

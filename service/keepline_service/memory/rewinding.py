@@ -73,6 +73,7 @@ async def _undo_messages(db: Db, pending: PendingWrite, seq: int) -> None:
     (at,) = await sessions.position(db, pk=session.pk, seq=seq)
     await message_store.delete_after(db, pk=session.pk, seq=seq)
     await audit.delete_builds_after(db, pk=session.pk, seq=seq)
+    await audit.mark_verdicts_after(db, pk=session.pk, seq=seq)
     await message_store.note_rewind(db, pk=session.pk, number=session.rewinds + 1, seq=seq)
 
     turn, user_seq = at["turn"] or 0, at["user_seq"] or 0

@@ -14,7 +14,7 @@ from keepline_service.recall import postings as packing
 from keepline_service.recall.passages import excerpt
 from keepline_service.recall.query import Query
 from keepline_service.recall.ranking import Ranking, rank
-from keepline_service.store import forks, links, postings, recalled, sessions
+from keepline_service.store import finding, forks, links, postings, recalled
 
 MAX_HITS = 1000
 _MAX_SESSIONS = 1000
@@ -74,7 +74,7 @@ async def search(
 
 async def _rank_sessions(memory: Memory, tenant: str, user_id: str, query: Query) -> Ranking:
     """Over each session's own index, which has its tool results too, whether or not it gives its memory to others."""
-    rows = await sessions.page(memory.pool, tenant, user_id, "", 0, _MAX_SESSIONS)
+    rows = await finding.page(memory.pool, tenant, user_id, "", 0, _MAX_SESSIONS)
     entries = []
     for row in rows:
         if row["indexed_seq"] < row["last_seq"]:

@@ -12,10 +12,11 @@ from keepline_service.errors import InvalidError
 from keepline_service.formats import from_json, to_json
 from keepline_service.memory.listing import ListedFact
 from keepline_service.memory.session import Overrides, pinned_chars, read_settings
-from keepline_service.model import MAX_BUDGET, FactType, Json, Rank, Settings
+from keepline_service.model import MAX_BUDGET, FactType, Finding, Json, Rank, Settings
 from keepline_service.rpc import enums
 from keepline_service.rpc.messages import json_object
 from keepline_service.store.database import Row
+from keepline_service.store.flagged import FlaggedReply
 
 _DEFAULTS = Settings()
 _ENUMS = {"mode": enums.MODE, "profile": enums.PROFILE, "recall": enums.RECALL}
@@ -158,6 +159,16 @@ def fact(listed: ListedFact) -> pb.Fact:
         due=fact.due.isoformat() if fact.due else "",
         later_words=listed.later_words,
     )
+
+
+def finding(one: Finding) -> pb.Finding:
+    names = {"kind": enums.FINDING.number[one.kind], "action": enums.ACTION.number[one.action]}
+    return pb.Finding(**asdict(one) | names)
+
+
+def flagged_reply(reply: FlaggedReply) -> pb.FlaggedReply:
+    converted = {"action": enums.ACTION.number[reply.action], "findings": map(finding, reply.findings)}
+    return pb.FlaggedReply(**asdict(reply) | converted)
 
 
 def report(report: Report) -> Any:

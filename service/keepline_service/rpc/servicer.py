@@ -1,5 +1,7 @@
 """Each RPC: read the request, call one operation, write the response."""
 
+from datetime import date
+
 import msgspec
 from msgspec.structs import asdict
 
@@ -26,9 +28,9 @@ from keepline_service.memory.core import Memory, offload
 from keepline_service.model import Document, Proposal, Ref, Subject
 from keepline_service.rpc import convert, enums
 from keepline_service.rpc.messages import read_batch, typed, typed_stored
-from keepline_service.rpc.paging import page_size, position
+from keepline_service.rpc.paging import dated_position, page_size, position
+from keepline_service.store import finding, flagged, usage
 from keepline_service.store import messages as message_store
-from keepline_service.store import sessions
 
 _Conditional = (
     pb.OpenSessionRequest
@@ -83,7 +85,7 @@ class Servicer:
     async def ListSessions(self, request: pb.ListSessionsRequest, tenant: str) -> pb.ListSessionsResponse:
         size, (_, before) = page_size(request.page_size), position(request.page_token, 2**62)
         user_id, query = (check_id(getattr(request, name), name, required=False) for name in ("user_id", "query"))
-        rows = await sessions.page(self._memory.pool, tenant, user_id, query, before, size + 1)
+        rows = await finding.page(self._memory.pool, tenant, user_id, query, before, size + 1)
         token = str(rows[size - 1]["pk"]) if len(rows) > size else ""
         return pb.ListSessionsResponse(sessions=map(convert.session, rows[:size]), next_page_token=token)
 
@@ -231,11 +233,40 @@ class Servicer:
     async def CheckReply(self, request: pb.CheckReplyRequest, tenant: str) -> pb.CheckReplyResponse:
         ref, system = _ref(tenant, request.session_id), request.system if request.HasField("system") else None
         action, findings = await checking.check_reply(self._memory, ref, request.draft, system)
-        response = pb.CheckReplyResponse(action=enums.ACTION.number[action])
-        for one in findings:
-            names = {"kind": enums.FINDING.number[one.kind], "action": enums.ACTION.number[one.action]}
-            response.findings.add(**asdict(one) | names)
-        return response
+        return pb.CheckReplyResponse(action=enums.ACTION.number[action], findings=map(convert.finding, findings))
+
+    async def ListPromises(self, request: pb.ListPromisesRequest, tenant: str) -> pb.ListPromisesResponse:
+        size, after = page_size(request.page_size), dated_position(request.page_token)
+        user_id = check_id(request.user_id, "user_id", required=False)
+        found = await listing.promises(self._memory.pool, tenant, user_id, after, size + 1, overdue=request.overdue)
+        token = "{}.{}.{}".format(*listing.place_of(found[size - 1].fact)) if len(found) > size else ""
+        return pb.ListPromisesResponse(promises=map(convert.fact, found[:size]), next_page_token=token)
+
+    async def ListFlaggedReplies(
+        self, request: pb.ListFlaggedRepliesRequest, tenant: str
+    ) -> pb.ListFlaggedRepliesResponse:
+        # A draft can be long, so these pages are short.
+        size, (_, before) = page_size(request.page_size, 20, 50), position(request.page_token, 2**62)
+        if request.session_id:
+            await self._memory.find(_ref(tenant, request.session_id))
+        action = enums.ACTION.name(request.action, "")
+        found = await flagged.page(self._memory.pool, tenant, request.session_id, action, before, size + 1)
+        token = str(found[size - 1].id) if len(found) > size else ""
+        return pb.ListFlaggedRepliesResponse(replies=map(convert.flagged_reply, found[:size]), next_page_token=token)
+
+    async def ListUserFacts(self, request: pb.ListUserFactsRequest, tenant: str) -> pb.ListUserFactsResponse:
+        size, after = page_size(request.page_size), position(request.page_token)
+        pool, user_id = self._memory.pool, check_id(request.user_id, "user_id")
+        found = await listing.of_user(pool, tenant, user_id, after, size + 1, everything=request.everything)
+        token = "{}.{}".format(*found[size - 1].fact.ref) if len(found) > size else ""
+        return pb.ListUserFactsResponse(facts=map(convert.fact, found[:size]), next_page_token=token)
+
+    async def ListUsage(self, request: pb.ListUsageRequest, tenant: str) -> pb.ListUsageResponse:
+        size, (_, before) = page_size(request.page_size), position(request.page_token, date.max.toordinal())
+        rows = await usage.page(self._memory.pool, tenant, date.fromordinal(before) if before else None, size + 1)
+        token = str(rows[size - 1]["day"].toordinal()) if len(rows) > size else ""
+        days = [pb.Usage(**dict(row) | {"day": row["day"].isoformat()}) for row in rows[:size]]
+        return pb.ListUsageResponse(days=days, next_page_token=token)
 
     async def DeleteUser(self, request: pb.DeleteUserRequest, tenant: str) -> pb.DeleteUserResponse:
         deleted = await erasure.delete_user(self._memory, tenant, check_id(request.user_id, "user_id"))

@@ -3,6 +3,7 @@
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
+from keepline_service.store import usage
 from keepline_service.store.database import Db, Query, arg
 from keepline_service.store.schema import extractor_calls, sessions
 
@@ -25,3 +26,5 @@ _add = Query(
 async def add(db: Db, pk: int, model: str, calls: int, input_tokens: int, output_tokens: int) -> None:
     if calls:
         await _add(db, pk=pk, model=model, calls=calls, input_tokens=input_tokens, output_tokens=output_tokens)
+        tokens = {"extractor_input_tokens": input_tokens, "extractor_output_tokens": output_tokens}
+        await usage.add(db, [{"pk": pk, "extractor_calls": calls, **tokens}])

@@ -13,7 +13,7 @@ from keepline_service.model import MAX_LATER_WORDS, Fact, FactRef, Rank, Summary
 from keepline_service.store.database import Db, Query, Row, arg, each, nested, records, sql
 from keepline_service.store.forks import KIN, is_doubled
 from keepline_service.store.outdated import QUOTE_TO_SHOW, SUMMARY_MISLEADS
-from keepline_service.store.schema import facts, sessions, summaries, user_facts
+from keepline_service.store.schema import OPEN_PROMISE, URGENCY, facts, sessions, summaries, user_facts
 from keepline_service.store.sessions import OF_USER
 
 f, s = facts.c, sessions.c
@@ -141,6 +141,22 @@ _shared_page = Query(
     _named.where(OF_USER, s.pk != arg("pk"), _SHARED, s.gives, TAKES)
     .where(s.pk.not_in(KIN), ~is_doubled(f.session_pk, f.id))
     .where(sa.tuple_(f.session_pk, f.id) > sa.tuple_(arg("after_pk", sa.BigInteger), arg("after_id", sa.Integer)))
+    .order_by(f.session_pk, f.id)
+    .limit(arg("limit"))
+)
+
+_AFTER = (arg("after_pk", sa.BigInteger), arg("after_id", sa.Integer))
+_PLACE = (sql(URGENCY), f.session_pk, f.id)
+_USER_ID = arg("user_id", sa.Text)
+promises_page = Query(
+    _named.where(sa.text(OPEN_PROMISE), s.tenant == arg("tenant"), sa.or_(sql("''") == _USER_ID, s.user_id == _USER_ID))
+    .where(sa.tuple_(*_PLACE) > sa.tuple_(arg("after_due", sa.Date), *_AFTER), sql(URGENCY) <= arg("due_by", sa.Date))
+    .order_by(*_PLACE)
+    .limit(arg("limit"))
+)
+user_page = Query(
+    _named.where(OF_USER, sa.or_(sa.and_(_SHARED, s.gives), arg("everything", sa.Boolean)))
+    .where(sa.tuple_(f.session_pk, f.id) > sa.tuple_(*_AFTER))
     .order_by(f.session_pk, f.id)
     .limit(arg("limit"))
 )

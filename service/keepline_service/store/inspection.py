@@ -73,10 +73,17 @@ def _unless_blank(name: str, column: sa.ColumnElement[str]) -> sa.ColumnElement[
 
 
 _words = sa.func.lower(sa.func.concat_ws(sql("' '"), f.key, f.value, f.subject_value, f.quote))
+_QUERY = arg("query", sa.Text)
+_compact = sa.func.keepline.compact
+_matches = sa.or_(
+    sa.func.strpos(_words, sa.func.lower(_QUERY)) > sql("0"),
+    sa.func.strpos(_compact(f.value), sa.func.nullif(_compact(_QUERY), sql("''"))) > sql("0"),
+    sa.func.keepline.spells(_QUERY, f.key, f.value, type_=sa.Boolean),
+)
 _wanted = sa.and_(
     _unless_blank("status", f.status),
     _unless_blank("kind", f.kind),
-    sa.func.strpos(_words, sa.func.lower(arg("query", sa.Text))) > sql("0"),
+    _matches,
 )
 _ids, _seq = arg("ids", sa.ARRAY(sa.Integer)), arg("seq", sa.Integer)
 _among = sa.and_(sa.or_(_ids.is_(None), f.id == sa.any_(_ids)), sa.or_(_seq.is_(None), f.origin_seq == _seq))
@@ -101,12 +108,6 @@ _line = _line.union_all(_replaced_by(_line.c.session_pk, _line.c.id))
 # Nearest first. The limit also stops the recursion.
 ancestors = Query(sa.select(_line).limit(_LIMIT))
 
-flagged = Query(
-    sa.select(v.id, v.turn, v.action, v.draft, v.findings, v.created_at)
-    .where(v.session_pk == _PK, v.id < arg("before", sa.BigInteger))
-    .order_by(v.id.desc())
-    .limit(_LIMIT)
-)
 flagged_counts = Query(sa.select(v.action, sa.func.count()).where(v.session_pk == _PK).group_by(v.action))
 
 

@@ -5,7 +5,7 @@ from typing import Any, get_args
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from keepline_service.model import Kind, Role, Source, Status
+from keepline_service.model import Kind, Rank, Role, Source, Status
 
 SCHEMA = "keepline"
 metadata = sa.MetaData(schema=SCHEMA)
@@ -161,6 +161,12 @@ rewinds = sa.Table("rewinds", metadata, _session(), _column("number", sa.Integer
 # Messages 1 to `seq` of a fork are also in the session `source_pk`, from which other sessions recall them.
 forks = sa.Table("forks", metadata, _session(), _column("source_pk", sa.BigInteger), _column("seq", sa.Integer))
 
+# The conditions of two partial indexes. A query repeats one word for word, so that the planner uses the index.
+SEARCHED_BY_VALUE = f"kind = 'entity' AND rank NOT IN ({Rank.STATUS}, {Rank.AMOUNT}) AND length(value) <= 200"
+OPEN_PROMISE = "kind = 'promise' AND status = 'active' AND source IN ('assistant', 'operator')"
+# A promise with no date sorts last. The driver sends `date.max` as infinity.
+URGENCY = "coalesce(due, 'infinity'::date)"
+
 facts = sa.Table(
     "facts",
     metadata,
@@ -191,6 +197,13 @@ facts = sa.Table(
     sa.CheckConstraint("status = 'active' OR (status = 'retracted') = (successor_id IS NULL)", name="has_successor"),
     sa.Index("facts_by_slot", "session_pk", "slot", postgresql_where=sa.text("status = 'active'")),
     sa.Index("facts_by_rank", "session_pk", "rank", "origin_seq", postgresql_where=sa.text("status = 'active'")),
+    sa.Index(
+        "facts_by_value",
+        sa.text("keepline.search_key(value)"),
+        "session_pk",
+        postgresql_where=sa.text(SEARCHED_BY_VALUE),
+    ),
+    sa.Index("facts_promised", sa.text(URGENCY), "session_pk", "id", postgresql_where=sa.text(OPEN_PROMISE)),
     sa.Index("facts_by_origin", "session_pk", "origin_seq"),
     sa.Index(
         "facts_outdated", "session_pk", "id", postgresql_where=sa.text("status <> 'active' OR successor_id IS NOT NULL")
@@ -285,6 +298,34 @@ verdicts = sa.Table(
     _column("draft", sa.Text),
     _column("findings", sa.JSON),
     _column("created_at", Time, "now()"),
+    # Where the log ended when the draft was checked, and whether a rewind has since gone back past that.
+    _column("last_seq", sa.Integer, "0"),
+    _column("rewound", sa.Boolean, "false"),
+    sa.Index("verdicts_by_id", "id"),
+)
+
+# Pieces of each session's id and user id, to search them by. Triggers write it. An index on `sessions` itself
+# would be written again by every turn that moves the session's row.
+session_names = sa.Table(
+    "session_names",
+    metadata,
+    _session(),
+    _column("is_user_id", sa.Boolean, key=True),
+    _column("pieces", ARRAY(sa.Text)),
+    sa.Index("session_names_by_piece", "pieces", postgresql_using="gin"),
+)
+
+daily_totals = sa.Table(
+    "daily_totals",
+    metadata,
+    _column("tenant", sa.Text, key=True),
+    _column("day", sa.Date, key=True),
+    _column("contexts", sa.BigInteger, "0"),
+    _column("context_tokens", sa.BigInteger, "0"),
+    _column("saved_tokens", sa.BigInteger, "0"),
+    _column("extractor_calls", sa.BigInteger, "0"),
+    _column("extractor_input_tokens", sa.BigInteger, "0"),
+    _column("extractor_output_tokens", sa.BigInteger, "0"),
 )
 
 api_keys = sa.Table(

@@ -1,4 +1,4 @@
-"""The session row: creating, finding, listing and erasing it."""
+"""The session row: creating, reading and erasing it."""
 
 import msgspec
 import sqlalchemy as sa
@@ -6,7 +6,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from keepline_service.context.signing import Signing
 from keepline_service.context.state import BuildState
-from keepline_service.store.database import Db, Query, Row, arg, sql
+from keepline_service.store.database import Query, arg, sql
 from keepline_service.store.schema import messages, sessions, users
 
 s = sessions.c
@@ -23,7 +23,7 @@ SHARED_REVISION = (
 # It starts from the clock, so that a user who is erased and returns never repeats a revision.
 FIRST_USER_REVISION = sql("(extract(epoch FROM clock_timestamp()) * 1e6)::bigint")
 
-_DESCRIBED = [
+DESCRIBED = [
     *(s.pk, s.id, s.user_id, s.revision, s.rewinds, s.last_seq, s.last_turn, s.history_tokens, s.pinned),
     *(s.consolidated_seq, s.indexed_seq, s.last_error, s.failures, s.created_at, s.updated_at),
 ]
@@ -35,7 +35,7 @@ create = Query(
     .returning(s.pk)
 )
 _leased_for = sa.extract("epoch", s.leased_until - sa.func.now()).label("leased_for")
-find = Query(sa.select(*_DESCRIBED, s.settings, _leased_for).where(NAMED))
+find = Query(sa.select(*DESCRIBED, s.settings, _leased_for).where(NAMED))
 lock = Query(sa.select(s.pk, s.revision, s.user_id).where(NAMED).with_for_update(key_share=True))
 delete = Query(sa.delete(sessions).where(s.pk == arg("pk")))
 any_of_user = Query(sa.select(s.pk).where(OF_USER).limit(sql("1")))
@@ -64,20 +64,6 @@ forget_quotes = Query(
 _THE_USER = sa.and_(users.c.tenant == arg("tenant"), users.c.user_id == arg("user_id"))
 touch_user = Query(sa.update(users).where(_THE_USER).values(revision=users.c.revision + sql("1")))
 delete_user = Query(sa.delete(users).where(_THE_USER))
-
-_page = sa.select(*_DESCRIBED).where(s.tenant == arg("tenant"), s.pk < arg("before"))
-_matches = sa.or_(
-    *(sa.func.strpos(sa.func.lower(c), sa.func.lower(arg("query", sa.Text))) > 0 for c in (s.id, s.user_id))
-)
-_page = _page.where(_matches).order_by(s.pk.desc()).limit(arg("limit"))
-_list, _list_of_user = Query(_page), Query(_page.where(OF_USER))
-
-
-async def page(db: Db, tenant: str, user_id: str, query: str, before: int, limit: int) -> list[Row]:
-    """Sessions older than the pk `before`, newest first."""
-    listing = _list_of_user if user_id else _list
-    return await listing(db, tenant=tenant, user_id=user_id, query=query, before=before or 2**62, limit=limit)
-
 
 _SECOND = sql("interval '1 second'")
 _expiry = s.updated_at + s.ttl_seconds * _SECOND

@@ -1150,7 +1150,9 @@ class ListSessionsRequest(google.protobuf.message.Message):
     user_id: builtins.str
     """Only this user's sessions."""
     query: builtins.str
-    """Only sessions whose id or user id contains this text."""
+    """Only sessions whose id or user id contains this text, or that have it as an identifier or a contact detail
+    in a fact that is not retracted. There, case, width, spaces, punctuation and a country code do not matter.
+    """
     page_size: builtins.int
     """Default 100; at most 1,000."""
     page_token: builtins.str
@@ -2411,6 +2413,267 @@ class Finding(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["action", b"action", "end", b"end", "kind", b"kind", "reason", b"reason", "start", b"start", "text", b"text"]) -> None: ...
 
 global___Finding = Finding
+
+@typing.final
+class ListPromisesRequest(google.protobuf.message.Message):
+    """A promise is open while it is active, and was made by the assistant or by staff."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    USER_ID_FIELD_NUMBER: builtins.int
+    OVERDUE_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    user_id: builtins.str
+    """Only this user's."""
+    overdue: builtins.bool
+    """Only those that were due before today, in UTC."""
+    page_size: builtins.int
+    """Default 100; at most 1,000."""
+    page_token: builtins.str
+    def __init__(
+        self,
+        *,
+        user_id: builtins.str = ...,
+        overdue: builtins.bool = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["overdue", b"overdue", "page_size", b"page_size", "page_token", b"page_token", "user_id", b"user_id"]) -> None: ...
+
+global___ListPromisesRequest = ListPromisesRequest
+
+@typing.final
+class ListPromisesResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PROMISES_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    @property
+    def promises(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Fact]: ...
+    def __init__(
+        self,
+        *,
+        promises: collections.abc.Iterable[global___Fact] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "promises", b"promises"]) -> None: ...
+
+global___ListPromisesResponse = ListPromisesResponse
+
+@typing.final
+class ListFlaggedRepliesRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    ACTION_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    """Only this session's."""
+    action: global___Action.ValueType
+    """Only those with this action."""
+    page_size: builtins.int
+    """Default 20; at most 50."""
+    page_token: builtins.str
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        action: global___Action.ValueType = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["action", b"action", "page_size", b"page_size", "page_token", b"page_token", "session_id", b"session_id"]) -> None: ...
+
+global___ListFlaggedRepliesRequest = ListFlaggedRepliesRequest
+
+@typing.final
+class ListFlaggedRepliesResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    REPLIES_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    @property
+    def replies(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___FlaggedReply]: ...
+    def __init__(
+        self,
+        *,
+        replies: collections.abc.Iterable[global___FlaggedReply] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "replies", b"replies"]) -> None: ...
+
+global___ListFlaggedRepliesResponse = ListFlaggedRepliesResponse
+
+@typing.final
+class FlaggedReply(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    USER_ID_FIELD_NUMBER: builtins.int
+    TURN_FIELD_NUMBER: builtins.int
+    ACTION_FIELD_NUMBER: builtins.int
+    DRAFT_FIELD_NUMBER: builtins.int
+    FINDINGS_FIELD_NUMBER: builtins.int
+    CREATED_AT_FIELD_NUMBER: builtins.int
+    REWOUND_FIELD_NUMBER: builtins.int
+    id: builtins.int
+    """A later draft has a higher id."""
+    session_id: builtins.str
+    user_id: builtins.str
+    turn: builtins.int
+    """The session's latest turn when the draft was checked."""
+    action: global___Action.ValueType
+    draft: builtins.str
+    rewound: builtins.bool
+    """The messages that it answered were rewound, so `turn` may now be another exchange."""
+    @property
+    def findings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Finding]: ...
+    @property
+    def created_at(self) -> google.protobuf.timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        id: builtins.int = ...,
+        session_id: builtins.str = ...,
+        user_id: builtins.str = ...,
+        turn: builtins.int = ...,
+        action: global___Action.ValueType = ...,
+        draft: builtins.str = ...,
+        findings: collections.abc.Iterable[global___Finding] | None = ...,
+        created_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        rewound: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["created_at", b"created_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["action", b"action", "created_at", b"created_at", "draft", b"draft", "findings", b"findings", "id", b"id", "rewound", b"rewound", "session_id", b"session_id", "turn", b"turn", "user_id", b"user_id"]) -> None: ...
+
+global___FlaggedReply = FlaggedReply
+
+@typing.final
+class ListUserFactsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    USER_ID_FIELD_NUMBER: builtins.int
+    EVERYTHING_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    user_id: builtins.str
+    everything: builtins.bool
+    """Every fact in the user's sessions, of any scope and status. Without it: the active ones that follow the user."""
+    page_size: builtins.int
+    """Default 100; at most 1,000."""
+    page_token: builtins.str
+    def __init__(
+        self,
+        *,
+        user_id: builtins.str = ...,
+        everything: builtins.bool = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["everything", b"everything", "page_size", b"page_size", "page_token", b"page_token", "user_id", b"user_id"]) -> None: ...
+
+global___ListUserFactsRequest = ListUserFactsRequest
+
+@typing.final
+class ListUserFactsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FACTS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    @property
+    def facts(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Fact]: ...
+    def __init__(
+        self,
+        *,
+        facts: collections.abc.Iterable[global___Fact] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["facts", b"facts", "next_page_token", b"next_page_token"]) -> None: ...
+
+global___ListUserFactsResponse = ListUserFactsResponse
+
+@typing.final
+class ListUsageRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
+    """Default 100; at most 1,000."""
+    page_token: builtins.str
+    def __init__(
+        self,
+        *,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListUsageRequest = ListUsageRequest
+
+@typing.final
+class ListUsageResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DAYS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    @property
+    def days(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Usage]: ...
+    def __init__(
+        self,
+        *,
+        days: collections.abc.Iterable[global___Usage] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["days", b"days", "next_page_token", b"next_page_token"]) -> None: ...
+
+global___ListUsageResponse = ListUsageResponse
+
+@typing.final
+class Usage(google.protobuf.message.Message):
+    """One day's totals. They are written a moment after each call, and stay when sessions are erased."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DAY_FIELD_NUMBER: builtins.int
+    CONTEXTS_FIELD_NUMBER: builtins.int
+    CONTEXT_TOKENS_FIELD_NUMBER: builtins.int
+    SAVED_TOKENS_FIELD_NUMBER: builtins.int
+    EXTRACTOR_CALLS_FIELD_NUMBER: builtins.int
+    EXTRACTOR_INPUT_TOKENS_FIELD_NUMBER: builtins.int
+    EXTRACTOR_OUTPUT_TOKENS_FIELD_NUMBER: builtins.int
+    day: builtins.str
+    """In UTC, as YYYY-MM-DD."""
+    contexts: builtins.int
+    """The contexts that were built, trials aside, and their tokens."""
+    context_tokens: builtins.int
+    saved_tokens: builtins.int
+    """For each context that was shorter than its session's whole history, the difference."""
+    extractor_calls: builtins.int
+    """As the extractor's server reported them."""
+    extractor_input_tokens: builtins.int
+    extractor_output_tokens: builtins.int
+    def __init__(
+        self,
+        *,
+        day: builtins.str = ...,
+        contexts: builtins.int = ...,
+        context_tokens: builtins.int = ...,
+        saved_tokens: builtins.int = ...,
+        extractor_calls: builtins.int = ...,
+        extractor_input_tokens: builtins.int = ...,
+        extractor_output_tokens: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["context_tokens", b"context_tokens", "contexts", b"contexts", "day", b"day", "extractor_calls", b"extractor_calls", "extractor_input_tokens", b"extractor_input_tokens", "extractor_output_tokens", b"extractor_output_tokens", "saved_tokens", b"saved_tokens"]) -> None: ...
+
+global___Usage = Usage
 
 @typing.final
 class DeleteUserRequest(google.protobuf.message.Message):

@@ -130,6 +130,26 @@ class MemoryServiceStub(object):
                 request_serializer=keepline_dot_v1_dot_memory__pb2.CheckReplyRequest.SerializeToString,
                 response_deserializer=keepline_dot_v1_dot_memory__pb2.CheckReplyResponse.FromString,
                 _registered_method=True)
+        self.ListPromises = channel.unary_unary(
+                '/keepline.v1.MemoryService/ListPromises',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.ListPromisesRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.ListPromisesResponse.FromString,
+                _registered_method=True)
+        self.ListFlaggedReplies = channel.unary_unary(
+                '/keepline.v1.MemoryService/ListFlaggedReplies',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.ListFlaggedRepliesRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.ListFlaggedRepliesResponse.FromString,
+                _registered_method=True)
+        self.ListUserFacts = channel.unary_unary(
+                '/keepline.v1.MemoryService/ListUserFacts',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.ListUserFactsRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.ListUserFactsResponse.FromString,
+                _registered_method=True)
+        self.ListUsage = channel.unary_unary(
+                '/keepline.v1.MemoryService/ListUsage',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.ListUsageRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.ListUsageResponse.FromString,
+                _registered_method=True)
         self.DeleteUser = channel.unary_unary(
                 '/keepline.v1.MemoryService/DeleteUser',
                 request_serializer=keepline_dot_v1_dot_memory__pb2.DeleteUserRequest.SerializeToString,
@@ -277,6 +297,34 @@ class MemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListPromises(self, request, context):
+        """Lists the open promises of all sessions: the earliest due first, then those with no date, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFlaggedReplies(self, request, context):
+        """Lists the drafts that CheckReply did not allow, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListUserFacts(self, request, context):
+        """Lists what is remembered about a user, oldest first. An unknown user has no facts.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListUsage(self, request, context):
+        """Lists the tokens saved and spent on each day with any use, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteUser(self, request, context):
         """Erases every session of a user. Deleting an unknown user succeeds.
         """
@@ -375,6 +423,26 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.CheckReply,
                     request_deserializer=keepline_dot_v1_dot_memory__pb2.CheckReplyRequest.FromString,
                     response_serializer=keepline_dot_v1_dot_memory__pb2.CheckReplyResponse.SerializeToString,
+            ),
+            'ListPromises': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListPromises,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.ListPromisesRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.ListPromisesResponse.SerializeToString,
+            ),
+            'ListFlaggedReplies': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFlaggedReplies,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.ListFlaggedRepliesRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.ListFlaggedRepliesResponse.SerializeToString,
+            ),
+            'ListUserFacts': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListUserFacts,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.ListUserFactsRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.ListUserFactsResponse.SerializeToString,
+            ),
+            'ListUsage': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListUsage,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.ListUsageRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.ListUsageResponse.SerializeToString,
             ),
             'DeleteUser': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteUser,
@@ -835,6 +903,114 @@ class MemoryService(object):
             '/keepline.v1.MemoryService/CheckReply',
             keepline_dot_v1_dot_memory__pb2.CheckReplyRequest.SerializeToString,
             keepline_dot_v1_dot_memory__pb2.CheckReplyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPromises(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/ListPromises',
+            keepline_dot_v1_dot_memory__pb2.ListPromisesRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.ListPromisesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFlaggedReplies(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/ListFlaggedReplies',
+            keepline_dot_v1_dot_memory__pb2.ListFlaggedRepliesRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.ListFlaggedRepliesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListUserFacts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/ListUserFacts',
+            keepline_dot_v1_dot_memory__pb2.ListUserFactsRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.ListUserFactsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListUsage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/ListUsage',
+            keepline_dot_v1_dot_memory__pb2.ListUsageRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.ListUsageResponse.FromString,
             options,
             channel_credentials,
             insecure,

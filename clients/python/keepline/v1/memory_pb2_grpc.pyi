@@ -141,6 +141,30 @@ class MemoryServiceStub:
     ]
     """Checks a draft reply, or one sentence of it, before it is shown to the user."""
 
+    ListPromises: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListPromisesRequest,
+        keepline.v1.memory_pb2.ListPromisesResponse,
+    ]
+    """Lists the open promises of all sessions: the earliest due first, then those with no date, oldest first."""
+
+    ListFlaggedReplies: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListFlaggedRepliesRequest,
+        keepline.v1.memory_pb2.ListFlaggedRepliesResponse,
+    ]
+    """Lists the drafts that CheckReply did not allow, newest first."""
+
+    ListUserFacts: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListUserFactsRequest,
+        keepline.v1.memory_pb2.ListUserFactsResponse,
+    ]
+    """Lists what is remembered about a user, oldest first. An unknown user has no facts."""
+
+    ListUsage: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListUsageRequest,
+        keepline.v1.memory_pb2.ListUsageResponse,
+    ]
+    """Lists the tokens saved and spent on each day with any use, newest first."""
+
     DeleteUser: grpc.UnaryUnaryMultiCallable[
         keepline.v1.memory_pb2.DeleteUserRequest,
         keepline.v1.memory_pb2.DeleteUserResponse,
@@ -278,6 +302,30 @@ class MemoryServiceAsyncStub:
         keepline.v1.memory_pb2.CheckReplyResponse,
     ]
     """Checks a draft reply, or one sentence of it, before it is shown to the user."""
+
+    ListPromises: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListPromisesRequest,
+        keepline.v1.memory_pb2.ListPromisesResponse,
+    ]
+    """Lists the open promises of all sessions: the earliest due first, then those with no date, oldest first."""
+
+    ListFlaggedReplies: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListFlaggedRepliesRequest,
+        keepline.v1.memory_pb2.ListFlaggedRepliesResponse,
+    ]
+    """Lists the drafts that CheckReply did not allow, newest first."""
+
+    ListUserFacts: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListUserFactsRequest,
+        keepline.v1.memory_pb2.ListUserFactsResponse,
+    ]
+    """Lists what is remembered about a user, oldest first. An unknown user has no facts."""
+
+    ListUsage: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListUsageRequest,
+        keepline.v1.memory_pb2.ListUsageResponse,
+    ]
+    """Lists the tokens saved and spent on each day with any use, newest first."""
 
     DeleteUser: grpc.aio.UnaryUnaryMultiCallable[
         keepline.v1.memory_pb2.DeleteUserRequest,
@@ -448,6 +496,38 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[keepline.v1.memory_pb2.CheckReplyResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.CheckReplyResponse]]:
         """Checks a draft reply, or one sentence of it, before it is shown to the user."""
+
+    @abc.abstractmethod
+    def ListPromises(
+        self,
+        request: keepline.v1.memory_pb2.ListPromisesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.ListPromisesResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.ListPromisesResponse]]:
+        """Lists the open promises of all sessions: the earliest due first, then those with no date, oldest first."""
+
+    @abc.abstractmethod
+    def ListFlaggedReplies(
+        self,
+        request: keepline.v1.memory_pb2.ListFlaggedRepliesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.ListFlaggedRepliesResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.ListFlaggedRepliesResponse]]:
+        """Lists the drafts that CheckReply did not allow, newest first."""
+
+    @abc.abstractmethod
+    def ListUserFacts(
+        self,
+        request: keepline.v1.memory_pb2.ListUserFactsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.ListUserFactsResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.ListUserFactsResponse]]:
+        """Lists what is remembered about a user, oldest first. An unknown user has no facts."""
+
+    @abc.abstractmethod
+    def ListUsage(
+        self,
+        request: keepline.v1.memory_pb2.ListUsageRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.ListUsageResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.ListUsageResponse]]:
+        """Lists the tokens saved and spent on each day with any use, newest first."""
 
     @abc.abstractmethod
     def DeleteUser(

@@ -2,32 +2,29 @@
 
 from typing import Any
 
-import msgspec
+from msgspec.structs import asdict
 from starlette.responses import Response
 
-from keepline_service.model import Finding
-from keepline_service.store import inspection
-from keepline_service.store.database import Row
+from keepline_service.store import flagged
 from keepline_service.web.legible import marked
 from keepline_service.web.visit import Visit
 
 _PAGE = 20
 _CHARS, _LEAD = 3000, 600
-_read_findings = msgspec.json.Decoder(list[Finding]).decode
 
 
 async def listing(visit: Visit) -> Response:
     before = visit.params.number("before", 1, 2**62)
     session = await visit.session()
-    rows = await inspection.flagged(visit.db, pk=session["pk"], before=before or 2**62, limit=_PAGE + 1)
-    older = rows[_PAGE - 1]["id"] if len(rows) > _PAGE else None
+    rows = await flagged.page(visit.db, visit.tenant, session["id"], "", before or 0, _PAGE + 1)
+    older = rows[_PAGE - 1].id if len(rows) > _PAGE else None
     return visit.show("flagged", session, replies=list(map(_reply, rows[:_PAGE])), before=before, older=older)
 
 
-def _reply(row: Row) -> dict[str, Any]:
-    draft, findings = row["draft"], _read_findings(row["findings"])
+def _reply(reply: flagged.FlaggedReply) -> dict[str, Any]:
+    draft, findings = reply.draft, reply.findings
     first = min([finding.start for finding in findings], default=0)
     skip = max(first - _LEAD, 0) if len(draft) > _CHARS else 0
     shown = marked(draft[skip : skip + _CHARS], [(finding.start - skip, finding.end - skip) for finding in findings])
     draft = ("…" if skip else "") + shown + ("…" if skip + _CHARS < len(draft) else "")
-    return dict(row) | {"draft": draft, "findings": findings}
+    return asdict(reply) | {"draft": draft}

@@ -4,7 +4,7 @@ from starlette.responses import Response
 
 from keepline_service.context.profiles import profile_for
 from keepline_service.memory.session import read_settings
-from keepline_service.store import inspection, jobs, sessions
+from keepline_service.store import finding, inspection, jobs
 from keepline_service.web import chart
 from keepline_service.web.visit import Visit
 
@@ -15,7 +15,7 @@ _CHART_POINTS = 120
 async def listing(visit: Visit) -> Response:
     query, user_id = visit.params.text("q").strip(), visit.params.text("user")
     before = visit.params.number("before", 1, 2**62) or 0
-    rows = await sessions.page(visit.db, visit.tenant, user_id, query, before, _PAGE + 1)
+    rows = await finding.page(visit.db, visit.tenant, user_id, query, before, _PAGE + 1)
     older = rows[_PAGE - 1]["pk"] if len(rows) > _PAGE else None
     return visit.show("sessions", rows=rows[:_PAGE], query=query, user=user_id, before=before, older=older)
 
