@@ -79,17 +79,20 @@ FOR EACH ROW WHEN (OLD.user_id <> NEW.user_id) EXECUTE FUNCTION keepline.list_na
 CREATE INDEX facts_promised ON keepline.facts (coalesce(due, 'infinity'::date), session_pk, id)
 WHERE kind = 'promise' AND status = 'active' AND source IN ('assistant', 'operator');
 CREATE VIEW keepline.open_promises AS
-SELECT tenant, session_id, user_id, fact_id, value, quote, source, origin_turn, origin_date, due,
-       coalesce(due < (now() AT TIME ZONE 'UTC')::date, false) AS overdue, later_words
-FROM keepline.session_facts
-WHERE kind = 'promise' AND status = 'active' AND source IN ('assistant', 'operator');
+SELECT f.tenant, f.session_id, f.user_id, f.fact_id, f.value, f.quote, f.source, f.origin_turn, f.origin_date, f.due,
+       coalesce(f.due < (now() AT TIME ZONE 'UTC')::date, false) AS overdue, f.later_words
+FROM keepline.session_facts f
+JOIN keepline.sessions s ON (s.tenant, s.id) = (f.tenant, f.session_id)
+WHERE f.kind = 'promise' AND f.status = 'active' AND f.source IN ('assistant', 'operator')
+  AND (SELECT true FROM keepline.doubled_facts d WHERE (d.session_pk, d.id) = (s.pk, f.fact_id)) IS NULL;
 
 CREATE VIEW keepline.user_memory AS
 SELECT f.tenant, f.user_id, f.session_id, f.fact_id, f.kind, f.key, f.value, f.about, f.quote, f.origin_date, f.due,
        f.later_words
 FROM keepline.session_facts f
 JOIN keepline.sessions s ON (s.tenant, s.id) = (f.tenant, f.session_id)
-WHERE f.scope = 'user' AND f.status = 'active' AND f.user_id IS NOT NULL AND s.gives;
+WHERE f.scope = 'user' AND f.status = 'active' AND f.user_id IS NOT NULL AND s.gives
+  AND (SELECT true FROM keepline.doubled_facts d WHERE (d.session_pk, d.id) = (s.pk, f.fact_id)) IS NULL;
 
 ALTER TABLE keepline.verdicts ADD last_seq INTEGER DEFAULT 0 NOT NULL, ADD rewound BOOLEAN DEFAULT false NOT NULL;
 -- An earlier draft has only its turn and its time. If that turn has no message as old, the turn was rewound.

@@ -176,6 +176,17 @@ def test_what_is_remembered_about_a_user_is_what_a_new_session_gets(shop, client
     assert not list(client.user_facts("nobody"))
 
 
+def test_a_fork_doubles_no_promise_and_both_sides_are_found(shop, client):
+    session = client.session("trunk", user_id="flo")
+    session.append([user("My order number is 41200977."), assistant("I will email you the return label tomorrow.")])
+    promises, remembered = list(client.promises()), list(client.user_facts("flo"))
+    session.fork("branch-1")
+    assert (list(client.promises()), list(client.user_facts("flo"))) == (promises, remembered)
+    for view in ("open_promises", "user_memory"):
+        assert len(shop.sql(f"SELECT FROM keepline.{view} WHERE user_id = 'flo'")) == len(promises) == 1
+    assert ids(client, "41200977") == ["branch-1", "trunk"] and ids(client, "anch-1") == ["branch-1"]
+
+
 def test_token_totals_count_every_context_and_outlive_the_session(shop, client, call):
     session = client.session("long", max_input_tokens=600)
     built = [session.build_context([user("Hi")]), session.build_context([*chatter(60), user("Well?")])]
