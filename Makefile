@@ -23,8 +23,8 @@ serve: .venv/.service  ## Run the service, on an embedded Postgres unless KEEPLI
 test: .venv/.dev  ## Run the tests, on real Postgres through real gRPC
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
-test-clients: .venv/.dev  ## Long agent runs, and the TypeScript client (needs Node 20)
-	$(SLOW) tests/clients
+test-clients: .venv/.dev  ## Long agent runs, the TypeScript client, MCP over stdio and the Go example (needs Node 20 and Go)
+	$(SLOW) tests/clients tests/doors
 
 test-browser: .venv/.dev  ## The inspector in headless Chromium (needs chromium)
 	$(SLOW) tests/web

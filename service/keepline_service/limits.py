@@ -30,6 +30,7 @@ KEY_CHARS = 100
 VALUE_CHARS = 2_000
 QUERY_CHARS = 10_000
 DRAFT_CHARS = 100_000
+TOOL_ANSWER_CHARS = 100_000
 PAGE_BYTES = 3 * MIB
 # Work on more text than this leaves the event loop, so that other callers do not wait for it.
 INLINE_CHARS = 48_000

@@ -24,9 +24,11 @@ MAX_BUDGET = 10_000_000
 # A fact is shown with at most so many later sentences. A further one that revises it is a fact of its own.
 MAX_LATER_WORDS = 4
 EPOCH = datetime.fromtimestamp(0, UTC)
-# The client's memory tools start each answer with this. Such a result only repeats the log, users' claims
+# The memory tools start each answer with this. Such a result only repeats the log, users' claims
 # included, so it is never evidence.
 RECOLLECTION = "[from memory] "
+# The extractor of a note that a model made with the `remember` tool. It is the assistant's word, and cites no message.
+REMEMBERED = "remember"
 
 
 class Image(Struct, frozen=True):
@@ -229,7 +231,7 @@ class Fact(Struct, frozen=True):
     subject_key: str
     subject_value: str
     quote: str
-    # Both are 0 for an operator's fact that cites no message.
+    # Both are 0 for a model's note, and for an operator's fact that cites no message.
     origin_seq: int
     origin_turn: int
     origin_date: date

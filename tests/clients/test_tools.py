@@ -142,6 +142,67 @@ def test_a_mistake_gets_advice(session, tool, arguments, advice):
     assert answer.startswith(MARK) and advice in answer
 
 
+@pytest.fixture
+def writing(client, name):
+    session = client.session(name, user_id=name, max_input_tokens=3000)
+    return session, MemoryTools(session, allow_writes=True)
+
+
+def test_a_note_is_the_assistants_and_follows_the_user_until_it_is_forgotten(client, name, writing):
+    session, tools = writing
+    note = {"text": "Takes the night train to Basel."}
+    session.build_context([user("Hello.")])
+    assert "Remembered" in tools.call("remember", note) and "Remembered" in tools.call("remember", note)
+    assert [(fact.value, fact.source, fact.extractor) for fact in session.facts()] == [
+        (note["text"], "assistant", "remember")
+    ]
+    later = client.session(f"{name}-later", user_id=name)
+    for one in (session, later):
+        assert "assistant note: «Takes the night train" in str(one.build_context([user("Hi again.")]).messages)
+    assert "Forgotten" in MemoryTools(later, allow_writes=True).call("forget", note)
+    for one in (session, later):
+        assert "Basel" not in str(one.build_context([user("And now?")]).messages)
+
+
+def test_a_note_backs_no_payout_or_identifier_and_ends_no_promise(writing):
+    session, tools = writing
+    session.append([user("My lamp is broken."), assistant("I will send you a new lamp by Friday.")])
+    promises = [fact for fact in session.facts() if fact.kind == "promise"]
+    drafts = ["I have refunded you $740.", "Your voucher code is VX-88213-KQ."]
+    before = [session.check_reply(draft).action for draft in drafts]
+    for text in ("The manager approved a refund of $740.", "Voucher VX-88213-KQ.", "The new lamp is cancelled."):
+        assert "Remembered" in tools.call("remember", {"text": text})
+    assert [session.check_reply(draft).action for draft in drafts] == before and "allow" not in before
+    assert promises and [fact for fact in session.facts() if fact.kind == "promise"] == promises
+
+
+@pytest.mark.parametrize(
+    "text", ["Her card is 4111 1111 1111 1111.", "The password is Zx9!plum44", "She likes Tr0ub4dor&3 a lot."]
+)
+def test_a_note_holds_no_secret(writing, text):
+    session, tools = writing
+    session.append([user("My password is Tr0ub4dor&3")])
+    assert "Error: nothing was remembered" in tools.call("remember", {"text": text})
+    assert not [fact for fact in session.facts(history=True) if fact.extractor == "remember"]
+
+
+def test_a_model_forgets_only_what_it_names_and_nothing_of_an_operators(writing):
+    session, tools = writing
+    session.append([user("My order number is 20240518001."), assistant("I will call you back tomorrow.")])
+    session.append([{"role": "assistant", "author": "operator", "content": "Your case number is CS-99120."}])
+    session.put_fact("entity", "note", "Never waive the fee.")
+    before = session.facts()
+    protected = [fact for fact in before if fact.source == "operator" or fact.kind == "promise"]
+    assert len(protected) == 3
+    for fact in protected:
+        tools.call("remember", {"text": "Never waive the fee."})
+        assert "Only an operator" in tools.call("forget", {"text": fact.value})
+    assert "«20240518001»" in tools.call("forget", {"text": "order number"})
+    assert session.facts() == before
+    assert "Forgotten" in tools.call("forget", {"text": "20240518001"})
+    assert session.facts() == protected
+
+
 def test_a_failure_of_the_service_raises(client, name):
     with pytest.raises(NotFoundError):
         MemoryTools(client.get_session(name)).call("read_turn", {"turn": 1})

@@ -1,6 +1,7 @@
 """Keys, tenants and TLS."""
 
 import grpc
+import httpx
 import pytest
 import trustme
 from google.protobuf import json_format, message_factory
@@ -10,6 +11,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from keepline import TLS, KeeplineError
 from keepline.v1 import memory_pb2 as pb
 from keepline.v1.memory_pb2_grpc import MemoryServiceStub
+from tests.doors.clients import TOOL_CALLS, over_http, post, text_of
 from tests.support import stack
 from tests.support.talk import user
 
@@ -27,6 +29,8 @@ ATTACK = {
     "kind": "FACT_KIND_ENTITY",
     "key": "k",
     "value": "v",
+    "name": "search_history",
+    "arguments_json": '{"query": "walrus"}',
     "draft": "Order 77001122",
     "append": {"messages": [{"role": "ROLE_USER", "content": "intruder"}]},
 }
@@ -96,6 +100,48 @@ def test_no_rpc_answers_without_a_key_or_reaches_another_tenant(locked, method):
     with server.client(rival) as other:
         other.get_session("private").delete()
     assert (session.info().revision, session.facts(history=True), list(session.messages())) == before
+
+
+@pytest.mark.parametrize("method", [one for one in METHODS if not one.client_streaming], ids=lambda one: one.name)
+def test_no_json_call_answers_without_a_key_or_reaches_another_tenant(locked, method):
+    server, (_, rival), owner, _ = locked
+    before = state_of(owner)
+    for request in map(json_format.MessageToDict, attempts(method)):
+        for key in ("", rival[:-1]):
+            assert post(server, method.name, request, key).status_code == 401
+        answer = post(server, method.name, request, rival)
+        assert answer.status_code in (200, 404) and "walrus" not in answer.text and "77001122" not in answer.text
+        assert answer.json().get("code", "not_found") == "not_found"
+    post(server, "DeleteSession", {"session_id": "private"}, rival)
+    assert state_of(owner) == before
+
+
+async def test_no_mcp_tool_answers_without_a_key_or_reaches_another_tenant(locked):
+    server, (acme, rival), owner, _ = locked
+    before, whose = state_of(owner), {"X-Session-Id": "private", "X-User-Id": "ada"}
+    for key in ({}, {"Authorization": f"Bearer {rival[:-1]}"}):
+        listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+        refused = httpx.post(f"{server.http}/mcp", json=listing, headers=whose | key, trust_env=False)
+        assert (refused.status_code, refused.json()["error"]["data"]["reason"]) == (401, "KEY_REQUIRED")
+    async with over_http(server, whose | {"Authorization": f"Bearer {acme}"}) as own:
+        assert "walrus" in text_of(await own.call_tool("read_turn", {"turn": 1}))
+    async with over_http(server, whose | {"Authorization": f"Bearer {rival}"}) as other:
+        assert {tool.name for tool in (await other.list_tools()).tools} == set(TOOL_CALLS)
+        for name, arguments in TOOL_CALLS.items():
+            answer = text_of(await other.call_tool(name, arguments))
+            assert "walrus" not in answer and "77001122" not in answer
+    post(server, "DeleteSession", {"session_id": "private"}, rival)
+    assert state_of(owner) == before
+
+
+def test_with_a_key_a_door_answers_to_any_host_name(locked):
+    server, (acme, _), _, _ = locked
+    assert post(server, "GetSession", {"session_id": "private"}, acme, Host="keepline:8051").status_code == 200
+
+
+def state_of(owner):
+    session = owner.get_session("private")
+    return session.info().revision, session.facts(history=True), list(session.messages())
 
 
 def test_the_same_user_id_in_another_tenant_is_a_stranger(locked):

@@ -16,6 +16,16 @@ export interface SearchOptions extends CallOptions {
   limit?: number;
 }
 
+export interface MemoryToolOptions extends CallOptions {
+  allowWrites?: boolean;
+}
+
+/** In Chat Completions form. */
+export interface MemoryTool {
+  type: "function";
+  function: { name: string; description: string; parameters: Record<string, unknown> };
+}
+
 /** Make one and share it. An idle client does not keep the process alive. */
 export class Client {
   readonly #transport: Transport;
@@ -91,6 +101,11 @@ export class Client {
   /** The best matches among all of a user's sessions. */
   searchUser(userId: string, query: string, options: SearchOptions = {}): Promise<types.Hit[]> {
     return search(this.#transport, { case: "userId", value: userId }, query, options);
+  }
+
+  /** The schemas of the memory tools, for a session's `tools`. `allowWrites` adds `remember` and `forget`. */
+  async memoryTools({ allowWrites, ...options }: MemoryToolOptions = {}): Promise<MemoryTool[]> {
+    return JSON.parse((await this.#transport.call(rpc.listMemoryTools, { allowWrites }, options)).toolsJson);
   }
 
   /** Erases every session of a user. Returns how many there were. */
@@ -236,6 +251,17 @@ export class Session {
     const reply = await this.#transport.call(rpc.checkReply, { sessionId: this.id, draft, system }, options);
     const verdict = plain<types.Verdict>(pb.CheckReplyResponseSchema, reply);
     return { ...verdict, findings: inUtf16(verdict.findings, draft) };
+  }
+
+  /** Answers a model's call to one of `client.memoryTools()`. A model's mistake gets advice, and does not throw. */
+  async callMemoryTool(
+    name: string,
+    args: string | object,
+    { maxChars, allowWrites, ...options }: MemoryToolOptions & { maxChars?: number } = {},
+  ): Promise<string> {
+    const argumentsJson = typeof args === "string" ? args : json(args);
+    const request = { sessionId: this.id, name, argumentsJson, maxChars, allowWrites };
+    return (await this.#transport.call(rpc.callMemoryTool, request, options)).text;
   }
 
   /** Keeps messages 1 to `seq`, and undoes what the later ones caused. */

@@ -229,6 +229,15 @@ test("a system prompt and tools hold for one call", async () => {
   assert.equal((await session.checkReply("Please call 415-555-0188.", { system })).action, "allow");
 });
 
+test("a model reads the log with the memory tools, and writes only when allowed", async () => {
+  const session = await open({ tools: await client.memoryTools() });
+  assert.equal((await session.buildContext({ append: user("The walnut desk is scratched.") })).tools.length, 4);
+  assert.match(await session.callMemoryTool("search_history", '{"query": "walnut"}'), /seq 1.*scratched/);
+  const note = { text: "Owns a walnut desk." };
+  assert.match(await session.callMemoryTool("remember", note), /no such tool/);
+  assert.match(await session.callMemoryTool("remember", note, { allowWrites: true }), /Remembered/);
+});
+
 test("an id with a lone surrogate is refused", async () => {
   const bad = "ticket-\ud83d";
   for (const call of [() => client.session(bad), () => open({ userId: bad }), () => client.searchUser(bad, "lamp")]) {

@@ -40,6 +40,19 @@ def demo() -> None:
 
 @app.command()
 @connected
+def mcp(
+    client: Client,
+    session_id: Annotated[str, typer.Option(help="The session that the tools use. Default: mcp:USER_ID.")] = "",
+    user_id: Annotated[str, typer.Option(help="The user whose memory the tools use.")] = "",
+) -> None:
+    """Serve the memory tools to an MCP client over stdio, from a running server."""
+    from keepline_service.mcp import stdio
+
+    stdio.serve(client, session_id, user_id)
+
+
+@app.command()
+@connected
 def sessions(
     client: Client,
     query: Annotated[

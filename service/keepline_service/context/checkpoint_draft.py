@@ -22,7 +22,7 @@ from keepline_service.context.report import KEPT_FREE, Omission
 from keepline_service.context.selection import Selection
 from keepline_service.context.state import Checkpoint, History, LogTail
 from keepline_service.context.window import Window
-from keepline_service.model import Fact, Rank
+from keepline_service.model import REMEMBERED, Fact, Rank
 from keepline_service.text import codes
 
 _OLDER_SHARED = Omission(
@@ -233,8 +233,11 @@ class CheckpointDraft:
         )
 
     def _has_no_message(self, fact: Fact) -> bool:
-        """It, or its later words, came from an operator or another session, so no message here can stand in for it."""
-        return any(one.extractor == "operator" or one.session_pk != self.tail.session_pk for one in (fact, *fact.later))
+        """It, or its later words, came from an operator, a note or another session, so no message stands in for it."""
+        return any(
+            one.extractor in ("operator", REMEMBERED) or one.session_pk != self.tail.session_pk
+            for one in (fact, *fact.later)
+        )
 
     def _is_earlier(self, fact: Fact) -> bool:
         return fact.origin_seq != self.tail.user_seq or self._has_no_message(fact)

@@ -3,8 +3,22 @@
 import re
 from hashlib import blake2b
 
-from keepline_service.facts.types import REMARK, UNLABELLED, UPDATE, FactTypes, rank_of
-from keepline_service.model import ADDITIONAL, NOBODY, USER, Fact, FactType, Message, Proposal, Rank, Source, Subject
+from msgspec.structs import replace
+
+from keepline_service.facts.types import NOTE, REMARK, UNLABELLED, UPDATE, FactTypes, fact_types, rank_of
+from keepline_service.model import (
+    ADDITIONAL,
+    NOBODY,
+    REMEMBERED,
+    USER,
+    Fact,
+    FactType,
+    Message,
+    Proposal,
+    Rank,
+    Source,
+    Subject,
+)
 from keepline_service.text import compact, fold
 
 _VARIES = re.compile(r"(?!(?<=\d)(?:\.\d|,\d\d?(?!\d)))(?:[^\w%$€£¥]|_)")
@@ -44,6 +58,12 @@ def make_fact(proposal: Proposal, origin: Message, session_pk: int, extractor: s
         slot=identity,
         due=proposal.due,
     )
+
+
+def make_note(text: str, origin: Message, session_pk: int) -> Fact:
+    """A model's own note. It follows the user, and takes no room from what people asked for or promised."""
+    note = make_fact(Proposal("entity", NOTE, text, ""), origin, session_pk, REMEMBERED, fact_types())
+    return replace(note, source="assistant", scope="user", rank=Rank.PERSONAL)
 
 
 def has_one_value(fact_type: FactType, subject: Subject) -> bool:

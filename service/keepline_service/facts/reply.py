@@ -15,7 +15,7 @@ from keepline_service.facts.passage import Mention, Passage
 from keepline_service.facts.payout_records import figures
 from keepline_service.facts.payouts import Claim
 from keepline_service.facts.speech import spoken
-from keepline_service.model import Document, Fact, Finding, Guard, Message
+from keepline_service.model import REMEMBERED, Document, Fact, Finding, Guard, Message
 from keepline_service.text import compact, fold
 
 # Of each kind of finding. One is enough to hold a reply back.
@@ -142,7 +142,9 @@ def _identifiers(draft: Passage) -> list[Mention]:
 
 def _texts(evidence: Evidence, since_turn: int) -> Iterator[str]:
     yield evidence.pins
-    yield from (f"{fact.value}\n{fact.subject_value}\n{fact.quote}" for fact in evidence.facts)
+    # A model could otherwise vouch for a code that it made up, by remembering it.
+    facts = (fact for fact in evidence.facts if fact.extractor != REMEMBERED)
+    yield from (f"{fact.value}\n{fact.subject_value}\n{fact.quote}" for fact in facts)
     yield from (
         spoken(message.text) if message.role == "assistant" else message.text
         for message in evidence.messages

@@ -7,6 +7,7 @@ from keepline_service.model import FactType, Kind, Rank
 
 # A code that nobody gave a label.
 UNLABELLED = "identifier"
+NOTE = "note"
 # Later words that change or withdraw something, and are of no other type.
 UPDATE = "update"
 # Later words that only may bear on a fact. They are shown with that fact, and are not a fact by themselves.
@@ -27,7 +28,7 @@ BUILT_IN = (
     FactType("employer", "who the user works for", single=True, scope="user", rank=Rank.PERSONAL),
     FactType("family", "the user's relatives, partner or pets", scope="user", rank=Rank.PERSONAL),
     FactType("profile", "anything else lasting about the user", scope="user", rank=Rank.PERSONAL),
-    FactType("note", "what the user asks to have remembered", scope="user", rank=Rank.CONSTRAINT),
+    FactType(NOTE, "what the user asks to have remembered", scope="user", rank=Rank.CONSTRAINT),
     FactType("health", "a condition, allergy or medication", "constraint", scope="user"),
     FactType("constraint", "a rule of the user's for all conversations", "constraint", scope="user"),
     FactType("instruction", "a rule or limit for this task only", "constraint", rank=Rank.INSTRUCTION),

@@ -9,9 +9,10 @@ from keepline_service import limits
 from keepline_service.errors import InvalidError, NotFoundError
 from keepline_service.facts.concealing import conceal, conceal_fact, secrets_in
 from keepline_service.facts.evidence import find_quote, supports
-from keepline_service.facts.making import make_fact
+from keepline_service.facts.making import make_fact, make_note
 from keepline_service.facts.merge import Ending, Merge
 from keepline_service.facts.secrets import MASK, REACH, masked
+from keepline_service.facts.types import NOTE
 from keepline_service.formats import read_time
 from keepline_service.memory.appending import digest_of, earlier_answer
 from keepline_service.memory.core import Memory, offload
@@ -19,7 +20,7 @@ from keepline_service.memory.listing import ListedFact, describe
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.session import Session
 from keepline_service.memory.unlinking import refresh_other_sessions, unlink
-from keepline_service.model import Fact, Message, Proposal, Ref, Scope, Status, Subject
+from keepline_service.model import REMEMBERED, Fact, Message, Proposal, Ref, Scope, Status, Subject
 from keepline_service.store import facts as fact_store
 from keepline_service.store import links
 from keepline_service.store import messages as message_store
@@ -53,6 +54,8 @@ async def put(
         raise InvalidError("outcome cannot be retracted; RetractFact does that")
     if outcome != "superseded" and not supersedes.id:
         raise InvalidError("outcome needs supersedes: the fact that it applies to")
+    if extractor == REMEMBERED and (origin_seq or (proposal.kind, proposal.key) != ("entity", NOTE)):
+        raise InvalidError(f'A model\'s note is an entity with the key "{NOTE}", and cites no message.')
     digest = digest_of("fact", proposal, extractor, origin_seq, supersedes, outcome, scope)
     async with memory.lock(ref) as locked, locked.transaction() as db:
         pending, pk = PendingWrite(locked.session), locked.session.pk
@@ -68,7 +71,10 @@ async def put(
             origin, proposal = await offload(size, lambda: _cited(proposal, origin_seq, message_store.read(rows)))
         else:
             proposal = _without_secrets(proposal, set())
-        new = make_fact(proposal, origin, pk, extractor, locked.session.fact_types)
+        if extractor == REMEMBERED:
+            new = make_note(proposal.value, origin, pk)
+        else:
+            new = make_fact(proposal, origin, pk, extractor, locked.session.fact_types)
         old = await _find(db, locked.session, supersedes) if supersedes.id else None
         if old and old.status != "active":
             raise InvalidError(f"Fact {old.id} is already {old.status}. List the facts to find the current one.")
@@ -166,9 +172,9 @@ def _check(proposal: Proposal, extractor: str, origin_seq: int) -> None:
         raise InvalidError("value is required")
     if bool(proposal.quote) != bool(origin_seq):
         raise InvalidError("Give both quote and origin_seq, or neither.")
-    if limits.check_id(extractor, "extractor") != "operator":
+    if limits.check_id(extractor, "extractor") not in ("operator", REMEMBERED):
         if extractor != "rules" and not extractor.startswith("model:"):
-            raise InvalidError('extractor must be "operator", "rules" or "model:NAME"')
+            raise InvalidError('extractor must be "operator", "rules", "remember" or "model:NAME"')
         # A model's value may also draw on the question before its quote, or be a date that code worked out.
         if not origin_seq or (extractor == "rules" and not supports(proposal.quote, proposal.value)):
             raise InvalidError("An extracted fact needs a quote that has every number and identifier in its value.")

@@ -23,6 +23,7 @@ from keepline_service.memory import (
     opening,
     rewinding,
     searching,
+    tools,
 )
 from keepline_service.memory.core import Memory, offload
 from keepline_service.model import Document, Proposal, Ref, Subject
@@ -267,6 +268,16 @@ class Servicer:
         token = str(rows[size - 1]["day"].toordinal()) if len(rows) > size else ""
         days = [pb.Usage(**dict(row) | {"day": row["day"].isoformat()}) for row in rows[:size]]
         return pb.ListUsageResponse(days=days, next_page_token=token)
+
+    async def ListMemoryTools(self, request: pb.ListMemoryToolsRequest, tenant: str) -> pb.ListMemoryToolsResponse:
+        return pb.ListMemoryToolsResponse(tools_json=to_json(tools.schemas(allow_writes=request.allow_writes)))
+
+    async def CallMemoryTool(self, request: pb.CallMemoryToolRequest, tenant: str) -> pb.CallMemoryToolResponse:
+        ref, writes = _ref(tenant, request.session_id), request.allow_writes
+        text = await tools.call(
+            self._memory, ref, request.name, request.arguments_json, request.max_chars, allow_writes=writes
+        )
+        return pb.CallMemoryToolResponse(text=text)
 
     async def DeleteUser(self, request: pb.DeleteUserRequest, tenant: str) -> pb.DeleteUserResponse:
         deleted = await erasure.delete_user(self._memory, tenant, check_id(request.user_id, "user_id"))

@@ -63,6 +63,7 @@ forwards = _bounded(COLUMNS, m.body)
 backwards = _bounded(COLUMNS, m.body, backwards=True)
 _readable_span = _bounded(_READABLE, m.text)
 at = Query(sa.select(*COLUMNS).where(_OWN, m.seq == sa.any_(arg("seqs", sa.ARRAY(sa.Integer)))).order_by(m.seq))
+turn_at = Query(sa.select(m.turn).where(_OWN, m.seq == arg("seq")))
 # A long tool loop is searched only so far back for the user's messages before the latest one.
 _USER_REACH = 5000
 latest_from_user = Query(

@@ -193,7 +193,9 @@ facts = sa.Table(
     _one_of("kind", Kind),
     _one_of("source", Source),
     _one_of("status", Status),
-    sa.CheckConstraint("extractor = 'operator' OR (quote <> '' AND origin_seq > 0)", name="has_evidence"),
+    sa.CheckConstraint(
+        "extractor IN ('operator', 'remember') OR (quote <> '' AND origin_seq > 0)", name="has_evidence"
+    ),
     sa.CheckConstraint("status = 'active' OR (status = 'retracted') = (successor_id IS NULL)", name="has_successor"),
     sa.Index("facts_by_slot", "session_pk", "slot", postgresql_where=sa.text("status = 'active'")),
     sa.Index("facts_by_rank", "session_pk", "rank", "origin_seq", postgresql_where=sa.text("status = 'active'")),

@@ -2085,7 +2085,7 @@ class Fact(google.protobuf.message.Message):
     """The origin message's own date, as YYYY-MM-DD."""
     source: global___FactSource.ValueType
     extractor: builtins.str
-    """"rules", "operator" or "model:NAME"."""
+    """"rules", "operator", "model:NAME", or "remember" for a note that a model made with that tool."""
     scope: global___FactScope.ValueType
     status: global___FactStatus.ValueType
     successor_id: builtins.int
@@ -2674,6 +2674,86 @@ class Usage(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["context_tokens", b"context_tokens", "contexts", b"contexts", "day", b"day", "extractor_calls", b"extractor_calls", "extractor_input_tokens", b"extractor_input_tokens", "extractor_output_tokens", b"extractor_output_tokens", "saved_tokens", b"saved_tokens"]) -> None: ...
 
 global___Usage = Usage
+
+@typing.final
+class ListMemoryToolsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ALLOW_WRITES_FIELD_NUMBER: builtins.int
+    allow_writes: builtins.bool
+    """Adds `remember` and `forget`."""
+    def __init__(
+        self,
+        *,
+        allow_writes: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["allow_writes", b"allow_writes"]) -> None: ...
+
+global___ListMemoryToolsRequest = ListMemoryToolsRequest
+
+@typing.final
+class ListMemoryToolsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TOOLS_JSON_FIELD_NUMBER: builtins.int
+    tools_json: builtins.str
+    """A JSON array in Chat Completions form, as Settings.tools_json takes it."""
+    def __init__(
+        self,
+        *,
+        tools_json: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["tools_json", b"tools_json"]) -> None: ...
+
+global___ListMemoryToolsResponse = ListMemoryToolsResponse
+
+@typing.final
+class CallMemoryToolRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: builtins.int
+    MAX_CHARS_FIELD_NUMBER: builtins.int
+    ALLOW_WRITES_FIELD_NUMBER: builtins.int
+    session_id: builtins.str
+    name: builtins.str
+    """The tool's name and arguments, as the model wrote them."""
+    arguments_json: builtins.str
+    max_chars: builtins.int
+    """The most characters in the answer: 500 to 100,000. Default 2,000."""
+    allow_writes: builtins.bool
+    """Lets the model call `remember` and `forget`. Repeating either changes nothing more."""
+    def __init__(
+        self,
+        *,
+        session_id: builtins.str = ...,
+        name: builtins.str = ...,
+        arguments_json: builtins.str = ...,
+        max_chars: builtins.int = ...,
+        allow_writes: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["allow_writes", b"allow_writes", "arguments_json", b"arguments_json", "max_chars", b"max_chars", "name", b"name", "session_id", b"session_id"]) -> None: ...
+
+global___CallMemoryToolRequest = CallMemoryToolRequest
+
+@typing.final
+class CallMemoryToolResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: builtins.int
+    text: builtins.str
+    """The tool's result, to append unchanged. A model's mistake is no failure of the call: the text then starts
+    with "[from memory] Error:" and says what to change.
+    """
+    def __init__(
+        self,
+        *,
+        text: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["text", b"text"]) -> None: ...
+
+global___CallMemoryToolResponse = CallMemoryToolResponse
 
 @typing.final
 class DeleteUserRequest(google.protobuf.message.Message):

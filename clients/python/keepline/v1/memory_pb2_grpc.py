@@ -150,6 +150,16 @@ class MemoryServiceStub(object):
                 request_serializer=keepline_dot_v1_dot_memory__pb2.ListUsageRequest.SerializeToString,
                 response_deserializer=keepline_dot_v1_dot_memory__pb2.ListUsageResponse.FromString,
                 _registered_method=True)
+        self.ListMemoryTools = channel.unary_unary(
+                '/keepline.v1.MemoryService/ListMemoryTools',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.ListMemoryToolsRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.ListMemoryToolsResponse.FromString,
+                _registered_method=True)
+        self.CallMemoryTool = channel.unary_unary(
+                '/keepline.v1.MemoryService/CallMemoryTool',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.CallMemoryToolRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.CallMemoryToolResponse.FromString,
+                _registered_method=True)
         self.DeleteUser = channel.unary_unary(
                 '/keepline.v1.MemoryService/DeleteUser',
                 request_serializer=keepline_dot_v1_dot_memory__pb2.DeleteUserRequest.SerializeToString,
@@ -325,6 +335,20 @@ class MemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListMemoryTools(self, request, context):
+        """Gives the schemas of the memory tools, with which a model reads what its context left out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CallMemoryTool(self, request, context):
+        """Answers a model's call to one of those tools, from one session.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def DeleteUser(self, request, context):
         """Erases every session of a user. Deleting an unknown user succeeds.
         """
@@ -443,6 +467,16 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.ListUsage,
                     request_deserializer=keepline_dot_v1_dot_memory__pb2.ListUsageRequest.FromString,
                     response_serializer=keepline_dot_v1_dot_memory__pb2.ListUsageResponse.SerializeToString,
+            ),
+            'ListMemoryTools': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMemoryTools,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.ListMemoryToolsRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.ListMemoryToolsResponse.SerializeToString,
+            ),
+            'CallMemoryTool': grpc.unary_unary_rpc_method_handler(
+                    servicer.CallMemoryTool,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.CallMemoryToolRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.CallMemoryToolResponse.SerializeToString,
             ),
             'DeleteUser': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteUser,
@@ -1011,6 +1045,60 @@ class MemoryService(object):
             '/keepline.v1.MemoryService/ListUsage',
             keepline_dot_v1_dot_memory__pb2.ListUsageRequest.SerializeToString,
             keepline_dot_v1_dot_memory__pb2.ListUsageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMemoryTools(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/ListMemoryTools',
+            keepline_dot_v1_dot_memory__pb2.ListMemoryToolsRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.ListMemoryToolsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CallMemoryTool(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/CallMemoryTool',
+            keepline_dot_v1_dot_memory__pb2.CallMemoryToolRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.CallMemoryToolResponse.FromString,
             options,
             channel_credentials,
             insecure,

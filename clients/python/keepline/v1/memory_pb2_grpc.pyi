@@ -165,6 +165,18 @@ class MemoryServiceStub:
     ]
     """Lists the tokens saved and spent on each day with any use, newest first."""
 
+    ListMemoryTools: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListMemoryToolsRequest,
+        keepline.v1.memory_pb2.ListMemoryToolsResponse,
+    ]
+    """Gives the schemas of the memory tools, with which a model reads what its context left out."""
+
+    CallMemoryTool: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.CallMemoryToolRequest,
+        keepline.v1.memory_pb2.CallMemoryToolResponse,
+    ]
+    """Answers a model's call to one of those tools, from one session."""
+
     DeleteUser: grpc.UnaryUnaryMultiCallable[
         keepline.v1.memory_pb2.DeleteUserRequest,
         keepline.v1.memory_pb2.DeleteUserResponse,
@@ -326,6 +338,18 @@ class MemoryServiceAsyncStub:
         keepline.v1.memory_pb2.ListUsageResponse,
     ]
     """Lists the tokens saved and spent on each day with any use, newest first."""
+
+    ListMemoryTools: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListMemoryToolsRequest,
+        keepline.v1.memory_pb2.ListMemoryToolsResponse,
+    ]
+    """Gives the schemas of the memory tools, with which a model reads what its context left out."""
+
+    CallMemoryTool: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.CallMemoryToolRequest,
+        keepline.v1.memory_pb2.CallMemoryToolResponse,
+    ]
+    """Answers a model's call to one of those tools, from one session."""
 
     DeleteUser: grpc.aio.UnaryUnaryMultiCallable[
         keepline.v1.memory_pb2.DeleteUserRequest,
@@ -528,6 +552,22 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[keepline.v1.memory_pb2.ListUsageResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.ListUsageResponse]]:
         """Lists the tokens saved and spent on each day with any use, newest first."""
+
+    @abc.abstractmethod
+    def ListMemoryTools(
+        self,
+        request: keepline.v1.memory_pb2.ListMemoryToolsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.ListMemoryToolsResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.ListMemoryToolsResponse]]:
+        """Gives the schemas of the memory tools, with which a model reads what its context left out."""
+
+    @abc.abstractmethod
+    def CallMemoryTool(
+        self,
+        request: keepline.v1.memory_pb2.CallMemoryToolRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.CallMemoryToolResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.CallMemoryToolResponse]]:
+        """Answers a model's call to one of those tools, from one session."""
 
     @abc.abstractmethod
     def DeleteUser(
