@@ -28,7 +28,8 @@ LOOP_CALLS = 4
 FACTS_BESIDE_A_LARGE_RESULT = 1 / 3
 # Of what is free. Facts from other sessions get as much while the whole history still fits.
 CORE_FACTS = 1 / 2
-CORE_FACTS_BESIDE_RECALL = 1 / 5
+# When older messages make way for recall, so do the facts: binding ones keep the first share, and all the second.
+BINDING_FACTS_BESIDE_RECALL, CORE_FACTS_BESIDE_RECALL = 1 / 4, 1 / 10
 # While the whole history fits, the lesser facts from other sessions, such as preferences, get this share.
 PROFILE = 1 / 5
 # Identifiers from tool results get this share, or these tokens if that is more, but never over half of what is free.
@@ -68,7 +69,7 @@ def choose_checkpoint(
         return everything
 
     draft.keep_required(FACTS_BESIDE_A_LARGE_RESULT)
-    _reserve_core_facts(draft, CORE_FACTS_BESIDE_RECALL if for_recall else CORE_FACTS)
+    _reserve_core_facts(draft, beside_recall=bool(for_recall))
     _keep_the_users_recent_messages(draft)
     draft.reserve_for_turn(for_recall)
     draft.reserve_ledger(min(draft.share(LEDGER), draft.free * 3 // 4), draft.share(LEDGER_WITH_DETAILS))
@@ -82,10 +83,13 @@ def choose_checkpoint(
     return draft.finish()
 
 
-def _reserve_core_facts(draft: CheckpointDraft, share: float) -> None:
+def _reserve_core_facts(draft: CheckpointDraft, *, beside_recall: bool) -> None:
     """Working state, then promises, constraints and what people stated, then the identifiers in tool results."""
     free = draft.free
     draft.reserve_state(int(free * CORE_FACTS))
+    if beside_recall:
+        draft.reserve_facts(draft.facts.firm, int(free * BINDING_FACTS_BESIDE_RECALL) - (free - draft.free))
+    share = CORE_FACTS_BESIDE_RECALL if beside_recall else CORE_FACTS
     draft.reserve_facts(draft.facts.core, int(free * share) - (free - draft.free))
     draft.reserve_identifiers(min(max(draft.share(TOOL_IDENTIFIERS), TOOL_IDENTIFIER_TOKENS), draft.free // 2))
 

@@ -64,7 +64,7 @@ class _Search:
         if not need.hides_something and not session.takes_from_others:
             return [], "not needed: every message is in view"
         asked = self._asked()
-        query = Query.of_message("\n".join([m.prose for m in asked]), asked[-1].created_at.date()) if asked else None
+        query = Query.of_messages([m.prose for m in asked], asked[-1].created_at.date()) if asked else None
         if not query or not (query.terms or query.dates or query.points_back or query.wants_overview):
             return [], "not needed: the message has nothing to search for"
         if max(need.spare, need.most) < _LINE_TOKENS:
@@ -107,7 +107,7 @@ class _Search:
         return block.lines, note if block.lines else f"{note}: nothing out of view matches"
 
     def _asked(self) -> list[Message]:
-        """The turn's latest user messages, since "hello?" or a bare number leans on the one before."""
+        """The turn's latest user messages, oldest first."""
         tail = self.session.tail
         asked: list[Message] = []
         for message in reversed(tail.messages):

@@ -1,6 +1,7 @@
 """Reads a message as a search: its terms, and the hints that its wording gives."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
@@ -13,6 +14,9 @@ MAX_TERMS = 48
 _MAX_DATES = 8
 # Of a longer message, so much is read at each end.
 _READ_CHARS = 1000
+# Background terms count so much each, and so much of the leading terms together.
+_BACKGROUND = 0.5
+_SINGLE_CHARACTER = 0.3
 _ABOUT_THE_PAST = re.compile(lexicon.ABOUT_THE_PAST)
 _PLEASANTRIES = frozenset(terms(lexicon.PLEASANTRIES))
 _OVERVIEW = re.compile(lexicon.OVERVIEW)
@@ -26,6 +30,8 @@ class Query:
     asks: bool = False
     points_back: bool = False
     wants_overview: bool = False
+    # The terms that come from the messages just before the one that is answered.
+    background: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, text: str, today: date) -> "Query":
@@ -45,8 +51,30 @@ class Query:
         points_back, wants_overview = (bool(hint.search(folded)) for hint in (_ABOUT_THE_PAST, _OVERVIEW))
         return cls(words.terms, words.dates, "?" in folded or "؟" in folded, points_back, wants_overview)
 
+    @classmethod
+    def of_messages(cls, texts: Sequence[str], today: date) -> "Query":
+        """Several messages in a row. The last one leads, and "hello?" or a bare number leans on those before it."""
+        last = cls.of_message(texts[-1], today)
+        if len(texts) == 1:
+            return last
+        whole = cls.of_message("\n".join(texts), today)
+        if not last.terms:
+            return whole
+        found = list(dict.fromkeys(last.terms + whole.terms))[:MAX_TERMS]
+        return replace(whole, terms=found, dates=last.dates or whole.dates, background=frozenset(found) - {*last.terms})
+
     def with_words_of(self, text: str, today: date) -> "Query":
         return replace(self, terms=list(dict.fromkeys(self.terms + self.of(text, today).terms))[:MAX_TERMS])
+
+    @property
+    def weights(self) -> list[float]:
+        """How much each term counts, apart from its rarity."""
+        leading = len(self.terms) - len(self.background)
+        behind = min(_BACKGROUND * leading / max(len(self.background), 1), _BACKGROUND)
+        return [
+            (behind if term in self.background else 1) * (_SINGLE_CHARACTER if len(term) == 1 else 1)
+            for term in self.terms
+        ]
 
     @property
     def hashes(self) -> list[int]:

@@ -25,10 +25,9 @@ Scores = NDArray[np.float64]
 # What a hit lends to the messages around it, by their distance. Answers follow questions, so later ones get more.
 _LENT = {-3: 0.15, -2: 0.25, -1: 0.45, 0: 1.0, 1: 0.55, 2: 0.35, 3: 0.2, 4: 0.15}
 _MOST_LENDERS = 300
-_NAMED_SPEAKER = 1.6
+_NAMED_SPEAKER = 2.5
 # A speaker's name in a text is mostly the other person greeting them.
 _NAME_IN_TEXT = 0.3
-_SINGLE_CHARACTER = 0.3
 # Long replies have every word somewhere, and say less about the user than the user does.
 _PASSAGE = 0.6
 _MEANING = 0.6
@@ -130,7 +129,7 @@ def rank(query: Query, entries: Entries, messages: int, leaving_out: tuple[int, 
     # Passages count too, so a word may be in more places than there are messages.
     texts = max(messages, int(frequency.max()))
     rarity = np.log(1 + (texts - np.minimum(frequency, texts) + 0.5) / (frequency + 0.5))
-    rarity[: len(query.terms)] *= [_SINGLE_CHARACTER if len(word) == 1 else 1 for word in query.terms]
+    rarity[: len(query.terms)] *= query.weights
     rarity[term[spoke]] *= _NAME_IN_TEXT
 
     places, row = np.unique(place[~spoke], return_inverse=True)
