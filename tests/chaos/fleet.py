@@ -3,6 +3,7 @@
 import re
 import signal
 import threading
+import time
 from contextlib import suppress
 
 import psutil
@@ -54,7 +55,7 @@ class Supervised:
 
     def faults(self):
         logs = [process.log for process in self._started]
-        lines = [line for log in logs for line in log.splitlines() if '"fault"' in line]
+        lines = [line for log in logs for line in log.splitlines() if '"fault"' in line or "Deadlock" in line]
         return self.crashes + lines + [found for log in logs for found in _TRACEBACK.findall(log)]
 
     def __enter__(self):
@@ -93,3 +94,18 @@ class Postgres:
         for process in [postmaster, *postmaster.children()]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
+
+    def pause(self, seconds):
+        """Connections stay open and nothing answers, as when a disk stalls."""
+        postmaster, stopped = psutil.Process(self.wait()), []
+        try:
+            postmaster.suspend()
+            stopped = postmaster.children()
+            for process in stopped:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            time.sleep(seconds)
+        finally:
+            for process in [*stopped, postmaster]:
+                with suppress(psutil.NoSuchProcess):
+                    process.resume()

@@ -1,4 +1,4 @@
-"""Two replicas and two workers under load, while they and Postgres are killed and the model misbehaves.
+"""Two replicas and two workers under load, while they and Postgres are killed, Postgres hangs and the model lies.
 
 CHAOS_SEED fixes what is written and the order of the kills. How they interleave is up to the scheduler.
 """
@@ -10,6 +10,8 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
+from itertools import cycle, islice
 
 import pytest
 
@@ -21,19 +23,21 @@ from tests.support.model import Model
 pytestmark = pytest.mark.slow
 SEED = os.environ.get("CHAOS_SEED", "1")
 WRITERS = 6
+# Past a call's deadline, and past the time after which a server gives up its connections.
+PAUSE_SECONDS = (2, 8)
 
 
 @pytest.mark.timeout(600)
 def test_short(tmp_path):
-    survive(tmp_path, kills=5, appends=1_500, sessions=4)
+    survive(tmp_path, kills=5, pauses=1, appends=900, sessions=4)
 
 
 @pytest.mark.timeout(3600)
 def test_full(tmp_path):
-    survive(tmp_path, kills=50, appends=20_000, sessions=16)
+    survive(tmp_path, kills=300, pauses=10, appends=6_000, sessions=16)
 
 
-def survive(folder, *, kills, appends, sessions):
+def survive(folder, *, kills, pauses, appends, sessions):
     script, ledger = unreliable.Unreliable(SEED), traffic.Ledger()
     with ExitStack() as running:
         url, postgres = running.enter_context(embedded_postgres(folder)), fleet.Postgres(folder)
@@ -49,9 +53,11 @@ def survive(folder, *, kills, appends, sessions):
             budgets = traffic.open_sessions(client, sessions, ledger)
 
         writers = [traffic.Writer(f"writer{number}", SEED, replicas, budgets) for number in range(WRITERS)]
-        victims = [("server", one) for one in replicas] + [("worker", one) for one in workers]
+        victims = [("server", one.kill) for one in replicas] + [("worker", one.kill) for one in workers]
+        plan = list(islice(cycle([*victims, ("postgres", postgres.kill)]), kills))
+        plan += [("pause", partial(postgres.pause, seconds)) for seconds in islice(cycle(PAUSE_SECONDS), pauses)]
         started = time.monotonic()
-        killed = storm(writers, [*victims, ("postgres", postgres)], kills, appends)
+        killed = storm(writers, plan, appends)
 
         script.calm, calmed = True, time.monotonic()
         postgres.wait()
@@ -64,6 +70,8 @@ def survive(folder, *, kills, appends, sessions):
         for writer in writers:
             ledger.counts += writer.ledger.counts
             ledger.fullest = max(ledger.fullest, writer.ledger.fullest)
+            ledger.deleted += writer.ledger.deleted
+            ledger.removed |= writer.ledger.removed
             for name, batches in writer.ledger.acknowledged.items():
                 ledger.acknowledged[name] += batches
         with stack.eventually(lambda: replicas[0].running, 120).client() as client:
@@ -78,15 +86,15 @@ def survive(folder, *, kills, appends, sessions):
     assert not faults, "the faults are printed above"
     # A run in which none of this happened has shown nothing.
     assert ledger.counts["steps"] and ledger.counts["retries"] and ledger.counts["resent"]
+    assert ledger.counts["rewinds"] and ledger.counts["deletes"]
     assert ledger.fullest > 0.7
     assert set(script.moods) == set(unreliable.MOODS)
     assert facts["rules"] and facts["model:unreliable"]
 
 
-def storm(writers, victims, kills, appends):
+def storm(writers, plan, appends):
     """Kills are paced by acknowledged appends, so that each lands under load on a machine of any speed."""
     order, killed, stop = random.Random(f"{SEED} kills"), Counter(), threading.Event()
-    plan = [victims[number % len(victims)] for number in range(kills)]
     order.shuffle(plan)
 
     def written():
@@ -96,17 +104,17 @@ def storm(writers, victims, kills, appends):
         return sum(writer.ledger.counts["appends"] for writer in writers)
 
     def wait_for_more_appends():
-        goal = written() + appends // (kills + 1) + 1
+        goal = written() + appends // (len(plan) + 1) + 1
         stack.eventually(lambda: written() >= goal, 300)
 
     with ThreadPoolExecutor(len(writers)) as pool:
         futures = [pool.submit(writer.run, stop) for writer in writers]
         try:
-            for kind, victim in plan:
+            for kind, strike in plan:
                 wait_for_more_appends()
-                victim.kill()
+                strike()
                 killed[kind] += 1
-                print(f"kill {killed.total()} of {kills}: {kind}, after {written():,} appends", flush=True)
+                print(f"{killed.total()} of {len(plan)}: {kind}, after {written():,} appends", flush=True)
             wait_for_more_appends()
         finally:
             stop.set()
@@ -133,4 +141,9 @@ def audit(client, url, ledger):
             assert summary["first_seq"] > covered, "two workers stored the same batch"
             assert f"Paid {unreliable.FORGED}" not in summary["summary"]
             covered = summary["last_seq"]
+
+    assert not [one.id for one in client.sessions() if one.id in ledger.deleted and one.last_seq]
+    stored = "SELECT encode(carry, 'escape') FROM keepline.sessions UNION ALL SELECT quote FROM keepline.facts"
+    left = {number for (text,) in stack.sql(url, stored) for number in traffic.OWN_NUMBER.findall(text)}
+    assert not left & ledger.removed, "words that were rewound or deleted are still stored"
     return extractors

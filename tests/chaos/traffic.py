@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -22,10 +23,19 @@ _ASKED = (
     "Please never call before noon. My ticket number is {n}.",
     "OK",
 )
+# Each of these changes what the user's other sessions are shown, or a fact that one of them holds.
+_PERSONAL = (
+    "My email is u{n}@example.com.",
+    "Sorry, my new email is u{n}@example.com.",
+    "Actually you can call before noon now, on line {n}.",
+    "I am allergic to walnut oil, see note {n}.",
+)
 _ANSWERED = ("I will send a new door for order {n} by Friday.", "已为您登记，工单号 {n}。", "Thanks for waiting.")
 # The empty reason means that no server answered.
 _RETRYABLE = ("", "DATABASE_UNAVAILABLE", "OVERLOADED")
 _PATIENCE_SECONDS = 120
+# A digit longer than the numbers in the sessions that writers share.
+OWN_NUMBER = re.compile(r"[0-9]{11}")
 
 
 @dataclass
@@ -34,6 +44,13 @@ class Ledger:
     acknowledged: defaultdict = field(default_factory=lambda: defaultdict(list))
     counts: Counter = field(default_factory=Counter)
     fullest: float = 0
+    # The sessions that were deleted, and the numbers that were said only in what was rewound or deleted.
+    deleted: list = field(default_factory=list)
+    removed: set = field(default_factory=set)
+
+
+def _user_of(number):
+    return f"user-{number // 2}"
 
 
 def open_sessions(client, how_many, ledger):
@@ -42,7 +59,7 @@ def open_sessions(client, how_many, ledger):
     for number, (name, budget) in enumerate(budgets.items()):
         session = client.session(
             name,
-            user_id=f"user-{number // 2}",
+            user_id=_user_of(number),
             system=SYSTEM,
             blocks={"coupons": BLOCK},
             tools=[{"type": "function", "function": TOOL}],
@@ -60,10 +77,41 @@ class Writer:
         self._routes = random.Random(f"{seed} {name} routes")
         self._ids = (f"{name}-{number}" for number in count())
         self._replicas, self._budgets = replicas, budgets
+        # A session of a shared user that only this writer uses, so it knows what a rewind must leave.
+        self._own = None
 
     def run(self, stop):
         while not stop.is_set():
             self._turn(self._random.choice(list(self._budgets)))
+            self._visit_own_session()
+
+    def _visit_own_session(self):
+        ledger, choose = self.ledger, self._random.choice
+        if self._own is None:
+            self._own, user_id = f"own-{next(self._ids)}", _user_of(self._random.randrange(len(self._budgets)))
+            self._until_answered(lambda client: client.session(self._own, user_id=user_id))
+        name, batches = self._own, ledger.acknowledged[self._own]
+        number = self._random.randrange(10**10, 10**11)
+        said = [{"role": "user", "content": choose(_PERSONAL).format(n=number)}]
+        said += [{"role": "assistant", "content": choose(_ANSWERED).format(n=number)}]
+        self._write(name, said, build=False)
+        ledger.counts.update(sibling_writes=1)
+
+        kept, action = len(batches), choose(["stay"] * 5 + ["rewind"] * 2 + ["delete"])
+        if action == "rewind":
+            kept, request_id = self._random.randrange(len(batches)), next(self._ids)
+            seq = batches[kept][0] - 1
+            done = self._until_answered(lambda client: client.get_session(name).rewind(seq, request_id=request_id))
+            assert done.removed == sum(len(batch) for _, batch in batches[kept:]), f"{request_id} removed {done}"
+            ledger.counts.update(rewinds=1)
+        elif action == "delete":
+            self._until_answered(lambda client: client.get_session(name).delete())
+            kept, self._own = 0, None
+            ledger.deleted.append(name)
+            del ledger.acknowledged[name]
+            ledger.counts.update(deletes=1)
+        ledger.removed.update(*(OWN_NUMBER.findall(batch[0]["content"]) for _, batch in batches[kept:]))
+        del batches[kept:]
 
     def _turn(self, name):
         choose, number = self._random.choice, self._random.randrange(10**9, 10**10)

@@ -23,6 +23,9 @@ from keepline_service.store import messages as message_store
 from keepline_service.store import snapshots
 from keepline_service.store.database import Db, Row
 
+# The costliest `fact_rules` take seconds on a long text, so with any rules only a short one is read on the event loop.
+_CUSTOM_RULES_COST = 200
+
 
 class Appended(Struct, frozen=True):
     first_seq: int
@@ -92,7 +95,8 @@ async def stage(
     first = last_seq + 1
     if new:
         limits.at_most(last_seq + len(new), MAX_SEQ, "messages in a session")
-        if readings := await offload(batch.chars, lambda: _prepare(pending, new)):
+        work = batch.chars * (_CUSTOM_RULES_COST if pending.session.settings.fact_rules else 1)
+        if readings := await offload(work, lambda: _prepare(pending, new)):
             await _take_facts(db, pending, readings, batch.chars)
     skipped = len(batch.messages) - len(new)
     pending.remember(request_id, batch.digest, first, pending.tail.last_seq, skipped)
@@ -103,12 +107,11 @@ async def _take_facts(db: Db, pending: PendingWrite, readings: list[tuple[Readin
     session, types = pending.session, pending.session.fact_types
     slots = await offload(chars, lambda: {slot for one in readings for slot in slots_touched(*one, types)})
     known = await session.facts_in(db, slots)
-    await session.read_live(db)
     await session.read_shared(db)
-    pending.tail, pending.live = (
-        replace(pending.tail, shared=session.tail.shared, shared_digest=session.tail.shared_digest),
-        session.live.copy(),
-    )
+    await session.read_live(db)
+    fresh = session.tail
+    pending.tail = replace(pending.tail, facts=fresh.facts, shared=fresh.shared, shared_digest=fresh.shared_digest)
+    pending.live = session.live.copy()
     if session.user_id:
         pending.rows.user_revision = session.shared_revision or 0
     # A session that gives nothing revises nothing elsewhere either, since its words would show there.

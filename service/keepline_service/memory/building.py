@@ -136,8 +136,8 @@ async def _context(memory: Memory, session: Session, request: Request) -> Built:
     if outcome.state != state and not request.trial:
         pending = PendingWrite(session)
         pending.set_state(outcome.state, supplied.history)
-        if pending.rows.columns.get("quotes"):
-            # Words that were erased since they were read must not be stored again.
+        if session.user_id and (pending.rows.columns.get("quotes") or outcome.state.recalls):
+            # Words that were erased since they were read must not be stored again. A recalled line may end with some.
             pending.rows.user_revision = tail.user_revision
         # If someone wrote meanwhile, this context is still right for its revision, and the next build catches up.
         with suppress(StaleError):

@@ -16,7 +16,7 @@ from keepline_service.memory.pending_write import PendingWrite, StaleError
 from keepline_service.memory.records import Recorder
 from keepline_service.memory.session import Session, load, not_found
 from keepline_service.model import Ref
-from keepline_service.store import sessions, vectors
+from keepline_service.store import locks, sessions, vectors
 from keepline_service.store.database import Db, Row
 from keepline_service.store.migrate import migrate
 from keepline_service.store.pool import Pool, connect
@@ -114,12 +114,13 @@ class LockedSession:
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Db]:
-        """A transaction in which `session` is current and nobody else can write to it."""
-        async with self._memory.pool.transaction() as db:
-            if not await sessions.lock(db, tenant=self._ref.tenant, id=self._ref.id):
-                raise not_found(self._ref)
-            await self.load(db)
-            yield db
+        """A transaction in which `session` is current and nobody else can write to it or to its user's memory."""
+        try:
+            async with locks.session(self._memory.pool, self._ref) as held:
+                await self.load(held.db)
+                yield held.db
+        except locks.NoSessionError:
+            raise not_found(self._ref) from None
 
     async def load(self, db: Db) -> Session:
         self._session = await load(db, self._ref, self._memory.meters, self._session)

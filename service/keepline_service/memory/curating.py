@@ -98,9 +98,9 @@ async def retract(memory: Memory, ref: Ref, name: FactName, expected: int | None
         retracted = replace(fact, status="retracted", successor_session_pk=None, successor_id=None)
         merge = Merge(pending.tail.last_fact, [], session.fact_types)
         merge.update(retracted)
+        await refresh_other_sessions(db, ref.tenant, session.user_id, session.pk, fact.session_pk)
         if shown_elsewhere := await unlink(db, fact.session_pk, [fact]):
             pending.forget_checkpoints()
-            await refresh_other_sessions(db, ref.tenant, session.user_id, session.pk, fact.session_pk)
         await _commit(db, pending, merge)
         if shown_elsewhere:
             locked.forget()

@@ -39,6 +39,7 @@ async def erase_message(memory: Memory, ref: Ref, seq: int, expected: int | None
             return False, pending.revision
         pending.expect(expected)
 
+        await refresh_other_sessions(db, ref.tenant, session.user_id, pk)
         meter = session.config().meter
         new = replace(new, tokens=meter.message(new), meter=meter.name)
         await forgetting.overwrite_message(db, **message_store.row(pk, new))
@@ -48,7 +49,6 @@ async def erase_message(memory: Memory, ref: Ref, seq: int, expected: int | None
         await postings.remove(db, pk, seq, seq)
         await vectors.remove(db, pk, seq)
         await _update_session(db, pending, seq, new.tokens - old.tokens)
-        await refresh_other_sessions(db, ref.tenant, session.user_id, pk)
         await pending.commit(db)
         locked.forget()
         return True, pending.revision

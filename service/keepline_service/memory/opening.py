@@ -15,9 +15,9 @@ from keepline_service.formats import to_json
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.tool_schemas import with_tools_read
-from keepline_service.memory.unlinking import refresh_other_sessions
+from keepline_service.memory.unlinking import refresh_other_sessions, unlink_from_others
 from keepline_service.model import EPOCH, FactType, Json, Ref, Settings
-from keepline_service.store import postings, sessions
+from keepline_service.store import locks, postings, sessions
 from keepline_service.store.database import Db, Row
 
 # The worker is called when the history past the watermark takes this share of the room.
@@ -34,11 +34,8 @@ async def open_session(
     size = len(to_json(changes))
     if any(changes.get(name) for name in _COMPILED):
         size += limits.INLINE_CHARS
-    async with memory.lock(ref) as locked, memory.pool.transaction() as db:
-        created = False
-        # A refused call leaves no session behind, since creating it is part of the transaction.
-        while not await sessions.lock(db, tenant=ref.tenant, id=ref.id):
-            created = bool(await sessions.create(db, tenant=ref.tenant, id=ref.id))
+    # A refused call leaves no session behind, since creating it is part of the transaction.
+    async with memory.lock(ref) as locked, locks.session(memory.pool, ref, creating_for=user_id) as (db, _, created):
         try:
             pending = PendingWrite(await locked.load(db))
             pending.expect(expected)
@@ -66,6 +63,7 @@ async def _change_sharing(db: Db, pending: PendingWrite) -> None:
         await postings.remove(db, session.pk, 1)
         pending.set(indexed_seq=0, user_chunks=[])
         await refresh_other_sessions(db, session.ref.tenant, user_id, session.pk)
+        await unlink_from_others(db, session.pk)
     if columns.get("takes", before.takes_memory) != before.takes_memory:
         pending.set_state(replace(pending.state, checkpoints=(), recalls=()))
 

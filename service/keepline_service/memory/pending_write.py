@@ -101,6 +101,7 @@ class PendingWrite:
         self.rows.columns["last_fact"] = merge.last_id
         # A fact of any scope may be shown in another session, as the later words of one that follows the user.
         shows_elsewhere = any(f.scope == "user" for f in added + changed) or any(f.source != "tool" for f in changed)
+        shows_elsewhere |= any(fact.session_pk != self.session.pk for fact in changed)
         self.rows.touches_user |= shows_elsewhere and bool(self.session.user_id)
         facts = self.tail.facts + added
         if changed or any(fact.successor_id for fact in added):

@@ -11,10 +11,12 @@ from keepline_service.memory.core import Memory
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.unlinking import refresh_other_sessions
 from keepline_service.model import Fact, Ref
-from keepline_service.store import audit, forks, jobs, postings, sessions
+from keepline_service.store import audit, forks, jobs, postings, sessions, snapshots
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db
+
+_REWINDS_PER_SWEEP = 20
 
 
 async def rewind(memory: Memory, ref: Ref, seq: int, request_id: str, expected: int | None) -> tuple[int, int]:
@@ -29,15 +31,23 @@ async def rewind(memory: Memory, ref: Ref, seq: int, request_id: str, expected: 
         if seq < 0 or removed < 0:
             raise InvalidError(f"seq must be between 0 and {pending.tail.last_seq}, the last message")
         if removed:
+            await refresh_other_sessions(db, ref.tenant, pending.session.user_id, pending.session.pk)
             await _undo_consolidation(db, pending, seq)
             await _undo_facts(db, pending, seq)
             await _undo_messages(db, pending, seq)
             await forks.hand_over(db, pending.session.pk, seq)
-            await refresh_other_sessions(db, ref.tenant, pending.session.user_id, pending.session.pk)
+            await _forget_old_requests(db, pending, removed)
         pending.remember(request_id, digest, 0, 0, removed)
         await pending.commit(db)
         await locked.load(db)
         return removed, pending.revision
+
+
+async def _forget_old_requests(db: Db, pending: PendingWrite, removed: int) -> None:
+    """This reads all of the session's requests, so most short rewinds leave it to a later one."""
+    number = pending.session.rewinds + 1
+    if removed >= snapshots.REWOUND_KEPT or number % _REWINDS_PER_SWEEP == 0:
+        await snapshots.forget_rewound(db, pending.session.pk, pending.revision, number)
 
 
 async def _undo_consolidation(db: Db, pending: PendingWrite, seq: int) -> None:

@@ -138,10 +138,13 @@ class Session:
         return fact_store.read(await fact_store.in_slots(db, pk=self.pk, slots=list(slots))) if slots else []
 
     async def read_shared(self, db: Db) -> None:
-        """Brings the facts from the user's other sessions up to date."""
+        """Brings up to date the facts from the user's other sessions, and the later words that those have added."""
         if self.shared_is_stale:
             shared = await fact_store.shared(db, self.ref.tenant, self.user_id, self.pk)
-            self.tail = replace(self.tail, shared=shared, shared_digest=digest_of(shared))
+            facts = await fact_store.with_later_words(db, self.tail.facts)
+            self.tail = replace(self.tail, facts=facts, shared=shared, shared_digest=digest_of(shared))
+            self.live_is_stale |= any(one.fact.successor_id for one in self.live)
+            self.evidence = None
             self.live_shared = LiveFact.renewed(self.tail.shared, self.live_shared)
             self.shared_is_stale = False
 

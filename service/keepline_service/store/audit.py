@@ -19,8 +19,10 @@ _new = (
 _standing = sa.select(*list(_new.c)[:-1]).join_from(
     _new, sessions, sa.and_(s.pk == _new.c.session_pk, s.rewinds == _new.c.rewinds)
 )
+# Two replicas may record the same builds, and must lock them in the same order.
+_in_order = _standing.order_by(_new.c.session_pk, _new.c.last_seq)
 _insert = insert(builds).from_select(
-    list(builds.c), _standing.with_for_update(of=sessions, read=True, key_share=True, skip_locked=True)
+    list(builds.c), _in_order.with_for_update(of=sessions, read=True, key_share=True, skip_locked=True)
 )
 add_builds = Query(
     _insert.on_conflict_do_update(

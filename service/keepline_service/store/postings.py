@@ -8,6 +8,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from keepline_service.recall import postings as packing
 from keepline_service.recall.postings import Entries
+from keepline_service.store import locks
 from keepline_service.store.database import Db, Query, Row, arg, nested, sql
 from keepline_service.store.forks import NOT_RECALLED
 from keepline_service.store.schema import messages, postings, sessions, user_postings, users
@@ -44,6 +45,8 @@ def _extending(*, shares: bool) -> Query:
     if shares:
         chunk = arg("user_chunk", sa.Integer)
         moved["user_chunks"] = sa.func.array_append(sa.func.array_remove(s.user_chunks, chunk), chunk)
+        # Any revision will do. It is read for the lock, which has to come before the session's.
+        unchanged = sa.and_(unchanged, locks.user_revision(exclusive=True) >= sql("0"))
     won = (
         sa.update(sessions)
         .where(unchanged, _SHARES if shares else ~_SHARES)
@@ -112,9 +115,6 @@ _take_chunks = Query(
 _new = _rows("")
 _restore = Query(insert(postings).from_select(list(postings.c), sa.select(arg("pk", sa.BigInteger), *_new.c)))
 _chunks_of = Query(sa.select(s.tenant, s.user_id, s.user_chunks).where(s.pk == arg("pk")))
-_lock_user = Query(
-    sa.select(u.indexed).where(u.tenant == arg("tenant"), u.user_id == arg("user_id")).with_for_update(key_share=True)
-)
 _user_chunk = Query(sa.select(q.bucket, q.data).where(_OF_USER, q.bucket == sa.any_(_BUCKETS), q.chunk == _CHUNK))
 _rewrite = Query(
     sa.update(user_postings)
@@ -169,11 +169,9 @@ async def remove(db: Db, pk: int, first: int, last: int = packing.MAX_SEQ) -> No
 
 
 async def unshare(db: Db, pk: int, first: int = 1, last: int = packing.MAX_SEQ) -> None:
-    """Takes those messages out of the user's index. It reads only the chunks that this session wrote to."""
+    """Takes those messages out of the user's index, under the user's lock. It reads only this session's chunks."""
     ((tenant, user_id, chunks),) = await _chunks_of(db, pk=pk)
     user = {"tenant": tenant, "user_id": user_id}
-    if chunks:
-        await _lock_user(db, **user)
     for chunk in reversed(chunks):
         changed, reached_first = [], False
         for bucket, data in await _user_chunk(db, chunk=chunk, buckets=list(range(packing.BUCKETS)), **user):

@@ -7,7 +7,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, insert
 from keepline_service.context.signing import Signing
 from keepline_service.context.state import BuildState
 from keepline_service.store.database import Query, arg, sql
-from keepline_service.store.schema import messages, sessions, users
+from keepline_service.store.schema import facts, messages, sessions, users
 
 s = sessions.c
 NAMED = sa.and_(s.tenant == arg("tenant"), s.id == arg("id"))
@@ -36,30 +36,24 @@ create = Query(
 )
 _leased_for = sa.extract("epoch", s.leased_until - sa.func.now()).label("leased_for")
 find = Query(sa.select(*DESCRIBED, s.settings, _leased_for).where(NAMED))
-lock = Query(sa.select(s.pk, s.revision, s.user_id).where(NAMED).with_for_update(key_share=True))
 delete = Query(sa.delete(sessions).where(s.pk == arg("pk")))
 any_of_user = Query(sa.select(s.pk).where(OF_USER).limit(sql("1")))
-delete_of_user = Query(
-    sa.delete(sessions)
-    .where(s.pk.in_(sa.select(s.pk).where(OF_USER).order_by(s.pk).with_for_update().correlate(None)))
-    .returning(s.id)
-)
+delete_of_user = Query(sa.delete(sessions).where(OF_USER).returning(s.id))
 
-# Their stored blocks may quote a fact that has changed or gone.
-FORGET_CHECKPOINTS = sa.update(sessions).values(carry=sql("''::bytea"), version=s.version + sql("1"))
 # No real prefix equals this one, so the next build leaves out reasoning that was signed over text which is gone.
 AFTER_REMOVAL = BuildState(signings=(Signing(b"removed"),))
 _emptied = sql(f"decode('{msgspec.msgpack.encode(AFTER_REMOVAL).hex()}', 'hex')")
-_quoting = (
-    sa.select(s.pk)
-    .where(OF_USER, s.pk != arg("pk"), s.quotes.overlap(arg("quoted", ARRAY(sa.BigInteger))))
-    .order_by(s.pk)
+# Their stored blocks may quote a fact that has changed or gone.
+FORGET_CHECKPOINTS = sa.update(sessions).values(carry=_emptied, quotes=sql("'{}'"), version=s.version + sql("1"))
+_QUOTED = arg("quoted", ARRAY(sa.BigInteger))
+# A fact or a message of these sessions is shown with later words from one of the `quoted`.
+_linked = sa.select(facts.c.session_pk).where(
+    facts.c.successor_session_pk == sa.any_(_QUOTED), facts.c.successor_id.is_not(None)
 )
-# For those of a user's sessions, other than `pk`, whose stored state has words from one of the `quoted`.
+_sources = sa.func.array_cat(_QUOTED, sa.func.array(_linked.distinct().scalar_subquery()))
+# For those of a user's sessions, other than `pk`, that may hold words from one of the `quoted`.
 forget_quotes = Query(
-    FORGET_CHECKPOINTS.values(carry=_emptied, quotes=sql("'{}'")).where(
-        s.pk.in_(_quoting.with_for_update(key_share=True).correlate(None))
-    )
+    FORGET_CHECKPOINTS.where(OF_USER, s.pk != arg("pk"), sa.func.array_append(s.quotes, s.pk).bool_op("&&")(_sources))
 )
 _THE_USER = sa.and_(users.c.tenant == arg("tenant"), users.c.user_id == arg("user_id"))
 touch_user = Query(sa.update(users).where(_THE_USER).values(revision=users.c.revision + sql("1")))

@@ -11,6 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 from keepline_service.formats import to_json
 from keepline_service.model import Fact, Message
 from keepline_service.store import facts as fact_store
+from keepline_service.store import locks
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db, Query, Row, arg, nested, records, sql
 from keepline_service.store.pool import Pool
@@ -48,6 +49,10 @@ _rewound = sa.exists().where(
     rewinds.c.session_pk == r.session_pk, rewinds.c.number > r.rewinds, rewinds.c.seq < r.last_seq
 )
 find_request = Query(sa.select(requests, _rewound.label("rewound")).where(_THE_REQUEST))
+_forget_requests = Query(sa.delete(requests).where(r.session_pk == arg("pk"), r.revision <= arg("until"), _rewound))
+_forget_rewinds = Query(sa.delete(rewinds).where(rewinds.c.session_pk == arg("pk"), rewinds.c.number <= arg("until")))
+# A retry of an append that was rewound is known for what it is until at least so many writes have followed it.
+REWOUND_KEPT = 100
 
 # A larger write would hold up the others in its group.
 _GROUPED_CHARS = 64_000
@@ -98,13 +103,13 @@ async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
         values["changed"] = to_json(write.changed)
     if write.request:
         values |= write.request
-    # In a transaction the session is locked and was just read, and there is no further try to fall back on.
+    # In a transaction the user and the session are locked, and were just read.
     rests_on_user = write.user_revision is not None and isinstance(db, Pool)
     values["user_revision"] = write.user_revision
     parts = bool(write.added), bool(write.changed), bool(write.request), write.touches_user, rests_on_user
     shape = _Shape(tuple(columns), count == 1, count > 1, *parts)
 
-    # A write that changes only its own session needs one lock, which it can skip.
+    # A write that changes only its own session can skip the rows that are locked.
     if not isinstance(db, Pool) or write.changed or write.touches_user:
         return await _statement(shape, waits=True).one(db, **values)
     db.groups.writes += 1
@@ -115,6 +120,12 @@ async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
         return row or await _statement(shape, waits=True).one(db, **values)
     finally:
         db.groups.writes -= 1
+
+
+async def forget_rewound(db: Db, pk: int, revision: int, rewind_number: int) -> None:
+    """Deletes the answers to old appends that were rewound, and the rewinds that only those could ask about."""
+    await _forget_requests(db, pk=pk, until=revision - REWOUND_KEPT)
+    await _forget_rewinds(db, pk=pk, until=rewind_number - REWOUND_KEPT)
 
 
 @cache
@@ -129,7 +140,8 @@ def _statement(shape: _Shape, *, waits: bool) -> Query:
         # A step can be taken again, so a caller need not wait for it to reach the disk.
         outputs.append(sa.func.set_config(sql("'synchronous_commit'"), sql("'off'"), sa.true()))
     if shape.rests_on_user:
-        update = update.where(sa.func.coalesce(SHARED_REVISION, sql("0")) == arg("user_revision", sa.BigInteger))
+        revision = locks.user_revision(exclusive=shape.touches_user, waits=waits)
+        update = update.where(revision == arg("user_revision", sa.BigInteger))
     if shape.has_request:
         update = update.where(~sa.exists().where(_THE_REQUEST))
     # Each other write reads from this one, so it happens only if the version still holds.
