@@ -62,7 +62,7 @@ STORED = """
     SELECT id || ' state', encode(carry, 'escape') FROM own
     UNION ALL SELECT own.id || ' fact', f::text FROM keepline.facts f JOIN own ON pk = session_pk
     UNION ALL SELECT id || ' summary', text FROM keepline.summaries JOIN own ON pk = session_pk
-    UNION ALL SELECT id || ' message', concat(body, text, shared_text) FROM keepline.messages JOIN own ON pk = session_pk
+    UNION ALL SELECT id || ' message', concat(body, shared_text) FROM keepline.messages JOIN own ON pk = session_pk
 """
 
 
@@ -97,7 +97,8 @@ class Story:
                 self.random.choices(list(weights), list(weights.values()))[0]()
             else:
                 self.open()
-        for self.name in self.logs:
+        for name in self.logs:
+            self.name = name
             self.facts()
 
     def both(self, what, call):
