@@ -12,7 +12,7 @@ PROTOC := $(BIN)/uv tool run --quiet --python $(BIN)/python --from grpcio-tools=
 	--with mypy-protobuf==3.6.0 python -m grpc_tools.protoc
 
 .PHONY: demo serve test lint stubs lock classifier bench quality chaos chaos-short \
-	test-clients test-browser test-deploy test-limits test-models test-package test-pgbouncer
+	test-clients test-browser test-deploy test-gateway test-limits test-models test-package test-pgbouncer
 
 demo: .venv/.service  ## Play a long support conversation and show what Keepline makes of it
 	@$(BIN)/keepline demo
@@ -31,6 +31,9 @@ test-browser: .venv/.dev  ## The inspector in headless Chromium (needs chromium)
 
 test-deploy: .venv/.dev  ## The compose file, alerts, dashboard and grpcurl (needs micromamba and apt)
 	tests/deploy/with-tools.sh $(SLOW) tests/deploy tests/test_docs.py
+
+test-gateway: .venv/.dev  ## Four SDKs for 200 turns through the gateway, and 200 streams at once (needs Node 20)
+	$(SLOW) tests/gateway
 
 test-limits: .venv/.dev  ## Inputs at each limit and ten times past it, under a cap on memory
 	$(SLOW) tests/service

@@ -33,6 +33,10 @@ class Config(BaseSettings):
     embedding_api_key: SecretStr = SecretStr("")
     recall_timeout: float = Field(1.5, gt=0)
 
+    upstream_base_url: str = Field("", pattern=r"^$|^https?://[^\s/]")
+    upstream_api_key: SecretStr = SecretStr("")
+    upstream_timeout: float = Field(600, gt=0)
+
     tokenizers: dict[str, Path] = {}
     cache_mb: int = Field(128, ge=0)
     max_concurrent_calls: int = Field(512, ge=1)

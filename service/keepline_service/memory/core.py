@@ -88,6 +88,10 @@ class LockedSession:
     def forget(self) -> None:
         self._session = None
 
+    async def cached(self) -> Session:
+        """The session as it was last seen, for a caller whose write will find out if it has changed."""
+        return self._session or await self.load(self._memory.pool)
+
     async def current(self) -> Session:
         """The cached session, with all that was derived from it, if that is still the stored one."""
         pool = self._memory.pool

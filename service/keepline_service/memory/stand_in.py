@@ -94,3 +94,7 @@ def _blanked(value: Any, key: str = "") -> Any:
     if not isinstance(value, str) or key in _STRUCTURE:
         return value
     return f"data:image/png;base64,{_ONE_PIXEL_PNG}" if key == "image_url" else ERASED
+
+
+def is_stand_in(body: str) -> bool:
+    return to_json(_MARK)[1:-1] in body and from_json(body, "the message").get("metadata") == _MARK["metadata"]

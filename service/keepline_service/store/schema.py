@@ -330,6 +330,20 @@ daily_totals = sa.Table(
     _column("extractor_output_tokens", sa.BigInteger, "0"),
 )
 
+# Where the gateway's calls left a session. The keys are hashes of the tenant, the user and the messages up to `seq`:
+# all of them, or the last few. An ending is free until a call goes on from it.
+endings = sa.Table(
+    "endings",
+    metadata,
+    _session(),
+    _column("seq", sa.Integer, key=True),
+    sa.Column("whole", sa.LargeBinary),
+    sa.Column("recent", sa.LargeBinary),
+    _column("free", sa.Boolean, "true"),
+    sa.Index("endings_by_whole", "whole", postgresql_where=sa.text("free")),
+    sa.Index("endings_by_recent", "recent", "session_pk"),
+)
+
 api_keys = sa.Table(
     "api_keys",
     metadata,

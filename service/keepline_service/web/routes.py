@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from keepline_service.doors.calls import Calls
 from keepline_service.doors.http import Port
 from keepline_service.doors.origins import Origins
+from keepline_service.gateway import routes as gateway
 from keepline_service.mcp import http as mcp
 from keepline_service.rpc import connect
 from keepline_service.web.inspector import Inspector
@@ -24,9 +25,10 @@ async def application(calls: Calls | None, host: str) -> AsyncIterator[ASGIApp]:
         return
     port = Port(calls, Origins([host, *calls.memory.config.http_hosts]))
     # A door with something to close enters it on this stack, which unwinds after the last request has ended.
-    async with AsyncExitStack():
+    async with AsyncExitStack() as stack:
         routes += connect.routes(port)
         routes += mcp.routes(port)
+        routes += await stack.enter_async_context(gateway.routes(port))
         yield Router(routes, redirect_slashes=False, default=Inspector(port))
 
 

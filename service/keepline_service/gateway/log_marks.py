@@ -1,0 +1,80 @@
+"""The marks of each session's log. They are derived from its messages, and cached, so a warm call reads none."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from cachetools import LRUCache
+
+from keepline_service.gateway.marks import Mark, mark_of
+from keepline_service.limits import MIB, PAGE_BYTES
+from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.stand_in import is_stand_in
+from keepline_service.model import Message, Ref, Settings
+from keepline_service.store import messages as message_store
+from keepline_service.store.database import Row
+
+_BYTES_PER_MARK = 200
+# Of KEEPLINE_CACHE_MB, and in addition to it.
+_CACHE_SHARE = 0.25
+_PAGE_MESSAGES = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Log:
+    """A session at one revision. Staff's and system messages have no mark, since the caller never had them."""
+
+    ref: Ref
+    pk: int
+    rewinds: int
+    revision: int
+    last_seq: int
+    user_id: str
+    settings: Settings
+    marks: list[Mark]
+    seqs: list[int]
+
+    def seq_after(self, kept: int) -> int:
+        """Where the log ends if it keeps only so many marks."""
+        return self.seqs[kept] - 1 if kept < len(self.seqs) else self.last_seq
+
+
+class Logs:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        # By pk and rewinds, under which a log only grows: its last seq, its marks and their seqs.
+        self._cache: LRUCache[tuple[int, int], tuple[int, list[Mark], list[int]]] = LRUCache(
+            memory.config.cache_mb * MIB * _CACHE_SHARE, lambda known: _BYTES_PER_MARK * (len(known[1]) + 1)
+        )
+
+    async def read(self, ref: Ref) -> Log:
+        async with self._memory.lock(ref) as locked:
+            session = await locked.current()
+            tail, key = session.tail, (session.pk, session.rewinds)
+            seq, marks, seqs = self._cache.get(key) or (0, [], [])
+            while seq < tail.last_seq:
+                if seq + 1 >= tail.floor:
+                    messages = [message for message in tail.messages if message.seq > seq]
+                else:
+                    last = min(seq + _PAGE_MESSAGES, tail.last_seq)
+                    page = {"pk": session.pk, "first": seq + 1, "last": last, "size": PAGE_BYTES}
+                    messages = await _parsed(await message_store.forwards(self._memory.pool, **page))
+                if not messages:
+                    break  # Another replica has just rewound it, so a write at this revision will be refused.
+                found = await offload(sum([len(one.body) for one in messages]), partial(_marked, messages))
+                seq, marks, seqs = messages[-1].seq, marks + list(found.values()), seqs + list(found)
+            if _BYTES_PER_MARK * (len(marks) + 1) <= self._cache.maxsize:
+                self._cache[key] = (seq, marks, seqs)
+            return Log(ref, *key, session.revision, tail.last_seq, session.user_id, session.settings, marks, seqs)
+
+
+async def _parsed(rows: list[Row]) -> list[Message]:
+    return await offload(sum([len(row["body"]) for row in rows]), partial(message_store.read, rows))
+
+
+def _marked(messages: list[Message]) -> dict[int, Mark]:
+    said = (message for message in messages if message.source != "operator")
+    return {
+        message.seq: mark
+        for message in said
+        if (mark := Mark(message.role, b"") if is_stand_in(message.body) else mark_of(message))
+    }
