@@ -13,7 +13,9 @@ BEGIN
     GRANT USAGE ON SCHEMA keepline TO keepline_reader;
     -- A view reads its tables with its owner's rights, so the role needs none on them.
     GRANT SELECT ON
+        keepline.doubled_facts,
         keepline.extractor_usage,
+        keepline.facts_that_follow,
         keepline.flagged_replies,
         keepline.open_promises,
         keepline.session_facts,
@@ -21,6 +23,8 @@ BEGIN
         keepline.session_messages,
         keepline.session_overview,
         keepline.session_summaries,
+        keepline.session_templates,
+        keepline.template_versions,
         keepline.token_usage,
         keepline.user_memory
     TO keepline_reader;

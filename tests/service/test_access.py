@@ -64,7 +64,8 @@ def locked(postgres):
             with pytest.raises(KeeplineError, match="needs an API key"):
                 early.session("before-keys")
         with server.client(keys[0]) as owner, grpc.insecure_channel(server.address) as channel:
-            private = owner.session("private", user_id="ada")
+            owner.template(ATTACK["name"], system="Mind the walrus.")
+            private = owner.session("private", user_id="ada", template=ATTACK["name"])
             private.build_context(append=[user(SECRET)])
             private.put_fact("promise", "gift", "A walrus")
             assert private.check_reply("We have refunded $500 for the walrus.").findings
@@ -84,6 +85,7 @@ def test_no_rpc_answers_without_a_key_or_reaches_another_tenant(locked, method):
 
     session = owner.get_session("private")
     before = (session.info().revision, session.facts(history=True), list(session.messages()))
+    template = owner.get_template(ATTACK["name"])
     for request in attempts(method):
         for metadata in ([], [("authorization", f"Bearer {rival[:-1]}")]):
             with pytest.raises(grpc.RpcError) as refusal:
@@ -100,6 +102,22 @@ def test_no_rpc_answers_without_a_key_or_reaches_another_tenant(locked, method):
     with server.client(rival) as other:
         other.get_session("private").delete()
     assert (session.info().revision, session.facts(history=True), list(session.messages())) == before
+    assert owner.get_template(ATTACK["name"]) == template
+
+
+def test_a_template_of_the_same_name_in_another_tenant_is_another(locked):
+    server, (_, rival), owner, _ = locked
+    owner.template("only-ours", system="Mind the walrus.")
+    with server.client(rival) as other:
+        with pytest.raises(KeeplineError, match="no template"):
+            other.session("second", template="only-ours")
+        assert "only-ours" not in [one.name for one in other.templates()]
+        for text in ("Mind the seal.", "Mind the otter."):
+            other.template(ATTACK["name"], system=text)
+        session = other.session("second", template=ATTACK["name"])
+        assert "otter" in str(session.build_context().body) and session.delete()
+    assert "otter" not in str(owner.get_session("private").build_context().body)
+    assert [one.version for one in owner.template_versions(ATTACK["name"])] == [1]
 
 
 @pytest.mark.parametrize("method", [one for one in METHODS if not one.client_streaming], ids=lambda one: one.name)

@@ -43,13 +43,15 @@ def rows_of(server, pk):
 
 def test_a_dump_holds_nothing_of_a_deleted_user(client, replica, server, name):
     sessions = [fill(client, f"{name}-{n}", f"{name}-gone", "quokkaword") for n in range(2)]
+    client.template(name, blocks={"tone": "Be kind."})
+    client.session(sessions[0].fork(f"{name}-fork").id, template=name).build_context()
     fill(client, f"{name}-other", f"{name}-stays", "wombatword")
     ((pk,),) = server.sql("SELECT pk FROM keepline.sessions WHERE id = $1", sessions[0].id)
     eventually(lambda: {"keepline.builds", "keepline.postings", "keepline.verdicts"} <= rows_of(server, pk))
     assert mentions(dump(server), "quokkaword")
     sessions[0].build_context()
 
-    assert replica.delete_user(f"{name}-gone") == 2
+    assert replica.delete_user(f"{name}-gone") == 3
     with pytest.raises(NotFoundError):
         sessions[0].build_context()
     assert "quokka" not in str(client.session(sessions[1].id).build_context().body)

@@ -38,6 +38,8 @@ def open_session(session_id: str, given: Json) -> Call[None]:
         user_id=given.pop("user_id", None),
         unpin_seqs=given.pop("unpin", None),
         expected_revision=given.pop("expected_revision", None),
+        template=given.pop("template", None),
+        inherit=_names(given.pop("inherit", None)),
         settings=_settings(given),
     )
     return Call("OpenSession", request, lambda _: None)
@@ -273,6 +275,25 @@ def usage() -> Call[Iterable[Usage]]:
     return Call("ListUsage", pb.ListUsageRequest(), lambda page: map(Usage.of, page.days))
 
 
+def put_template(name: str, given: Json, **options: Any) -> Call[pb.Template]:
+    request = _message(pb.PutTemplateRequest, name=name, settings=_settings(given), **options)
+    return Call("PutTemplate", request, lambda reply: reply.template)
+
+
+def get_template(name: str, version: int | None) -> Call[pb.Template]:
+    request = _message(pb.GetTemplateRequest, name=name, version=version)
+    return Call("GetTemplate", request, lambda reply: reply.template)
+
+
+def templates() -> Call[Iterable[pb.Template]]:
+    return Call("ListTemplates", pb.ListTemplatesRequest(), lambda page: page.templates)
+
+
+def template_versions(name: str) -> Call[Iterable[pb.Template]]:
+    request = _message(pb.ListTemplateVersionsRequest, name=name)
+    return Call("ListTemplateVersions", request, lambda page: page.templates)
+
+
 def search_user(user_id: str, query: str, limit: int) -> Call[list[Hit]]:
     return _search(_message(pb.SearchMessagesRequest, user_id=user_id, query=query, page_size=limit))
 
@@ -290,6 +311,10 @@ def _named(fact: Fact | int) -> tuple[int, str]:
     if isinstance(fact, Fact):
         return fact.id, fact.session_id
     return fact, fact.session_id if isinstance(fact, FactId) else ""
+
+
+def _names(given: Sequence[str] | None) -> Sequence[str] | None:
+    return [given] if isinstance(given, str) else given
 
 
 def _new_id() -> str:

@@ -6,7 +6,7 @@ from typing import Any, Concatenate, Literal, ParamSpec, Self, TypeVar, Unpack
 
 from keepline import _calls as calls
 from keepline._transport import TLS, Awaiting, Blocking, Call
-from keepline._types import Fact, FlaggedReply, Hit, SessionSettings, StoredMessage, Usage
+from keepline._types import Fact, FlaggedReply, Hit, SessionSettings, Settings, StoredMessage, Usage
 from keepline.v1 import memory_pb2 as pb
 
 P = ParamSpec("P")
@@ -143,6 +143,32 @@ class Client:
         """Iterates over the tokens saved and spent on each day, newest first."""
         return self._transport.pages(calls.usage())
 
+    def template(
+        self, name: str, *, replace: bool = False, expected_version: int | None = None, **settings: Unpack[Settings]
+    ) -> pb.Template:
+        """Creates the template, or makes a version with the given settings changed. `replace` keeps no others."""
+        return self._transport.run(
+            calls.put_template(name, dict(settings), replace=replace, expected_version=expected_version)
+        )
+
+    def restore_template(self, name: str, version: int, *, expected_version: int | None = None) -> pb.Template:
+        """Makes a new version with the settings of an earlier one."""
+        return self._transport.run(
+            calls.put_template(name, {}, restore_version=version, expected_version=expected_version)
+        )
+
+    def get_template(self, name: str, version: int | None = None) -> pb.Template:
+        """That version, or the latest."""
+        return self._transport.run(calls.get_template(name, version))
+
+    def templates(self) -> Iterator[pb.Template]:
+        """Iterates over the latest version of each template, without its settings."""
+        return self._transport.pages(calls.templates())
+
+    def template_versions(self, name: str) -> Iterator[pb.Template]:
+        """Iterates over a template's versions, newest first, without their settings."""
+        return self._transport.pages(calls.template_versions(name))
+
     def search_user(self, user_id: str, query: str, *, limit: int = 10) -> list[Hit]:
         """The best matches among all of a user's sessions."""
         return self._transport.run(calls.search_user(user_id, query, limit))
@@ -198,6 +224,27 @@ class AsyncClient:
 
     def usage(self) -> AsyncIterator[Usage]:
         return self._transport.pages(calls.usage())
+
+    async def template(
+        self, name: str, *, replace: bool = False, expected_version: int | None = None, **settings: Unpack[Settings]
+    ) -> pb.Template:
+        return await self._transport.run(
+            calls.put_template(name, dict(settings), replace=replace, expected_version=expected_version)
+        )
+
+    async def restore_template(self, name: str, version: int, *, expected_version: int | None = None) -> pb.Template:
+        return await self._transport.run(
+            calls.put_template(name, {}, restore_version=version, expected_version=expected_version)
+        )
+
+    async def get_template(self, name: str, version: int | None = None) -> pb.Template:
+        return await self._transport.run(calls.get_template(name, version))
+
+    def templates(self) -> AsyncIterator[pb.Template]:
+        return self._transport.pages(calls.templates())
+
+    def template_versions(self, name: str) -> AsyncIterator[pb.Template]:
+        return self._transport.pages(calls.template_versions(name))
 
     async def search_user(self, user_id: str, query: str, *, limit: int = 10) -> list[Hit]:
         return await self._transport.run(calls.search_user(user_id, query, limit))

@@ -17,13 +17,8 @@ Kind = Literal["intent", "entity", "preference", "constraint", "promise", "compl
 Status = Literal["active", "superseded", "retracted", "fulfilled", "cancelled"]
 
 
-class SessionSettings(TypedDict, total=False):
+class Settings(TypedDict, total=False):
     """The proto's `Settings` documents each. One that is left out or None keeps its value."""
-
-    user_id: str | None
-    # The seqs of pinned messages to release.
-    unpin: Sequence[int] | None
-    expected_revision: int | None
 
     model: str | None
     max_input_tokens: int | None
@@ -46,6 +41,16 @@ class SessionSettings(TypedDict, total=False):
     fact_rules: Sequence[Mapping[str, Any]] | None
     fact_types: Sequence[Mapping[str, Any]] | None
     ttl_seconds: int | None
+
+
+class SessionSettings(Settings, total=False):
+    user_id: str | None
+    # The seqs of pinned messages to release.
+    unpin: Sequence[int] | None
+    expected_revision: int | None
+    # The template to follow, or "" for none, and the names of own settings to give up.
+    template: str | None
+    inherit: Sequence[str] | None
 
 
 @cache

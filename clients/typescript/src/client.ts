@@ -1,4 +1,18 @@
-import { batch, fromSettings, json, known, named, numberOf, plain, revision, toSettings, write } from "./convert.js";
+import {
+  batch,
+  fromLayer,
+  fromSettings,
+  fromTemplate,
+  json,
+  known,
+  named,
+  numberOf,
+  plain,
+  revision,
+  snakeCase,
+  toSettings,
+  write,
+} from "./convert.js";
 import * as pb from "./gen/keepline/v1/memory_pb.js";
 import { type CallOptions, type ClientOptions, Transport } from "./transport.js";
 import type * as types from "./types.js";
@@ -36,11 +50,11 @@ export class Client {
 
   /** Creates the session, or changes the settings that are given. */
   async session(sessionId: string, options: types.SessionOptions = {}): Promise<Session> {
-    const { userId, unpin, expectedRevision, timeoutMs, signal, ...settings } = options;
-    const request = { sessionId, userId, unpinSeqs: unpin, settings: toSettings(settings) };
+    const { userId, unpin, template, inherit, expectedRevision, timeoutMs, signal, ...settings } = options;
+    const request = { sessionId, userId, unpinSeqs: unpin, template, settings: toSettings(settings) };
     await this.#transport.call(
       rpc.openSession,
-      { ...request, ...revision({ expectedRevision }) },
+      { ...request, inherit: inherit?.map(snakeCase), ...revision({ expectedRevision }) },
       { timeoutMs, signal },
     );
     return this.getSession(sessionId);
@@ -98,6 +112,44 @@ export class Client {
     }
   }
 
+  /** Creates the template, or makes a version with the given settings changed. `replace` keeps no others. */
+  async template(name: string, options: types.TemplateOptions = {}): Promise<types.Template> {
+    const { replace, expectedVersion, timeoutMs, signal, ...settings } = options;
+    const request = { name, replace, expectedVersion, settings: toSettings(settings) };
+    return fromTemplate((await this.#transport.call(rpc.putTemplate, request, { timeoutMs, signal })).template);
+  }
+
+  /** Makes a new version with the settings of an earlier one. */
+  async restoreTemplate(
+    name: string,
+    version: number,
+    options: CallOptions & { expectedVersion?: number } = {},
+  ): Promise<types.Template> {
+    const request = { name, restoreVersion: version, expectedVersion: options.expectedVersion };
+    return fromTemplate((await this.#transport.call(rpc.putTemplate, request, options)).template);
+  }
+
+  /** That version, or the latest. */
+  async getTemplate(name: string, options: CallOptions & { version?: number } = {}): Promise<types.Template> {
+    const request = { name, version: options.version };
+    return fromTemplate((await this.#transport.call(rpc.getTemplate, request, options)).template);
+  }
+
+  /** Iterates over the latest version of each template. */
+  async *templates(options: PageOptions = {}): AsyncGenerator<types.TemplateSummary> {
+    for await (const page of this.#transport.pages(rpc.listTemplates, { pageSize: options.pageSize }, options)) {
+      for (const template of page.templates) yield plain(pb.TemplateSchema, template);
+    }
+  }
+
+  /** Iterates over a template's versions, newest first. */
+  async *templateVersions(name: string, options: PageOptions = {}): AsyncGenerator<types.TemplateSummary> {
+    const request = { name, pageSize: options.pageSize };
+    for await (const page of this.#transport.pages(rpc.listTemplateVersions, request, options)) {
+      for (const template of page.templates) yield plain(pb.TemplateSchema, template);
+    }
+  }
+
   /** The best matches among all of a user's sessions. */
   searchUser(userId: string, query: string, options: SearchOptions = {}): Promise<types.Hit[]> {
     return search(this.#transport, { case: "userId", value: userId }, query, options);
@@ -132,7 +184,9 @@ export class Session {
   /** The session's settings, counters and worker state. */
   async info(options?: CallOptions): Promise<types.SessionInfo> {
     const { session } = await this.#transport.call(rpc.getSession, { sessionId: this.id }, options);
-    return { ...plain<types.SessionSummary>(pb.SessionSchema, session), settings: fromSettings(session?.settings) };
+    const own = session?.ownSettings && { ownSettings: fromLayer(session.ownSettings) };
+    const summary = plain<types.SessionSummary>(pb.SessionSchema, session);
+    return { ...summary, settings: fromSettings(session?.settings), ...own };
   }
 
   /** Stores messages in Chat Completions, Responses or Anthropic form: all of them or none. */

@@ -8,7 +8,7 @@ import { timestampDate, TimestampSchema } from "@bufbuild/protobuf/wkt";
 
 import { KeeplineError } from "./errors.js";
 import * as pb from "./gen/keepline/v1/memory_pb.js";
-import type { CheckedOptions, FactRef, Message, Settings, WriteOptions } from "./types.js";
+import type { CheckedOptions, FactRef, Message, Settings, Template, WriteOptions } from "./types.js";
 
 export function plain<T>(schema: DescMessage, message: object | undefined): T {
   const entries = schema.fields.flatMap((field) => {
@@ -97,13 +97,28 @@ export function toSettings(settings: Partial<Settings>): MessageInitShape<typeof
 }
 
 export function fromSettings(settings: pb.Settings | undefined): Settings {
+  const empty = { blocks: {}, projections: {}, tools: [], state: {}, guards: [], factRules: [], factTypes: [] };
+  return { ...empty, ...fromLayer(settings) } as Settings;
+}
+
+/** Only the settings that are set. */
+export function fromLayer(settings: pb.Settings | undefined): Partial<Settings> {
   const { toolsJson, stateJson, guards, factRules, factTypes, ...rest } = plain<any>(pb.SettingsSchema, settings);
-  return {
+  const all = {
     ...rest,
-    tools: JSON.parse(toolsJson || "[]"),
-    state: JSON.parse(stateJson || "{}"),
-    guards: guards?.items ?? [],
-    factRules: factRules?.items ?? [],
-    factTypes: factTypes?.items ?? [],
+    tools: toolsJson && JSON.parse(toolsJson),
+    state: stateJson && JSON.parse(stateJson),
+    guards: guards?.items,
+    factRules: factRules?.items,
+    factTypes: factTypes?.items,
   };
+  return Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined));
+}
+
+export function fromTemplate(template: pb.Template | undefined): Template {
+  return { ...plain<Template>(pb.TemplateSchema, template), settings: fromLayer(template?.settings) };
+}
+
+export function snakeCase(name: string): string {
+  return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 }

@@ -66,6 +66,26 @@ export interface SessionOptions extends Partial<Settings>, CheckedOptions {
   userId?: string;
   /** The seqs of pinned messages to release. */
   unpin?: number[];
+  /** The template to follow, or "" for none. */
+  template?: string;
+  /** Own settings to give up, so that the template's or the defaults hold. */
+  inherit?: (keyof Settings)[];
+}
+
+export interface TemplateOptions extends Partial<Settings>, CallOptions {
+  replace?: boolean;
+  expectedVersion?: number;
+}
+
+export interface TemplateSummary {
+  name: string;
+  version: number;
+  createdAt: Date;
+}
+
+export interface Template extends TemplateSummary {
+  /** Only those that the template sets. */
+  settings: Partial<Settings>;
 }
 
 export interface BuildOptions extends WriteOptions {
@@ -98,8 +118,8 @@ export interface NewFact extends Partial<
 }
 
 export type Appended = Plain<pb.Appended>;
-export type SessionSummary = Omit<Plain<pb.Session>, "settings">;
-export type SessionInfo = SessionSummary & { settings: Settings };
+export type SessionSummary = Omit<Plain<pb.Session>, "settings" | "ownSettings">;
+export type SessionInfo = SessionSummary & { settings: Settings; ownSettings?: Partial<Settings> };
 export type Hit = Plain<pb.Hit, { role: Name<typeof pb.Role> }>;
 export type Fact = Plain<
   pb.Fact,

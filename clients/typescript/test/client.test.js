@@ -41,6 +41,28 @@ async function through(t, handle) {
   return proxied;
 }
 
+test("a session and its fork follow a template", async () => {
+  const name = randomUUID();
+  await client.template(name, { system: "Be brief.", maxInputTokens: 2000 });
+  await client.template(`${name}-other`);
+  const session = await open({ template: name, maxInputTokens: 3000 });
+  await session.append([user("Hello"), assistant("Hi")]);
+  const branch = await session.fork(randomUUID(), { seq: 1 });
+  assert.equal((await client.template(name, { system: "Be kind.", expectedVersion: 1 })).version, 2);
+  const { messages, report } = await branch.buildContext();
+  assert.match(messages[0].content, /^Be kind\./);
+  assert.deepEqual([report.templateVersion, report.lastSeq, report.budget], [2, 1, 3000]);
+  assert.equal((await branch.info()).ownSettings.maxInputTokens, 3000);
+
+  await client.session(branch.id, { inherit: ["maxInputTokens"] });
+  assert.equal((await branch.info()).settings.maxInputTokens, 2000);
+  const restored = await client.restoreTemplate(name, 1);
+  assert.deepEqual(restored.settings, (await client.getTemplate(name, { version: 1 })).settings);
+  const versions = (templates) => templates.filter((one) => one.name.startsWith(name)).map((one) => one.version);
+  assert.deepEqual(versions(await all(client.templateVersions(name, { pageSize: 2 }))), [3, 2, 1]);
+  assert.deepEqual(versions(await all(client.templates({ pageSize: 1 }))), [3, 1]);
+});
+
 test("a turn takes and returns OpenAI messages", async () => {
   const session = await open({ system: "Be brief.", tools: [tool], maxInputTokens: 2000 });
   const context = await session.buildContext({

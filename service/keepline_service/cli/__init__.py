@@ -8,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from keepline import KeeplineError
-from keepline_service.cli import admin, commands, evaluation, support
+from keepline_service.cli import admin, commands, evaluation, support, templates
 from keepline_service.cli.terminal import CommandError, note
 from keepline_service.errors import ServiceError, SetupError
 
@@ -47,6 +47,7 @@ app = typer.Typer(
 )
 app.add_typer(commands.app)
 app.add_typer(support.app)
+app.add_typer(templates.app, name="templates")
 app.add_typer(admin.app)
 app.add_typer(evaluation.app)
 

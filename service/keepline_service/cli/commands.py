@@ -158,9 +158,12 @@ def import_file(
     data = sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes()
     conversations = transcripts.read(data, "standard input" if file == "-" else file, encoding)
     options = {"model": model, "max_input_tokens": max_input_tokens}
+    given = {name: value for name, value in options.items() if value}
     for conversation in conversations:
         conversation.user_id = user_id or conversation.user_id
-        conversation.settings |= {name: value for name, value in options.items() if value}
+        conversation.settings |= given
+        if conversation.export:
+            conversation.export.own_settings |= given
     outcomes = importing.store(client, conversations, session)
     for outcome in outcomes:
         for warning in outcome.warnings:

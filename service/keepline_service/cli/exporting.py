@@ -8,7 +8,7 @@ from keepline import Fact, Session, StoredMessage
 from keepline.v1 import memory_pb2 as pb
 from keepline_service.cli.terminal import CommandError, progress, safe_json
 from keepline_service.cli.transcripts import EXPORT_VERSION, with_key
-from keepline_service.cli.wire import plain_fact, settings_of
+from keepline_service.cli.wire import keywords, plain_fact, settings_of
 from keepline_service.formats import to_json
 
 _ATTEMPTS = 5
@@ -28,11 +28,18 @@ def export(session: Session) -> bytes:
         "session_id": to_json(info.id),
         "user_id": to_json(info.user_id),
         "settings": to_json(settings_of(info)),
+        **_template_members(info),
         "pinned_seqs": to_json(list(info.pinned_seqs)),
         "messages": _one_a_line(messages),
         "facts": _one_a_line([to_json(plain_fact(fact)) for fact in facts]),
     }
     return safe_json("{\n" + ",\n".join(f'  "{name}": {text}' for name, text in members.items()) + "\n}\n")
+
+
+def _template_members(info: pb.Session) -> dict[str, str]:
+    if not info.template:
+        return {}
+    return {"template": to_json(info.template), "own_settings": to_json(keywords(info.own_settings))}
 
 
 def _at_one_revision(session: Session) -> tuple[pb.Session, list[Fact]]:

@@ -14,8 +14,8 @@ from keepline_service import limits
 from keepline_service.cli.replay import Replay
 from keepline_service.cli.terminal import CommandError, progress
 from keepline_service.cli.transcripts import Conversation
-from keepline_service.cli.wire import settings_of
-from keepline_service.model import MAX_BUDGET, Json
+from keepline_service.cli.wire import keywords, settings_of
+from keepline_service.model import MAX_BUDGET, Json, Settings
 
 _BATCH_MESSAGES = 1000
 _BATCH_CHARS = 2 * limits.MIB
@@ -109,9 +109,7 @@ class _Job:
         if before and before.last_seq > len(conversation.entries):
             self.outcome.warnings.append("the session has gone on past this file, and was left as it is")
             return
-        settings = conversation.settings
-        if conversation.export and before:
-            settings = _in_place_of(settings_of(before), settings)
+        settings = self._settings()
         self._open(
             settings | (_ROOMY if self._released else {}),
             user_id=None if before else conversation.user_id,
@@ -144,9 +142,22 @@ class _Job:
             self.session.delete(expected_revision=self._revision)
             return
         self.session.rewind(self._before.last_seq, expected_revision=self._revision)
-        self._client.session(
-            self.session.id, **_in_place_of(settings_of(self.session.info()), settings_of(self._before))
-        )
+        own = keywords(self._before.own_settings) if self._before.template else settings_of(self._before)
+        self._client.session(self.session.id, **_exactly(self._before.template, own))
+
+    def _settings(self) -> Json:
+        """An export follows its template if this tenant has it, and otherwise keeps the settings that were in force."""
+        settings, export = self._conversation.settings, self._conversation.export
+        if export is None:
+            return settings
+        if export.template:
+            try:
+                return _exactly(self._client.get_template(export.template).name, export.own_settings)
+            except NotFoundError:
+                self.outcome.warnings.append(
+                    f"there is no template {export.template}; its settings became the session's own"
+                )
+        return _exactly("", settings)
 
     def _open(self, settings: Json, **more: Any) -> None:
         self.place = self._conversation.place
@@ -199,7 +210,6 @@ def _same(given: Json, stored: Json) -> bool:
     return given == stored
 
 
-def _in_place_of(old: Json, new: Json) -> Json:
-    """`new`, with the values that clear what OpenSession would otherwise keep of `old`."""
-    cleared = {name: dict.fromkeys(old[name], "") | new[name] for name in ("blocks", "projections")}
-    return new | cleared | {"profile": new["profile"] or "unspecified"}
+def _exactly(template: str, own: Json) -> Json:
+    """Keywords for `Client.session` that keep nothing of the settings that a session had."""
+    return own | {"template": template, "inherit": Settings.__struct_fields__}

@@ -13,6 +13,7 @@ from keepline_service.cli.located import Located, values
 from keepline_service.cli.readers import chatgpt, claude, langchain, sharegpt
 from keepline_service.cli.readers.common import Chat
 from keepline_service.cli.terminal import CommandError, note
+from keepline_service.cli.wire import checked_keywords
 from keepline_service.errors import InvalidError
 from keepline_service.facts.concealing import conceal_fact, secrets_in
 from keepline_service.facts.secrets import MASK, REACH
@@ -46,6 +47,8 @@ class Export(msgspec.Struct):
     settings: Settings
     pinned_seqs: frozenset[int]
     facts: list[Fact]
+    template: str = ""
+    own_settings: Json = {}
 
 
 @dataclass(slots=True)
@@ -201,6 +204,10 @@ def _exported(place: Located, messages: Located) -> Conversation:
         raise place.error(f"this Keepline reads exports of version {EXPORT_VERSION} only; upgrade it")
     with _blaming(place):
         export = msgspec.convert(place.value, Export, strict=False)
+    try:
+        checked_keywords(export.own_settings)
+    except ValueError as error:
+        raise place.error(f"own_settings: {error}") from None
     places = [] if messages.value == [] else list(_listed(messages, '"messages"'))
     parsed = list(map(_message, places))
     listed = zip(export.facts, place.members()["facts"].items(), strict=True)

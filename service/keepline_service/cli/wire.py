@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+import msgspec
 from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from keepline import Fact
 from keepline.v1 import memory_pb2 as pb
 from keepline_service.formats import from_json
-from keepline_service.model import Json
+from keepline_service.model import Json, Settings
 
 
 def plain(message: Message) -> Json:
@@ -23,12 +24,35 @@ def plain(message: Message) -> Json:
 
 
 def settings_of(session: pb.Session) -> Json:
-    """Every setting, as the keywords of `Client.session`."""
-    settings = plain(session.settings)
-    for name in ("tools", "state"):
-        settings[name] = from_json(settings.pop(f"{name}_json"), name)
-    for name in ("guards", "fact_rules", "fact_types"):
-        settings[name] = settings.get(name, {}).get("items", [])
+    """Every setting in force, as the keywords of `Client.session`."""
+    return _unwrapped(session.settings)
+
+
+def keywords(layer: pb.Settings) -> Json:
+    """The same for a template's settings or a session's own, of which only some are set."""
+    settings = {name: value for name, value in _unwrapped(layer).items() if value != {} or name == "state"}
+    return {name: "unspecified" if value is None else value for name, value in settings.items()}
+
+
+def checked_keywords(given: object) -> Json:
+    """Settings from a file. Raises `ValueError` for an unknown name or a value of the wrong type."""
+    if not isinstance(given, dict):
+        raise ValueError('the settings must be an object, such as {"system": "Be brief."}')
+    if unknown := [name for name in given if name not in Settings.__struct_fields__]:
+        raise ValueError(f"{unknown[0]!r} is not a setting; they are {', '.join(Settings.__struct_fields__)}")
+    try:
+        msgspec.convert(given | {"profile": None} if given.get("profile") == "unspecified" else given, Settings)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+    return given
+
+
+def _unwrapped(message: pb.Settings) -> Json:
+    settings = plain(message)
+    for name in sorted(settings.keys() & {"tools_json", "state_json"}):
+        settings[name.removesuffix("_json")] = from_json(settings.pop(name), name)
+    for name in settings.keys() & {"guards", "fact_rules", "fact_types"}:
+        settings[name] = settings[name]["items"]
     return settings
 
 

@@ -77,6 +77,8 @@ class Report(Struct, frozen=True):
     recalled_seqs: list[int]
     fact_ids: list[int]
     document_ids: list[str]
+    template: str = ""
+    template_version: int = 0
 
 
 def condense(omissions: Iterable[Omission]) -> list[Omission]:

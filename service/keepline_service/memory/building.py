@@ -22,6 +22,7 @@ from keepline_service.memory.history import read_history
 from keepline_service.memory.pending_write import PendingWrite, StaleError
 from keepline_service.memory.recalling import recall_for
 from keepline_service.memory.session import Overrides, Session, pinned_chars
+from keepline_service.memory.settings import due_tokens
 from keepline_service.model import Document, Json, Ref
 from keepline_service.store.database import Db
 
@@ -136,10 +137,17 @@ async def _context(memory: Memory, session: Session, request: Request) -> Built:
     if outcome.state != state and not request.trial:
         pending = PendingWrite(session)
         pending.set_state(outcome.state, supplied.history)
+        if session.template.version and supplied.history:
+            # A new version of the template may have changed the room, and then forces a new checkpoint.
+            pending.rows.columns["due_tokens"] = due_tokens(session.config())
         if session.user_id and (pending.rows.columns.get("quotes") or outcome.state.recalls):
             # Words that were erased since they were read must not be stored again. A recalled line may end with some.
             pending.rows.user_revision = tail.user_revision
         # If someone wrote meanwhile, this context is still right for its revision, and the next build catches up.
         with suppress(StaleError):
             await pending.commit(memory.pool)
+    if (template := session.template).version:
+        return replace(
+            outcome, report=replace(outcome.report, template=template.name, template_version=template.version)
+        )
     return outcome

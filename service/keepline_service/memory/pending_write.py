@@ -32,7 +32,7 @@ class PendingWrite:
         self.session = session
         self.tail, self.state = session.tail, session.state
         self.pinned = session.pinned
-        self.rows = snapshots.Write()
+        self.rows = snapshots.Write(template_version=session.template.version)
         self.message_bytes = session.message_bytes
         # The session's live facts with those that this change adds, if it has worked them out.
         self.live: LiveFacts | None = None
@@ -147,7 +147,7 @@ class PendingWrite:
             write.columns["version"] = random.getrandbits(62)
             row = await snapshots.commit(db, session.pk, session.version, write)
         else:
-            row = await snapshots.check.one(db, pk=session.pk, known_version=session.version)
+            row = await snapshots.check(db, session.pk, session.version, write)
         if row is None:
             raise StaleError
         if self.pinned != session.pinned:

@@ -14,6 +14,7 @@ from keepline_service.errors import InvalidError, NotFoundError
 from keepline_service.facts.live import LiveFact, LiveFacts
 from keepline_service.facts.types import FactTypes, fact_types
 from keepline_service.formats import from_json
+from keepline_service.memory.settings import Template, read_settings
 from keepline_service.memory.tool_schemas import with_tools_read
 from keepline_service.model import Document, Fact, Message, Ref, Settings
 from keepline_service.recall.postings import Entries
@@ -27,7 +28,6 @@ Meters = Callable[[str], Meter]
 # Per-call replacements for settings, as (name, value) pairs. "tools" is JSON text, so that the pairs can be a key.
 Overrides = tuple[tuple[str, Any], ...]
 
-read_settings = msgspec.json.Decoder(Settings).decode
 _read_documents = msgspec.json.Decoder(list[Document]).decode
 _read_state = msgspec.msgpack.Decoder(BuildState).decode
 # Rough sizes in memory, beyond the text: a message with its rendered form, and a session's fixed part.
@@ -44,12 +44,15 @@ class Session:
     revision: int
     version: int
     rewinds: int
+    # The settings in force, which are those of `template` under those in `own_json`.
     settings_json: str
     settings: Settings
     pinned: list[int]
     tail: LogTail
     state: BuildState
     meters: Meters
+    template: Template = field(default_factory=Template)
+    own_json: str = "{}"
     indexed_seq: int = 0
     # The user's revision at which `tail.shared` was read.
     shared_revision: int | None = None
@@ -191,19 +194,26 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
         shared_digest=old.tail.shared_digest if old else 0,
         documents=_read_documents(row["documents"]),
     )
-    settings = old.settings if old and old.settings_json == row["settings"] else read_settings(row["settings"])
+    template = Template.followed_by(row)
+    if old and (old.template, old.own_json) == (template, row["settings"]):
+        settings_json, settings = old.settings_json, old.settings
+    else:
+        settings_json = template.under(row["settings"])
+        settings = read_settings(settings_json)
     session = Session(
         ref,
         row["user_id"],
         row["revision"],
         row["version"],
         row["rewinds"],
-        row["settings"],
+        settings_json,
         settings,
         row["pinned"],
         tail,
         _read_state(row["carry"]) if row["carry"] else BuildState(),
         meters,
+        template,
+        row["settings"],
         message_bytes=bytes_of(tail.messages),
         slots=None if row["slots"] is None else set(row["slots"]),
     )

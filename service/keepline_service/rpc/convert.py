@@ -11,7 +11,8 @@ from keepline_service.context.report import Report
 from keepline_service.errors import InvalidError
 from keepline_service.formats import from_json, to_json
 from keepline_service.memory.listing import ListedFact
-from keepline_service.memory.session import Overrides, pinned_chars, read_settings
+from keepline_service.memory.session import Overrides, pinned_chars
+from keepline_service.memory.settings import in_force, read_layer, read_settings
 from keepline_service.model import MAX_BUDGET, FactType, Finding, Json, Rank, Settings
 from keepline_service.rpc import enums
 from keepline_service.rpc.messages import json_object
@@ -121,8 +122,28 @@ def session(row: Row) -> pb.Session:
         pinned_seqs=row["pinned"],
         worker_error=row["last_error"],
         worker_failures=row["failures"],
-        settings=_settings(read_settings(text)) if (text := row.get("settings")) else None,
+        settings=_settings(in_force(row)) if "settings" in row else None,
+        template=row["template"],
+        template_version=row["template_version"],
+        own_settings=_layer(row["settings"]) if "settings" in row and row["template"] else None,
     )
+
+
+def template(row: Row) -> pb.Template:
+    settings = _layer(row["settings"]) if "settings" in row else None
+    return pb.Template(name=row["name"], version=row["version"], created_at=row["created_at"], settings=settings)
+
+
+def _layer(layer_json: str) -> pb.Settings:
+    """With only the fields set that the layer has."""
+    layer, settings = read_layer(layer_json), _settings(read_settings(layer_json))
+    for share, _ in settings.shares.ListFields():
+        if share.name not in layer.get("shares", ()):
+            settings.shares.ClearField(share.name)  # type: ignore[arg-type]
+    for field, _ in settings.ListFields():
+        if field.name.removesuffix("_json") not in layer:
+            settings.ClearField(field.name)  # type: ignore[arg-type]
+    return settings
 
 
 def _settings(settings: Settings) -> pb.Settings:

@@ -23,15 +23,17 @@ from keepline_service.memory import (
     opening,
     rewinding,
     searching,
+    templates,
     tools,
 )
 from keepline_service.memory.core import Memory, offload
-from keepline_service.model import Document, Proposal, Ref, Subject
+from keepline_service.model import Document, Json, Proposal, Ref, Subject
 from keepline_service.rpc import convert, enums
 from keepline_service.rpc.messages import read_batch, typed, typed_stored
 from keepline_service.rpc.paging import dated_position, page_size, position
 from keepline_service.store import finding, flagged, usage
 from keepline_service.store import messages as message_store
+from keepline_service.store import templates as template_store
 
 _Conditional = (
     pb.OpenSessionRequest
@@ -61,6 +63,12 @@ def _fact_name(fact_id: int, session_id: str, field: str) -> curating.FactName:
     return curating.FactName(fact_id, check_id(session_id, field, required=False))
 
 
+async def _changes(settings: pb.Settings) -> Json:
+    size = settings.ByteSize()
+    limits.at_most(size, limits.SETTINGS_CHARS, "bytes of settings")
+    return await offload(size, lambda: convert.changes(settings))
+
+
 class Servicer:
     """The tenant comes from the caller's key, never from the request."""
 
@@ -68,15 +76,16 @@ class Servicer:
         self._memory = memory
 
     async def OpenSession(self, request: pb.OpenSessionRequest, tenant: str) -> pb.OpenSessionResponse:
-        size = request.settings.ByteSize()
-        limits.at_most(size, limits.SETTINGS_CHARS, "bytes of settings")
+        template = check_id(request.template, "template", required=False) if request.HasField("template") else None
         row, created = await opening.open_session(
             self._memory,
             _ref(tenant, request.session_id),
             check_id(request.user_id, "user_id", required=False),
-            await offload(size, lambda: convert.changes(request.settings)),
+            await _changes(request.settings),
             set(request.unpin_seqs),
             _expected(request),
+            template=template,
+            inherit=set(request.inherit),
         )
         return pb.OpenSessionResponse(session=convert.session(row), created=created)
 
@@ -89,6 +98,39 @@ class Servicer:
         rows = await finding.page(self._memory.pool, tenant, user_id, query, before, size + 1)
         token = str(rows[size - 1]["pk"]) if len(rows) > size else ""
         return pb.ListSessionsResponse(sessions=map(convert.session, rows[:size]), next_page_token=token)
+
+    async def PutTemplate(self, request: pb.PutTemplateRequest, tenant: str) -> pb.PutTemplateResponse:
+        name = check_id(request.name, "name")
+        expected = request.expected_version if request.HasField("expected_version") else None
+        if not request.HasField("restore_version"):
+            changes = await _changes(request.settings)
+            row, new = await templates.put(
+                self._memory, tenant, name, changes, replace=request.replace, expected=expected
+            )
+        elif request.restore_version < 1 or request.settings.ByteSize():
+            raise InvalidError("restore_version must be 1 or more, and cannot be given together with settings")
+        else:
+            row, new = await templates.restore(self._memory, tenant, name, request.restore_version, expected)
+        return pb.PutTemplateResponse(template=convert.template(row), changed=new)
+
+    async def GetTemplate(self, request: pb.GetTemplateRequest, tenant: str) -> pb.GetTemplateResponse:
+        row = await templates.get(self._memory.pool, tenant, check_id(request.name, "name"), request.version)
+        return pb.GetTemplateResponse(template=convert.template(row))
+
+    async def ListTemplates(self, request: pb.ListTemplatesRequest, tenant: str) -> pb.ListTemplatesResponse:
+        size, after = page_size(request.page_size), check_id(request.page_token, "page_token", required=False)
+        rows = await template_store.page(self._memory.pool, tenant=tenant, after=after, limit=size + 1)
+        token = rows[size - 1]["name"] if len(rows) > size else ""
+        return pb.ListTemplatesResponse(templates=map(convert.template, rows[:size]), next_page_token=token)
+
+    async def ListTemplateVersions(
+        self, request: pb.ListTemplateVersionsRequest, tenant: str
+    ) -> pb.ListTemplateVersionsResponse:
+        pool, name, size = self._memory.pool, check_id(request.name, "name"), page_size(request.page_size)
+        before = position(request.page_token)[1] or (await templates.get(pool, tenant, name))["version"] + 1
+        rows = await template_store.page_of_versions(pool, tenant=tenant, name=name, before=before, limit=size + 1)
+        token = str(rows[size - 1]["version"]) if len(rows) > size else ""
+        return pb.ListTemplateVersionsResponse(templates=map(convert.template, rows[:size]), next_page_token=token)
 
     async def DeleteSession(self, request: pb.DeleteSessionRequest, tenant: str) -> pb.DeleteSessionResponse:
         deleted = await erasure.delete_session(self._memory, _ref(tenant, request.session_id), _expected(request))

@@ -37,7 +37,7 @@ NOT_RECALLED = (
 
 _INHERITED = (
     *(s.tenant, s.user_id, s.family, s.last_fact, s.documents, s.documents_turn),
-    *(s.settings, s.due_tokens, s.gives, s.takes, s.ttl_seconds, s.expires_after),
+    *(s.settings, s.template, s.due_tokens, s.gives, s.takes, s.ttl_seconds, s.expires_after),
 )
 _parent = (
     sa.update(sessions)

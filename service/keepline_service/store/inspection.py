@@ -11,6 +11,7 @@ from keepline_service.context.report import Report
 from keepline_service.store import schema
 from keepline_service.store.database import Db, Query, Row, arg, each, sql
 from keepline_service.store.sessions import NAMED, OF_USER
+from keepline_service.store.templates import LATEST_SETTINGS, LATEST_VERSION
 
 s, m, f = schema.sessions.c, schema.messages.c, schema.facts.c
 b, v, u = schema.builds.c, schema.verdicts.c, schema.summaries.c
@@ -18,7 +19,7 @@ _PK, _LIMIT = arg("pk", sa.BigInteger), arg("limit", sa.Integer)
 _CHARS, _BEFORE = arg("chars", sa.Integer), arg("before", sa.Integer)
 
 _shown = [column for column in s if column.name not in ("documents", "carry")]
-session = Query(sa.select(*_shown, sa.func.now().label("now")).where(NAMED))
+session = Query(sa.select(*_shown, LATEST_VERSION, LATEST_SETTINGS, sa.func.now().label("now")).where(NAMED))
 
 # A message can be many megabytes, so each query cuts it before it leaves the database.
 _ABOUT = (m.seq, m.turn, m.role, m.name, m.tokens, m.created_at, sa.func.octet_length(m.body).label("size"))

@@ -86,7 +86,9 @@ sessions = sa.Table(
     _column("created_at", Time, "now()"),
     _column("updated_at", Time, "now()"),
     # JSON is kept as text, because jsonb refuses NUL and reorders keys.
+    # It holds the session's own settings, which lie over those of the template that it follows, if any.
     _column("settings", sa.Text),
+    _column("template", sa.Text, "''"),
     _column("documents", sa.Text, "'[]'"),
     _column("carry", sa.LargeBinary, "''"),
     sa.UniqueConstraint("tenant", "id", name="sessions_name"),
@@ -100,6 +102,16 @@ sessions = sa.Table(
     sa.Index("sessions_unindexed", "tenant", "user_id", postgresql_where=sa.text("unindexed")),
     sa.Index("sessions_to_reindex", "pk", postgresql_where=sa.text("unindexed AND NOT pending")),
     sa.Index("sessions_expiring", "expires_after", postgresql_where=sa.text("expires_after IS NOT NULL")),
+)
+
+templates = sa.Table(
+    "templates",
+    metadata,
+    _column("tenant", sa.Text, key=True),
+    _column("name", sa.Text, key=True),
+    _column("version", sa.Integer, key=True),
+    _column("settings", sa.Text),
+    _column("created_at", Time, "now()"),
 )
 
 # Rises whenever a fact that follows the user changes, in any of their sessions.

@@ -8,6 +8,7 @@ from keepline_service.context.signing import Signing
 from keepline_service.context.state import BuildState
 from keepline_service.store.database import Query, arg, sql
 from keepline_service.store.schema import facts, messages, sessions, users
+from keepline_service.store.templates import LATEST_SETTINGS, LATEST_VERSION
 
 s = sessions.c
 NAMED = sa.and_(s.tenant == arg("tenant"), s.id == arg("id"))
@@ -26,6 +27,7 @@ FIRST_USER_REVISION = sql("(extract(epoch FROM clock_timestamp()) * 1e6)::bigint
 DESCRIBED = [
     *(s.pk, s.id, s.user_id, s.revision, s.rewinds, s.last_seq, s.last_turn, s.history_tokens, s.pinned),
     *(s.consolidated_seq, s.indexed_seq, s.last_error, s.failures, s.created_at, s.updated_at),
+    *(s.template, LATEST_VERSION),
 ]
 
 create = Query(
@@ -35,7 +37,7 @@ create = Query(
     .returning(s.pk)
 )
 _leased_for = sa.extract("epoch", s.leased_until - sa.func.now()).label("leased_for")
-find = Query(sa.select(*DESCRIBED, s.settings, _leased_for).where(NAMED))
+find = Query(sa.select(*DESCRIBED, s.settings, LATEST_SETTINGS, _leased_for).where(NAMED))
 delete = Query(sa.delete(sessions).where(s.pk == arg("pk")))
 any_of_user = Query(sa.select(s.pk).where(OF_USER).limit(sql("1")))
 delete_of_user = Query(sa.delete(sessions).where(OF_USER).returning(s.id))

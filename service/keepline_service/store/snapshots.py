@@ -17,6 +17,7 @@ from keepline_service.store.database import Db, Query, Row, arg, nested, records
 from keepline_service.store.pool import Pool
 from keepline_service.store.schema import facts, messages, requests, rewinds, sessions, users
 from keepline_service.store.sessions import FIRST_USER_REVISION, FORGET_CHECKPOINTS, NAMED, SHARED_REVISION
+from keepline_service.store.templates import FOLLOWED, LATEST_VERSION
 
 s, m, f, r = sessions.c, messages.c, facts.c, requests.c
 
@@ -34,6 +35,7 @@ load = Query(
         *(s.pk, s.user_id, s.revision, s.version, s.rewinds, s.settings, s.documents_turn, s.carry, s.pinned),
         *(s.last_seq, s.last_turn, s.user_seq, s.last_fact, s.history_tokens, s.floor, *_PROGRESS),
         sa.case((s.documents_turn == s.last_turn, s.documents), else_=sql("'[]'")).label("documents"),
+        *FOLLOWED,
         _read_from.label("read_from"),
         sa.case((s.last_fact <= sql(str(_FEW_FACTS)), sa.func.array(_slots.scalar_subquery()))).label("slots"),
         nested(_own_messages.where(m.seq == sa.any_(s.held))).label("held"),
@@ -42,7 +44,9 @@ load = Query(
     ).where(NAMED)
 )
 _UNCHANGED = sa.and_(s.pk == arg("pk"), s.version == arg("known_version"))
-check = Query(sa.select(*_PROGRESS).where(_UNCHANGED))
+_SAME_TEMPLATE = arg("template_version", sa.Integer) == LATEST_VERSION
+_check = Query(sa.select(*_PROGRESS).where(_UNCHANGED))
+_check_with_template = Query(sa.select(*_PROGRESS).where(_UNCHANGED, _SAME_TEMPLATE))
 
 _THE_REQUEST = sa.and_(r.session_pk == arg("pk"), r.request_id == arg("request_id"))
 _rewound = sa.exists().where(
@@ -73,6 +77,8 @@ class Write:
     touches_user: bool = False
     # The write rests on the user's other sessions as they were at this revision. 0 stands for none yet.
     user_revision: int | None = None
+    # The write rests on this version of the session's template. 0 if it follows none.
+    template_version: int = 0
 
 
 class _Shape(NamedTuple):
@@ -86,6 +92,18 @@ class _Shape(NamedTuple):
     has_request: bool
     touches_user: bool
     rests_on_user: bool
+    rests_on_template: bool
+
+
+def _rests_on_template(db: Db, write: Write) -> bool:
+    """A transaction has just read the template, and has no further try to fall back on."""
+    return bool(write.template_version) and isinstance(db, Pool)
+
+
+async def check(db: Db, pk: int, version: int, write: Write) -> Row | None:
+    """As `commit`, for a write with nothing in it."""
+    query = _check_with_template if _rests_on_template(db, write) else _check
+    return await query.one(db, pk=pk, known_version=version, template_version=write.template_version)
 
 
 async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
@@ -105,9 +123,9 @@ async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
         values |= write.request
     # In a transaction the user and the session are locked, and were just read.
     rests_on_user = write.user_revision is not None and isinstance(db, Pool)
-    values["user_revision"] = write.user_revision
+    values["user_revision"], values["template_version"] = write.user_revision, write.template_version
     parts = bool(write.added), bool(write.changed), bool(write.request), write.touches_user, rests_on_user
-    shape = _Shape(tuple(columns), count == 1, count > 1, *parts)
+    shape = _Shape(tuple(columns), count == 1, count > 1, *parts, _rests_on_template(db, write))
 
     # A write that changes only its own session can skip the rows that are locked.
     if not isinstance(db, Pool) or write.changed or write.touches_user:
@@ -142,6 +160,8 @@ def _statement(shape: _Shape, *, waits: bool) -> Query:
     if shape.rests_on_user:
         revision = locks.user_revision(exclusive=shape.touches_user, waits=waits)
         update = update.where(revision == arg("user_revision", sa.BigInteger))
+    if shape.rests_on_template:
+        update = update.where(_SAME_TEMPLATE)
     if shape.has_request:
         update = update.where(~sa.exists().where(_THE_REQUEST))
     # Each other write reads from this one, so it happens only if the version still holds.

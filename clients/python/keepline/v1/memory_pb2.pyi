@@ -61,6 +61,8 @@ class _ErrorReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     """INTERNAL. A fault in Keepline; the server's log has its place."""
     ERROR_REASON_SESSION_EXISTS: _ErrorReason.ValueType  # 15
     """ABORTED, from ForkSession. There is a session with the new id already."""
+    ERROR_REASON_TEMPLATE_NOT_FOUND: _ErrorReason.ValueType  # 16
+    """NOT_FOUND. There is no such template, or no such version of it."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """Why a call failed, with its status code and the keys of ErrorInfo.metadata."""
@@ -100,6 +102,8 @@ ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 14
 """INTERNAL. A fault in Keepline; the server's log has its place."""
 ERROR_REASON_SESSION_EXISTS: ErrorReason.ValueType  # 15
 """ABORTED, from ForkSession. There is a session with the new id already."""
+ERROR_REASON_TEMPLATE_NOT_FOUND: ErrorReason.ValueType  # 16
+"""NOT_FOUND. There is no such template, or no such version of it."""
 global___ErrorReason = ErrorReason
 
 class _Mode:
@@ -778,6 +782,9 @@ class Session(google.protobuf.message.Message):
     WORKER_FAILURES_FIELD_NUMBER: builtins.int
     CREATED_AT_FIELD_NUMBER: builtins.int
     UPDATED_AT_FIELD_NUMBER: builtins.int
+    TEMPLATE_FIELD_NUMBER: builtins.int
+    TEMPLATE_VERSION_FIELD_NUMBER: builtins.int
+    OWN_SETTINGS_FIELD_NUMBER: builtins.int
     id: builtins.str
     user_id: builtins.str
     revision: builtins.int
@@ -792,6 +799,9 @@ class Session(google.protobuf.message.Message):
     """Why the worker's last attempt failed, or empty."""
     worker_failures: builtins.int
     """Failed attempts since the last success."""
+    template: builtins.str
+    """The template that it follows, and that one's latest version. Empty and 0 if none."""
+    template_version: builtins.int
     @property
     def settings(self) -> global___Settings:
         """Complete, with defaults filled in. Left out by ListSessions."""
@@ -802,6 +812,10 @@ class Session(google.protobuf.message.Message):
     def created_at(self) -> google.protobuf.timestamp_pb2.Timestamp: ...
     @property
     def updated_at(self) -> google.protobuf.timestamp_pb2.Timestamp: ...
+    @property
+    def own_settings(self) -> global___Settings:
+        """With a template: the settings that the session sets itself, and no others. Left out by ListSessions."""
+
     def __init__(
         self,
         *,
@@ -818,9 +832,12 @@ class Session(google.protobuf.message.Message):
         worker_failures: builtins.int = ...,
         created_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         updated_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        template: builtins.str = ...,
+        template_version: builtins.int = ...,
+        own_settings: global___Settings | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "settings", b"settings", "updated_at", b"updated_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["consolidated_seq", b"consolidated_seq", "created_at", b"created_at", "history_tokens", b"history_tokens", "id", b"id", "last_seq", b"last_seq", "last_turn", b"last_turn", "pinned_seqs", b"pinned_seqs", "revision", b"revision", "settings", b"settings", "updated_at", b"updated_at", "user_id", b"user_id", "worker_error", b"worker_error", "worker_failures", b"worker_failures"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "own_settings", b"own_settings", "settings", b"settings", "updated_at", b"updated_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["consolidated_seq", b"consolidated_seq", "created_at", b"created_at", "history_tokens", b"history_tokens", "id", b"id", "last_seq", b"last_seq", "last_turn", b"last_turn", "own_settings", b"own_settings", "pinned_seqs", b"pinned_seqs", "revision", b"revision", "settings", b"settings", "template", b"template", "template_version", b"template_version", "updated_at", b"updated_at", "user_id", b"user_id", "worker_error", b"worker_error", "worker_failures", b"worker_failures"]) -> None: ...
 
 global___Session = Session
 
@@ -1061,16 +1078,26 @@ class OpenSessionRequest(google.protobuf.message.Message):
     SETTINGS_FIELD_NUMBER: builtins.int
     UNPIN_SEQS_FIELD_NUMBER: builtins.int
     EXPECTED_REVISION_FIELD_NUMBER: builtins.int
+    TEMPLATE_FIELD_NUMBER: builtins.int
+    INHERIT_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     user_id: builtins.str
     """Lets facts follow a person into their other sessions. It cannot change once set."""
     expected_revision: builtins.int
     """Fails with REVISION_MISMATCH unless the session is at this revision. A new session is at 0."""
+    template: builtins.str
+    """Follows the latest version of this template from now on; "" follows none. The session's own settings win."""
     @property
     def settings(self) -> global___Settings: ...
     @property
     def unpin_seqs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Pinned messages to release. They stay in the log."""
+
+    @property
+    def inherit(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Own settings to give up before `settings` is applied, so that the template's or the defaults hold. They are
+        named as in Settings, without "_json".
+        """
 
     def __init__(
         self,
@@ -1080,10 +1107,15 @@ class OpenSessionRequest(google.protobuf.message.Message):
         settings: global___Settings | None = ...,
         unpin_seqs: collections.abc.Iterable[builtins.int] | None = ...,
         expected_revision: builtins.int | None = ...,
+        template: builtins.str | None = ...,
+        inherit: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "expected_revision", b"expected_revision", "session_id", b"session_id", "settings", b"settings", "unpin_seqs", b"unpin_seqs", "user_id", b"user_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "_template", b"_template", "expected_revision", b"expected_revision", "settings", b"settings", "template", b"template"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_expected_revision", b"_expected_revision", "_template", b"_template", "expected_revision", b"expected_revision", "inherit", b"inherit", "session_id", b"session_id", "settings", b"settings", "template", b"template", "unpin_seqs", b"unpin_seqs", "user_id", b"user_id"]) -> None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_expected_revision", b"_expected_revision"]) -> typing.Literal["expected_revision"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_template", b"_template"]) -> typing.Literal["template"] | None: ...
 
 global___OpenSessionRequest = OpenSessionRequest
 
@@ -1106,6 +1138,216 @@ class OpenSessionResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["created", b"created", "session", b"session"]) -> None: ...
 
 global___OpenSessionResponse = OpenSessionResponse
+
+@typing.final
+class Template(google.protobuf.message.Message):
+    """One version of a tenant's named settings."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    SETTINGS_FIELD_NUMBER: builtins.int
+    CREATED_AT_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    version: builtins.int
+    """1, 2, 3…"""
+    @property
+    def settings(self) -> global___Settings:
+        """Only those that the template sets. Left out by the List calls."""
+
+    @property
+    def created_at(self) -> google.protobuf.timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        version: builtins.int = ...,
+        settings: global___Settings | None = ...,
+        created_at: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["created_at", b"created_at", "settings", b"settings"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["created_at", b"created_at", "name", b"name", "settings", b"settings", "version", b"version"]) -> None: ...
+
+global___Template = Template
+
+@typing.final
+class PutTemplateRequest(google.protobuf.message.Message):
+    """Fails with PINS_EXCEED_BUDGET if the prompt, blocks and tools pass the template's own budget."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    SETTINGS_FIELD_NUMBER: builtins.int
+    REPLACE_FIELD_NUMBER: builtins.int
+    RESTORE_VERSION_FIELD_NUMBER: builtins.int
+    EXPECTED_VERSION_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    replace: builtins.bool
+    """The new version has `settings` and nothing from the last."""
+    restore_version: builtins.int
+    """In place of `settings`: the new version is a copy of this one."""
+    expected_version: builtins.int
+    """A change fails with REVISION_MISMATCH unless this is the latest version. A new template is at 0."""
+    @property
+    def settings(self) -> global___Settings:
+        """Merged as in OpenSession. ttl_seconds, gives_memory and takes_memory are fixed by the first version."""
+
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        settings: global___Settings | None = ...,
+        replace: builtins.bool = ...,
+        restore_version: builtins.int | None = ...,
+        expected_version: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_expected_version", b"_expected_version", "_restore_version", b"_restore_version", "expected_version", b"expected_version", "restore_version", b"restore_version", "settings", b"settings"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_expected_version", b"_expected_version", "_restore_version", b"_restore_version", "expected_version", b"expected_version", "name", b"name", "replace", b"replace", "restore_version", b"restore_version", "settings", b"settings"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_expected_version", b"_expected_version"]) -> typing.Literal["expected_version"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_restore_version", b"_restore_version"]) -> typing.Literal["restore_version"] | None: ...
+
+global___PutTemplateRequest = PutTemplateRequest
+
+@typing.final
+class PutTemplateResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEMPLATE_FIELD_NUMBER: builtins.int
+    CHANGED_FIELD_NUMBER: builtins.int
+    changed: builtins.bool
+    """This call made it."""
+    @property
+    def template(self) -> global___Template:
+        """The latest version."""
+
+    def __init__(
+        self,
+        *,
+        template: global___Template | None = ...,
+        changed: builtins.bool = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["template", b"template"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["changed", b"changed", "template", b"template"]) -> None: ...
+
+global___PutTemplateResponse = PutTemplateResponse
+
+@typing.final
+class GetTemplateRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    VERSION_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    version: builtins.int
+    """Default: the latest."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        version: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "version", b"version"]) -> None: ...
+
+global___GetTemplateRequest = GetTemplateRequest
+
+@typing.final
+class GetTemplateResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEMPLATE_FIELD_NUMBER: builtins.int
+    @property
+    def template(self) -> global___Template: ...
+    def __init__(
+        self,
+        *,
+        template: global___Template | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["template", b"template"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["template", b"template"]) -> None: ...
+
+global___GetTemplateResponse = GetTemplateResponse
+
+@typing.final
+class ListTemplatesRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
+    """Default 100; at most 1,000."""
+    page_token: builtins.str
+    def __init__(
+        self,
+        *,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListTemplatesRequest = ListTemplatesRequest
+
+@typing.final
+class ListTemplatesResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEMPLATES_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    @property
+    def templates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Template]: ...
+    def __init__(
+        self,
+        *,
+        templates: collections.abc.Iterable[global___Template] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "templates", b"templates"]) -> None: ...
+
+global___ListTemplatesResponse = ListTemplatesResponse
+
+@typing.final
+class ListTemplateVersionsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    page_size: builtins.int
+    """Default 100; at most 1,000."""
+    page_token: builtins.str
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListTemplateVersionsRequest = ListTemplateVersionsRequest
+
+@typing.final
+class ListTemplateVersionsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    TEMPLATES_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    @property
+    def templates(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Template]: ...
+    def __init__(
+        self,
+        *,
+        templates: collections.abc.Iterable[global___Template] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "templates", b"templates"]) -> None: ...
+
+global___ListTemplateVersionsResponse = ListTemplateVersionsResponse
 
 @typing.final
 class GetSessionRequest(google.protobuf.message.Message):
@@ -1759,6 +2001,8 @@ class Report(google.protobuf.message.Message):
     RECALLED_SEQS_FIELD_NUMBER: builtins.int
     FACT_IDS_FIELD_NUMBER: builtins.int
     DOCUMENT_IDS_FIELD_NUMBER: builtins.int
+    TEMPLATE_FIELD_NUMBER: builtins.int
+    TEMPLATE_VERSION_FIELD_NUMBER: builtins.int
     budget: builtins.int
     mode: global___Mode.ValueType
     """The mode that was used: never AUTO."""
@@ -1778,6 +2022,9 @@ class Report(google.protobuf.message.Message):
     history_tokens: builtins.int
     recall: builtins.str
     """How recall ran, including any fallback, or why it did not."""
+    template: builtins.str
+    """The version of the session's template that this build used. Empty and 0 if it follows none."""
+    template_version: builtins.int
     @property
     def tokens(self) -> global___Zones: ...
     @property
@@ -1812,9 +2059,11 @@ class Report(google.protobuf.message.Message):
         recalled_seqs: collections.abc.Iterable[builtins.int] | None = ...,
         fact_ids: collections.abc.Iterable[builtins.int] | None = ...,
         document_ids: collections.abc.Iterable[builtins.str] | None = ...,
+        template: builtins.str = ...,
+        template_version: builtins.int = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["tokens", b"tokens"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["budget", b"budget", "document_ids", b"document_ids", "estimated", b"estimated", "fact_ids", b"fact_ids", "history_tokens", b"history_tokens", "last_seq", b"last_seq", "mode", b"mode", "mode_reason", b"mode_reason", "omissions", b"omissions", "profile", b"profile", "recall", b"recall", "recalled_seqs", b"recalled_seqs", "stable_prefix_tokens", b"stable_prefix_tokens", "stepped", b"stepped", "tokens", b"tokens", "uncovered_messages", b"uncovered_messages", "window_start_seq", b"window_start_seq"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["budget", b"budget", "document_ids", b"document_ids", "estimated", b"estimated", "fact_ids", b"fact_ids", "history_tokens", b"history_tokens", "last_seq", b"last_seq", "mode", b"mode", "mode_reason", b"mode_reason", "omissions", b"omissions", "profile", b"profile", "recall", b"recall", "recalled_seqs", b"recalled_seqs", "stable_prefix_tokens", b"stable_prefix_tokens", "stepped", b"stepped", "template", b"template", "template_version", b"template_version", "tokens", b"tokens", "uncovered_messages", b"uncovered_messages", "window_start_seq", b"window_start_seq"]) -> None: ...
 
 global___Report = Report
 

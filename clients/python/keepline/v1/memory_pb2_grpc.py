@@ -165,6 +165,26 @@ class MemoryServiceStub(object):
                 request_serializer=keepline_dot_v1_dot_memory__pb2.DeleteUserRequest.SerializeToString,
                 response_deserializer=keepline_dot_v1_dot_memory__pb2.DeleteUserResponse.FromString,
                 _registered_method=True)
+        self.PutTemplate = channel.unary_unary(
+                '/keepline.v1.MemoryService/PutTemplate',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.PutTemplateRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.PutTemplateResponse.FromString,
+                _registered_method=True)
+        self.GetTemplate = channel.unary_unary(
+                '/keepline.v1.MemoryService/GetTemplate',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.GetTemplateRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.GetTemplateResponse.FromString,
+                _registered_method=True)
+        self.ListTemplates = channel.unary_unary(
+                '/keepline.v1.MemoryService/ListTemplates',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.ListTemplatesRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.ListTemplatesResponse.FromString,
+                _registered_method=True)
+        self.ListTemplateVersions = channel.unary_unary(
+                '/keepline.v1.MemoryService/ListTemplateVersions',
+                request_serializer=keepline_dot_v1_dot_memory__pb2.ListTemplateVersionsRequest.SerializeToString,
+                response_deserializer=keepline_dot_v1_dot_memory__pb2.ListTemplateVersionsResponse.FromString,
+                _registered_method=True)
         self.Converse = channel.stream_stream(
                 '/keepline.v1.MemoryService/Converse',
                 request_serializer=keepline_dot_v1_dot_memory__pb2.ConverseRequest.SerializeToString,
@@ -356,6 +376,35 @@ class MemoryServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PutTemplate(self, request, context):
+        """Creates a template, or makes a new version of it. Each session that follows it has the change in its next
+        call, and keeps its revision. A write that changes nothing makes no version, so a retry is safe.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTemplate(self, request, context):
+        """Returns one version of a template. Versions are never changed or deleted.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTemplates(self, request, context):
+        """Lists the latest version of each template, by name.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListTemplateVersions(self, request, context):
+        """Lists a template's versions, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Converse(self, request_iterator, context):
         """Optional: makes BuildContext and AppendMessages calls, for any sessions, on one stream. That saves a busy
         caller about half of gRPC's cost. Calls run one at a time, and each gets one response, in order. A call
@@ -482,6 +531,26 @@ def add_MemoryServiceServicer_to_server(servicer, server):
                     servicer.DeleteUser,
                     request_deserializer=keepline_dot_v1_dot_memory__pb2.DeleteUserRequest.FromString,
                     response_serializer=keepline_dot_v1_dot_memory__pb2.DeleteUserResponse.SerializeToString,
+            ),
+            'PutTemplate': grpc.unary_unary_rpc_method_handler(
+                    servicer.PutTemplate,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.PutTemplateRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.PutTemplateResponse.SerializeToString,
+            ),
+            'GetTemplate': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTemplate,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.GetTemplateRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.GetTemplateResponse.SerializeToString,
+            ),
+            'ListTemplates': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTemplates,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.ListTemplatesRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.ListTemplatesResponse.SerializeToString,
+            ),
+            'ListTemplateVersions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListTemplateVersions,
+                    request_deserializer=keepline_dot_v1_dot_memory__pb2.ListTemplateVersionsRequest.FromString,
+                    response_serializer=keepline_dot_v1_dot_memory__pb2.ListTemplateVersionsResponse.SerializeToString,
             ),
             'Converse': grpc.stream_stream_rpc_method_handler(
                     servicer.Converse,
@@ -1126,6 +1195,114 @@ class MemoryService(object):
             '/keepline.v1.MemoryService/DeleteUser',
             keepline_dot_v1_dot_memory__pb2.DeleteUserRequest.SerializeToString,
             keepline_dot_v1_dot_memory__pb2.DeleteUserResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PutTemplate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/PutTemplate',
+            keepline_dot_v1_dot_memory__pb2.PutTemplateRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.PutTemplateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTemplate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/GetTemplate',
+            keepline_dot_v1_dot_memory__pb2.GetTemplateRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.GetTemplateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTemplates(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/ListTemplates',
+            keepline_dot_v1_dot_memory__pb2.ListTemplatesRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.ListTemplatesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListTemplateVersions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepline.v1.MemoryService/ListTemplateVersions',
+            keepline_dot_v1_dot_memory__pb2.ListTemplateVersionsRequest.SerializeToString,
+            keepline_dot_v1_dot_memory__pb2.ListTemplateVersionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -183,6 +183,32 @@ class MemoryServiceStub:
     ]
     """Erases every session of a user. Deleting an unknown user succeeds."""
 
+    PutTemplate: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.PutTemplateRequest,
+        keepline.v1.memory_pb2.PutTemplateResponse,
+    ]
+    """Creates a template, or makes a new version of it. Each session that follows it has the change in its next
+    call, and keeps its revision. A write that changes nothing makes no version, so a retry is safe.
+    """
+
+    GetTemplate: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.GetTemplateRequest,
+        keepline.v1.memory_pb2.GetTemplateResponse,
+    ]
+    """Returns one version of a template. Versions are never changed or deleted."""
+
+    ListTemplates: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListTemplatesRequest,
+        keepline.v1.memory_pb2.ListTemplatesResponse,
+    ]
+    """Lists the latest version of each template, by name."""
+
+    ListTemplateVersions: grpc.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListTemplateVersionsRequest,
+        keepline.v1.memory_pb2.ListTemplateVersionsResponse,
+    ]
+    """Lists a template's versions, newest first."""
+
     Converse: grpc.StreamStreamMultiCallable[
         keepline.v1.memory_pb2.ConverseRequest,
         keepline.v1.memory_pb2.ConverseResponse,
@@ -356,6 +382,32 @@ class MemoryServiceAsyncStub:
         keepline.v1.memory_pb2.DeleteUserResponse,
     ]
     """Erases every session of a user. Deleting an unknown user succeeds."""
+
+    PutTemplate: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.PutTemplateRequest,
+        keepline.v1.memory_pb2.PutTemplateResponse,
+    ]
+    """Creates a template, or makes a new version of it. Each session that follows it has the change in its next
+    call, and keeps its revision. A write that changes nothing makes no version, so a retry is safe.
+    """
+
+    GetTemplate: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.GetTemplateRequest,
+        keepline.v1.memory_pb2.GetTemplateResponse,
+    ]
+    """Returns one version of a template. Versions are never changed or deleted."""
+
+    ListTemplates: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListTemplatesRequest,
+        keepline.v1.memory_pb2.ListTemplatesResponse,
+    ]
+    """Lists the latest version of each template, by name."""
+
+    ListTemplateVersions: grpc.aio.UnaryUnaryMultiCallable[
+        keepline.v1.memory_pb2.ListTemplateVersionsRequest,
+        keepline.v1.memory_pb2.ListTemplateVersionsResponse,
+    ]
+    """Lists a template's versions, newest first."""
 
     Converse: grpc.aio.StreamStreamMultiCallable[
         keepline.v1.memory_pb2.ConverseRequest,
@@ -576,6 +628,40 @@ class MemoryServiceServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[keepline.v1.memory_pb2.DeleteUserResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.DeleteUserResponse]]:
         """Erases every session of a user. Deleting an unknown user succeeds."""
+
+    @abc.abstractmethod
+    def PutTemplate(
+        self,
+        request: keepline.v1.memory_pb2.PutTemplateRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.PutTemplateResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.PutTemplateResponse]]:
+        """Creates a template, or makes a new version of it. Each session that follows it has the change in its next
+        call, and keeps its revision. A write that changes nothing makes no version, so a retry is safe.
+        """
+
+    @abc.abstractmethod
+    def GetTemplate(
+        self,
+        request: keepline.v1.memory_pb2.GetTemplateRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.GetTemplateResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.GetTemplateResponse]]:
+        """Returns one version of a template. Versions are never changed or deleted."""
+
+    @abc.abstractmethod
+    def ListTemplates(
+        self,
+        request: keepline.v1.memory_pb2.ListTemplatesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.ListTemplatesResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.ListTemplatesResponse]]:
+        """Lists the latest version of each template, by name."""
+
+    @abc.abstractmethod
+    def ListTemplateVersions(
+        self,
+        request: keepline.v1.memory_pb2.ListTemplateVersionsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[keepline.v1.memory_pb2.ListTemplateVersionsResponse, collections.abc.Awaitable[keepline.v1.memory_pb2.ListTemplateVersionsResponse]]:
+        """Lists a template's versions, newest first."""
 
     @abc.abstractmethod
     def Converse(

@@ -11,7 +11,7 @@ from keepline_service.errors import BudgetError
 from keepline_service.formats import to_json
 from keepline_service.memory import building
 from keepline_service.memory.appending import Batch
-from keepline_service.memory.session import read_settings
+from keepline_service.memory.settings import in_force
 from keepline_service.model import MAX_BUDGET, Json, Mode, Ref
 from keepline_service.store import inspection
 from keepline_service.web import bubbles
@@ -61,7 +61,7 @@ async def trial(visit: Visit) -> Response:
     question = params.text("question", limits.QUERY_CHARS).replace("\r\n", "\n")
     session = await visit.session()
     form: dict[str, Any] = {"budget": budget, "mode": mode, "question": question, "modes": get_args(Mode)}
-    form["settings"] = read_settings(session["settings"])
+    form["settings"] = in_force(session)
 
     overrides = tuple((name, value) for name, value in (("max_input_tokens", budget), ("mode", mode)) if value)
     batch = Batch.read([to_json({"role": "user", "content": question})]) if question.strip() else None

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from keepline_service.context.profiles import profile_for
-from keepline_service.memory.session import read_settings
+from keepline_service.memory.settings import in_force
 from keepline_service.store import finding, inspection, jobs
 from keepline_service.web import chart
 from keepline_service.web.visit import Visit
@@ -22,7 +22,7 @@ async def listing(visit: Visit) -> Response:
 
 async def overview(visit: Visit) -> Response:
     session = await visit.session()
-    pk, settings = session["pk"], read_settings(session["settings"])
+    pk, settings = session["pk"], in_force(session)
     builds = await inspection.sampled_builds(visit.db, pk, session["last_seq"], _CHART_POINTS)
     return visit.show(
         "overview",
