@@ -8,7 +8,8 @@ from keepline_service.web.pages import PAGES
 from tests.web.keys import on_database
 from tests.web.reading import Page
 
-QUERY = {"id": "plans", "seq": 1, "fact": 1, "q": ""}
+QUERY = {"id": "plans", "seq": 1, "fact": 1, "q": "", "user": "u1"}
+TENANT_PAGES = ("/", "/promises", "/user", "/usage")
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,8 @@ def test_every_page_needs_the_tenants_own_key(keyed, browser, path):
     assert browser.get(path, params=QUERY, headers=bearer(keyed.keys["acme"])).status_code == 200
     for headers in ({}, bearer("kl_00000000_wrong")):
         assert "NW-48213907" not in Page(browser.get(path, params=QUERY, headers=headers), 401).text
-    other = Page(browser.get(path, params=QUERY, headers=bearer(keyed.keys["other"])), 200 if path == "/" else 404)
+    status = 200 if path in TENANT_PAGES else 404
+    other = Page(browser.get(path, params=QUERY, headers=bearer(keyed.keys["other"])), status)
     assert not other.links("/session?")
 
 

@@ -1,6 +1,6 @@
 """The inspector's pages. Each reads a bounded amount, however long the session is."""
 
-from keepline_service.web.pages import contexts, facts, flagged, sessions, transcript
+from keepline_service.web.pages import contexts, facts, flagged, sessions, tenant, transcript
 
 PAGES = {
     "/": sessions.listing,
@@ -14,4 +14,7 @@ PAGES = {
     "/context": contexts.context,
     "/trial": contexts.trial,
     "/flagged": flagged.listing,
+    "/promises": tenant.promises,
+    "/user": tenant.user,
+    "/usage": tenant.usage,
 }

@@ -1,4 +1,4 @@
-"""The drafts that CheckReply did not allow."""
+"""The drafts that CheckReply did not allow, in one session or in all."""
 
 from typing import Any
 
@@ -11,14 +11,23 @@ from keepline_service.web.visit import Visit
 
 _PAGE = 20
 _CHARS, _LEAD = 3000, 600
+_ACTIONS = ("block", "review")
 
 
 async def listing(visit: Visit) -> Response:
-    before = visit.params.number("before", 1, 2**62)
-    session = await visit.session()
-    rows = await flagged.page(visit.db, visit.tenant, session["id"], "", before or 0, _PAGE + 1)
-    older = rows[_PAGE - 1].id if len(rows) > _PAGE else None
-    return visit.show("flagged", session, replies=list(map(_reply, rows[:_PAGE])), before=before, older=older)
+    before, action = visit.params.number("before", 1, 2**62), visit.params.choice("action", _ACTIONS)
+    session_id = visit.params.text("id")
+    session = await visit.session() if session_id else None
+    rows = await flagged.page(visit.db, visit.tenant, session_id, action, before or 0, _PAGE + 1)
+    return visit.show(
+        "flagged",
+        session,
+        replies=list(map(_reply, rows[:_PAGE])),
+        action=action,
+        actions=_ACTIONS,
+        before=before,
+        older=rows[_PAGE - 1].id if len(rows) > _PAGE else None,
+    )
 
 
 def _reply(reply: flagged.FlaggedReply) -> dict[str, Any]:

@@ -17,7 +17,11 @@ async def listing(visit: Visit) -> Response:
     before = visit.params.number("before", 1, 2**62) or 0
     rows = await finding.page(visit.db, visit.tenant, user_id, query, before, _PAGE + 1)
     older = rows[_PAGE - 1]["pk"] if len(rows) > _PAGE else None
-    return visit.show("sessions", rows=rows[:_PAGE], query=query, user=user_id, before=before, older=older)
+    found = await finding.matched_facts(visit.db, pks=[row["pk"] for row in rows], query=query) if query else []
+    matched = {fact["session_pk"]: fact for fact in found}
+    return visit.show(
+        "sessions", rows=rows[:_PAGE], matched=matched, query=query, user=user_id, before=before, older=older
+    )
 
 
 async def overview(visit: Visit) -> Response:
