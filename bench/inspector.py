@@ -15,7 +15,7 @@ from tests.support import stack
 
 # Ten thousand real builds would take most of the run, so the latest one's record stands for the others.
 COPY_BUILDS = """
-INSERT INTO keepline.builds
+INSERT INTO keepline.builds (session_pk, last_seq, turn, input_tokens, history_tokens, built_at, report)
 SELECT m.session_pk, m.seq, m.turn, b.input_tokens, b.history_tokens, b.built_at,
        (b.report::jsonb || jsonb_build_object('last_seq', m.seq))::json
 FROM keepline.sessions s JOIN keepline.builds b ON b.session_pk = s.pk

@@ -27,6 +27,7 @@ class Config(BaseSettings):
     extractor_timeout: float = Field(60, gt=0)
     worker_concurrency: int = Field(4, ge=1)
     idle_seconds: float = Field(300, ge=0)
+    record_days: float = Field(30, gt=0, le=36_500)
 
     embedding_model: str = ""
     embedding_base_url: str = ""

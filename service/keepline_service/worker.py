@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Coroutine
 from contextlib import suppress
+from datetime import timedelta
 from typing import Any
 
 import asyncpg
@@ -10,7 +11,7 @@ import asyncpg
 from keepline_service import logs, metrics
 from keepline_service.errors import ConflictError
 from keepline_service.llm.failures import ModelError
-from keepline_service.memory import erasure, indexing
+from keepline_service.memory import erasure, indexing, recipes
 from keepline_service.memory.consolidation import Job
 from keepline_service.memory.core import Memory
 from keepline_service.model import Ref
@@ -57,6 +58,7 @@ class Worker:
         if memory.embedder and free > 0:
             for (pk,) in await vectors.claim(memory.pool, limit=min(free, config.worker_concurrency)):
                 self._start("embed", indexing.embed(memory, memory.embedder, pk, batches=_BATCHES))
+        await recipes.expire(memory.pool, timedelta(days=config.record_days))
         for tenant, session_id, revision, expired in await sessions.review_expiry(memory.pool):
             if expired:
                 with suppress(ConflictError):

@@ -54,7 +54,8 @@ class Conversation:
     def build(self, rng):
         seed = rng.random()
         built = self._build(self.cache, random.Random(seed))
-        assert built == self._build(BuildCache(), random.Random(seed)), "the cache changed the result"
+        cold = self._build(BuildCache(), random.Random(seed))
+        assert (built.body, built.report, built.state) == (cold.body, cold.report, cold.state), "the cache mattered"
         self.state = built.state
         return built
 

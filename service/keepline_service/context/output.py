@@ -1,12 +1,13 @@
 """Writes a layout out as the provider's request body, with its report."""
 
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keepline_service.context.blocks import Tally, write
+from keepline_service.context.blocks import Line, Tally, write
 from keepline_service.context.layout import Layout
 from keepline_service.context.rendering import RenderedExchange, stand_ins
 from keepline_service.context.report import KEPT_FREE, Omission, Report, Zones, condense, ranges_without
@@ -14,12 +15,20 @@ from keepline_service.context.signing import after_build
 from keepline_service.context.state import MAX_AGENTS, BuildState, Recall
 from keepline_service.model import Json, Mode
 
+UNSIGNED = "the text before it has changed"
+# An exchange or the lines of a block, with the provider's messages for it.
+Piece = tuple[RenderedExchange | Sequence[Line], list[Json]]
+
 
 class Built(Struct, frozen=True):
     body: Json
     report: Report
     # For the next build.
     state: BuildState
+    # What it was written from. The next build on the same cache changes this layout's window.
+    layout: Layout
+    # The seqs of the exchanges that went without their reasoning.
+    unsigned: Collection[int]
 
 
 def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepped: bool) -> Built:
@@ -39,8 +48,8 @@ def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepp
         unsigned = {seq: tokens for seq, tokens in reasoned if not state.signings[-1].covers(seq)}
     wire = window.wire
     if memory_at or turn_block or unsigned:
-        inserted = [(memory_at, window.block if memory_at else ""), (turn_at, turn_block)]
-        wire = _wire(layout, inserted, unsigned, omissions)
+        wire = [message for _, piece in pieces(layout, turn_block, unsigned) for message in piece]
+        omissions += [Omission("provider_content", "left_out", UNSIGNED, seq, seq) for seq in unsigned]
     opening, closing = stand_ins(*window.ends)
     if opening:
         wire = [profile.user_text(opening), *wire]
@@ -73,7 +82,8 @@ def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepp
         fact_ids=[id for session_pk, id in tally.facts if session_pk == tail.session_pk],
         document_ids=layout.document_ids,
     )
-    return Built(profile.body(config.system, "" if memory_at else window.block, wire, config.tools), report, state)
+    body = profile.body(config.system, "" if memory_at else window.block, wire, config.tools)
+    return Built(body, report, state, layout, unsigned)
 
 
 def _block_places(layout: Layout) -> tuple[int, int]:
@@ -89,22 +99,25 @@ def _block_places(layout: Layout) -> tuple[int, int]:
     return memory_at, turn_at
 
 
-def _wire(
-    layout: Layout, blocks: list[tuple[int, str]], unsigned: dict[int, int], omissions: list[Omission]
-) -> list[Json]:
-    """The window's messages with the blocks in their places, and without reasoning that was signed under other text."""
-    profile = layout.config.profile
-    pieces = []
-    for one in layout.window.rendered:
-        if (seq := one.exchange.seq) in unsigned:
-            omissions.append(Omission("provider_content", "left_out", "the text before it has changed", seq, seq))
-            pieces.append([item for item in profile.without_reasoning(one.wire) if item.get("type") != "reasoning"])
+def pieces(layout: Layout, turn_block: str, unsigned: Collection[int]) -> list[Piece]:
+    """The window's messages with the blocks in their places, and without reasoning that was signed under other text.
+
+    A memory block that opens the list is not among them, since the profile places it.
+    """
+    profile, window = layout.config.profile, layout.window
+    placed: list[Piece] = []
+    for one in window.rendered:
+        if one.exchange.seq in unsigned:
+            bare = profile.without_reasoning(one.wire)
+            placed.append((one, [item for item in bare if item.get("type") != "reasoning"]))
         else:
-            pieces.append(one.wire)
-    for place, text in reversed(blocks):
-        if text:
-            pieces.insert(place, [profile.user_text(text)])
-    return [message for piece in pieces for message in piece]
+            placed.append((one, one.wire))
+    memory_at, turn_at = _block_places(layout)
+    if turn_block:
+        placed.insert(turn_at, (layout.turn_lines, [profile.user_text(turn_block)]))
+    if memory_at and window.block:
+        placed.insert(memory_at, (layout.checkpoint.lines, [profile.user_text(window.block)]))
+    return placed
 
 
 def _tokens(rendered: list[RenderedExchange], unsigned: dict[int, int]) -> int:

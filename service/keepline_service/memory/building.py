@@ -99,7 +99,7 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Response:
         except BudgetError as error:
             stored = " The appended messages were stored; do not send them again." if appended else ""
             raise error.reworded(f"{error}{stored}", stored=appended is not None, revision=session.revision) from None
-        memory.recorder.add(session.pk, session.rewinds, session.tail.last_turn, context.report)
+        memory.recorder.add(session, context)
         return Response(context, session.revision, appended)
 
 

@@ -4,7 +4,7 @@ from keepline_service.memory.core import Memory
 from keepline_service.memory.pending_write import revision_mismatch
 from keepline_service.memory.unlinking import refresh_other_sessions, unlink_from_others
 from keepline_service.model import Ref
-from keepline_service.store import forks, locks, postings, sessions
+from keepline_service.store import builds, forks, locks, postings, sessions
 
 
 async def delete_session(memory: Memory, ref: Ref, expected: int | None) -> bool:
@@ -17,6 +17,7 @@ async def delete_session(memory: Memory, ref: Ref, expected: int | None) -> bool
             if user_id:
                 await refresh_other_sessions(db, ref.tenant, user_id, pk)
                 await unlink_from_others(db, pk)
+                await builds.forget_from(db, pk, 0)
                 await postings.unshare(db, pk)
             await forks.hand_over(db, pk, 0)
             await sessions.delete(db, pk=pk)

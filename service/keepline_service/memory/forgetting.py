@@ -14,7 +14,7 @@ from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.stand_in import stand_in
 from keepline_service.memory.unlinking import refresh_other_sessions, unlink
 from keepline_service.model import Fact, Message, Ref
-from keepline_service.store import audit, forgetting, jobs, postings, sessions, vectors
+from keepline_service.store import audit, builds, forgetting, jobs, postings, sessions, vectors
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db, Row, storable
@@ -46,6 +46,7 @@ async def erase_message(memory: Memory, ref: Ref, seq: int, expected: int | None
         gone = await _erase_facts(db, pk, old)
         await _remake_summary(db, pk, seq)
         await _erase_drafts(db, pk, old, gone)
+        await builds.forget_message(db, pk, seq)
         await postings.remove(db, pk, seq, seq)
         await vectors.remove(db, pk, seq)
         await _update_session(db, pending, seq, new.tokens - old.tokens)

@@ -1,4 +1,4 @@
-"""Keeps each build's report for the inspector and the metrics, off the request path."""
+"""Keeps a record of each build for the inspector and the metrics, off the request path."""
 
 import asyncio
 from collections import Counter, deque
@@ -9,14 +9,20 @@ from datetime import UTC, datetime
 from msgspec.structs import asdict
 
 from keepline_service import logs, metrics
+from keepline_service.context.output import Built
+from keepline_service.context.recipe import Recipe
 from keepline_service.context.report import Report
-from keepline_service.formats import to_json
+from keepline_service.memory import recipes
+from keepline_service.memory.recipes import Record
+from keepline_service.memory.session import Session
 from keepline_service.model import Ref
 from keepline_service.store import audit, database, usage
 from keepline_service.store.pool import Pool
 
 _INTERVAL = 0.25
 _QUEUE = 10_000
+# Each record of a transaction may take a lock, and Postgres has room for a few thousand in all.
+_STORED_AT_ONCE = 200
 
 
 class Recorder:
@@ -24,11 +30,27 @@ class Recorder:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._queue: deque[tuple[int, int, int, Report]] = deque(maxlen=_QUEUE)
+        self._queue: deque[Record] = deque(maxlen=_QUEUE)
+        # Counted already, but their lock was taken.
+        self._waiting: list[Record] = []
         self._refused: deque[Ref] = deque(maxlen=100)
 
-    def add(self, session_pk: int, rewinds: int, turn: int, report: Report) -> None:
-        self._queue.append((session_pk, rewinds, turn, report))
+    def add(self, session: Session, built: Built) -> None:
+        tail = built.layout.tail
+        self._queue.append(
+            Record(
+                session_pk=session.pk,
+                tenant=session.ref.tenant,
+                user_id=session.user_id,
+                rewinds=session.rewinds,
+                user_revision=tail.user_revision,
+                turn=tail.last_turn,
+                built_at=datetime.now(UTC),
+                report=built.report,
+                recipe=Recipe.of(built),
+                body=built.body,
+            )
+        )
 
     def add_refusal(self, ref: Ref) -> None:
         """Marks a session that ran out of budget, so that an alert can be traced to it."""
@@ -56,28 +78,15 @@ class Recorder:
             while self._refused:
                 ref = self._refused.pop()
                 await audit.note_refusal(self._pool, tenant=ref.tenant, id=ref.id)
-        if not self._queue:
-            return
         batch = list(self._queue)
         self._queue.clear()
-        _observe([report for *_, report in batch])
-        now = datetime.now(UTC)
-        rows = {
-            (pk, report.last_seq): {
-                "session_pk": pk,
-                "last_seq": report.last_seq,
-                "turn": turn,
-                "input_tokens": report.tokens.total,
-                "history_tokens": report.history_tokens,
-                "built_at": now,
-                "report": report,
-                "rewinds": rewinds,
-            }
-            for pk, rewinds, turn, report in batch
-        }
+        _observe([record.report for record in batch])
+        records, self._waiting = self._waiting[-_QUEUE:] + batch, []
         with suppress(*database.TRANSIENT):
-            await usage.add(self._pool, [usage.of_context(pk, report) for pk, _, _, report in batch])
-            await audit.add_builds(self._pool, builds=to_json([rows[key] for key in sorted(rows)]))
+            if batch:
+                await usage.add(self._pool, [usage.of_context(one.session_pk, one.report) for one in batch])
+            for first in range(0, len(records), _STORED_AT_ONCE):
+                self._waiting += await recipes.store(self._pool, records[first : first + _STORED_AT_ONCE])
 
 
 def _observe(reports: list[Report]) -> None:

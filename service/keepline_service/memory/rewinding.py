@@ -11,7 +11,7 @@ from keepline_service.memory.core import Memory
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.unlinking import refresh_other_sessions
 from keepline_service.model import Fact, Ref
-from keepline_service.store import audit, forks, jobs, postings, sessions, snapshots
+from keepline_service.store import audit, builds, forks, jobs, postings, sessions, snapshots
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db
@@ -82,7 +82,7 @@ async def _undo_messages(db: Db, pending: PendingWrite, seq: int) -> None:
     session, tail = pending.session, pending.tail
     (at,) = await sessions.position(db, pk=session.pk, seq=seq)
     await message_store.delete_after(db, pk=session.pk, seq=seq)
-    await audit.delete_builds_after(db, pk=session.pk, seq=seq)
+    await builds.forget_from(db, session.pk, seq + 1)
     await audit.mark_verdicts_after(db, pk=session.pk, seq=seq)
     await message_store.note_rewind(db, pk=session.pk, number=session.rewinds + 1, seq=seq)
 

@@ -1,36 +1,13 @@
-"""What is kept for people to look at: the report of each build, and the replies that were flagged."""
+"""What is kept for people to look at: builds that were refused, and replies that were flagged."""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from keepline_service.store.database import Query, arg
-from keepline_service.store.schema import builds, sessions, verdicts
+from keepline_service.store.schema import sessions, verdicts
 from keepline_service.store.sessions import NAMED
 
-s, b = sessions.c, builds.c
-
-_COLUMNS = [*(sa.column(column.name, column.type) for column in builds.c), sa.column("rewinds", sa.Integer)]
-_new = (
-    sa.func.json_to_recordset(sa.cast(arg("builds", sa.Text), sa.JSON))
-    .table_valued(*_COLUMNS)
-    .render_derived(with_types=True)
-)
-# A record that arrives after its session was erased or rewound finds no row here.
-_standing = sa.select(*list(_new.c)[:-1]).join_from(
-    _new, sessions, sa.and_(s.pk == _new.c.session_pk, s.rewinds == _new.c.rewinds)
-)
-# Two replicas may record the same builds, and must lock them in the same order.
-_in_order = _standing.order_by(_new.c.session_pk, _new.c.last_seq)
-_insert = insert(builds).from_select(
-    list(builds.c), _in_order.with_for_update(of=sessions, read=True, key_share=True, skip_locked=True)
-)
-add_builds = Query(
-    _insert.on_conflict_do_update(
-        index_elements=builds.primary_key,
-        set_={c.name: _insert.excluded[c.name] for c in builds.c if not c.primary_key},
-    )
-)
-delete_builds_after = Query(sa.delete(builds).where(b.session_pk == arg("pk"), b.last_seq > arg("seq")))
+s = sessions.c
 
 note_refusal = Query(sa.update(sessions).where(NAMED).values(refused_at=sa.func.now()))
 

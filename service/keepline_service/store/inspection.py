@@ -113,21 +113,49 @@ flagged_counts = Query(sa.select(v.action, sa.func.count()).where(v.session_pk =
 
 
 class Build(msgspec.Struct):
+    id: int
     turn: int
     built_at: datetime
+    # See `schema.builds`.
+    parts: list[bytes]
+    checksum: int
+    erased: bool
+    # How many builds there were before it at the same point in the log, such as other agents'.
+    earlier_here: int
     report: Report
 
 
-_builds = sa.select(b.turn, b.built_at, b.report).where(b.session_pk == _PK)
+_other = schema.builds.alias("other").c
+_here = sa.and_(_other.session_pk == b.session_pk, _other.last_seq == b.last_seq)
+_earlier_here = sa.select(sa.func.count()).where(_here, _other.id < b.id).scalar_subquery()
+_all_builds = sa.select(b.id, b.turn, b.built_at, b.parts, b.checksum, b.erased, _earlier_here, b.report).where(
+    b.session_pk == _PK
+)
+_at = _all_builds.where(b.last_seq == arg("seq"), b.id <= arg("id", sa.BigInteger))
+_at_point = Query(_at.order_by(b.id.desc()).limit(_LIMIT))
+# Lists have the latest build at each point.
+_builds = _all_builds.where(b.id == sa.select(sa.func.max(_other.id)).where(_here).scalar_subquery())
 _before = Query(_builds.where(b.last_seq < _BEFORE).order_by(b.last_seq.desc()).limit(_LIMIT))
 _after = Query(_builds.where(b.last_seq > arg("after")).order_by(b.last_seq).limit(_LIMIT))
 _next = _builds.order_by(b.last_seq).limit(sql("1"))
 _from_each = Query(each("seqs", sa.Integer, lambda seq: _next.where(b.last_seq >= seq)))
 _read_report = msgspec.json.Decoder(Report).decode
+MAX_BUILD_ID = 2**63 - 1
+session_ids = Query(
+    each("pks", sa.BigInteger, lambda pk: sa.select(s.pk, s.id).where(s.pk == pk, s.tenant == arg("tenant")))
+)
 
 
 def _read(rows: Sequence[Row]) -> list[Build]:
-    return [Build(turn, built_at, _read_report(report)) for turn, built_at, report in rows]
+    return [
+        Build(id, turn, built_at, parts, checksum, erased, earlier_here, _read_report(report))
+        for id, turn, built_at, parts, checksum, erased, earlier_here, report in rows
+    ]
+
+
+async def builds_at(db: Db, pk: int, seq: int, limit: int, last_id: int = MAX_BUILD_ID) -> list[Build]:
+    """Those that were made when the log ended at `seq`, newest first."""
+    return _read(await _at_point(db, pk=pk, seq=seq, id=last_id, limit=limit))
 
 
 async def builds_before(db: Db, pk: int, seq: int, limit: int) -> list[Build]:

@@ -123,6 +123,8 @@ users = sa.Table(
     _column("revision", sa.BigInteger),
     # How many messages have gone into the user's index.
     _column("indexed", sa.BigInteger, "0"),
+    # The revision at which words last left one of the user's sessions.
+    _column("erased_revision", sa.BigInteger, "0"),
 )
 
 messages = sa.Table(
@@ -289,7 +291,7 @@ user_facts = sa.Table(
     sa.Index("user_facts_by_rank", "tenant", "user_id", "rank", "origin_date", "session_pk", "id"),
 )
 
-# The report of the latest build at each point in the log.
+# The record of each build.
 builds = sa.Table(
     "builds",
     metadata,
@@ -300,6 +302,21 @@ builds = sa.Table(
     _column("history_tokens", sa.BigInteger),
     _column("built_at", Time),
     _column("report", sa.JSON),
+    sa.Column("id", sa.BigInteger, sa.Identity(always=True), primary_key=True),
+    # The digests of its recipe's fields, and the checksum of the body that was sent. An erasure clears both.
+    _column("parts", ARRAY(sa.LargeBinary), "'{}'"),
+    _column("checksum", sa.BigInteger, "0"),
+    _column("erased", sa.Boolean, "false"),
+    # The other sessions whose words may be in those parts, and where each one's log ended then.
+    _column("quotes", ARRAY(sa.BigInteger), "'{}'"),
+    _column("quoted_seqs", ARRAY(sa.Integer), "'{}'"),
+    sa.Index("builds_by_age", "built_at"),
+    sa.Index("builds_by_quote", "quotes", postgresql_using="gin", postgresql_where=sa.text("quotes <> '{}'")),
+)
+
+# Each distinct field of a session's recipes, as JSON. See context/recipe.py.
+build_parts = sa.Table(
+    "build_parts", metadata, _session(), _column("digest", sa.LargeBinary, key=True), _column("data", sa.LargeBinary)
 )
 
 verdicts = sa.Table(
