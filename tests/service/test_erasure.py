@@ -47,7 +47,9 @@ def test_a_dump_holds_nothing_of_a_deleted_user(client, replica, server, name):
     client.session(sessions[0].fork(f"{name}-fork").id, template=name).build_context()
     fill(client, f"{name}-other", f"{name}-stays", "wombatword")
     ((pk,),) = server.sql("SELECT pk FROM keepline.sessions WHERE id = $1", sessions[0].id)
-    eventually(lambda: {"keepline.builds", "keepline.postings", "keepline.verdicts"} <= rows_of(server, pk))
+    eventually(
+        lambda: {f"keepline.{t}" for t in ("build_parts", "builds", "postings", "verdicts")} <= rows_of(server, pk)
+    )
     assert mentions(dump(server), "quokkaword")
     sessions[0].build_context()
 

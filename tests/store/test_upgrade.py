@@ -4,6 +4,7 @@ import json
 import subprocess
 from pathlib import Path
 
+import httpx
 import pytest
 
 from keepline_service.cli.wire import plain_fact, settings_of
@@ -47,6 +48,16 @@ def test_every_message_fact_and_setting_is_there(upgraded, file):
             old |= {name: old[name].replace(secret, "[secret]") for name in ("value", "quote")}
         assert old.items() <= plain_fact(fact).items()
     providers.check(session.build_context(trial=True).body)
+
+
+def test_recorded_builds_still_open(upgraded):
+    server, _ = upgraded
+    builds = server.sql("SELECT s.id, b.last_seq FROM keepline.builds b JOIN keepline.sessions s ON s.pk = session_pk")
+    assert builds
+    with httpx.Client(base_url=server.http, trust_env=False) as http:
+        for session_id, seq in builds:
+            assert "recorded only this report" in http.get("/context", params={"id": session_id, "seq": seq}).text
+            assert http.get("/transcript", params={"id": session_id, "context": seq}).status_code == 200
 
 
 def test_secrets_are_left_in_the_log_only(upgraded):

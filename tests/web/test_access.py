@@ -38,6 +38,18 @@ def test_every_page_needs_the_tenants_own_key(keyed, browser, path):
     assert not other.links("/session?")
 
 
+def test_the_request_that_was_sent_is_only_its_own_tenants(keyed, browser):
+    query = QUERY | {"view": "json"}
+    assert "NW-48213907" in browser.get("/context", params=query, headers=bearer(keyed.keys["acme"])).text
+    with keyed.client(keyed.keys["other"]) as client:
+        namesake = client.session("plans", user_id="u1")
+        ((build,),) = keyed.sql("SELECT min(id) FROM keepline.builds")
+        theirs = browser.get("/context", params=query | {"build": build}, headers=bearer(keyed.keys["other"]))
+        namesake.delete()
+    assert "No context was recorded" in Page(theirs, 404).text
+    assert "NW-48213907" in browser.get("/context", params=query, headers=bearer(keyed.keys["acme"])).text
+
+
 def test_signing_in_keeps_the_key_out_of_the_browser_and_lasts_until_it_is_revoked(keyed, browser):
     key = on_database(keyed.url, create_key, "acme", "")
     form = Page(browser.get("/transcript?id=plans"), 401)

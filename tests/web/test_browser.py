@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.web import story
+from tests.web.reading import SESSION_PAGES
 
 pytestmark = pytest.mark.slow
 
@@ -61,13 +62,34 @@ def test_from_a_search_to_the_evidence_and_what_the_model_saw(tab, server, playe
     expect(tab.get_by_role("alert")).to_contain_text("the budget is 20")
 
 
-@pytest.mark.parametrize("width", [390, 1280])
+@pytest.mark.parametrize("width", [360, 1280])
 def test_hostile_text_runs_nothing_and_keeps_to_the_page(tab, server, client, name, width):
     tab.set_viewport_size({"width": width, "height": 800})
     for target in story.play_hostile(server, client, name):
         tab.goto(server.http + target)
         expect(tab.locator("body")).to_contain_text(story.HOSTILE)
         assert tab.evaluate("document.documentElement.scrollWidth") <= width, target
+
+
+def test_going_back_from_a_trials_link_shows_the_trial(tab, server, played):
+    tab.goto(f"{server.http}/trial?id={played.id}")
+    tab.get_by_label("The user's next message").fill("皮划艇包的拉链怎么修？")
+    click(tab, "Build", "button")
+    tab.locator(".origins a").first.click()
+    expect(tab.locator(":target")).to_be_visible()
+    tab.go_back()
+    expect(tab.locator(".message").last).to_contain_text("皮划艇包的拉链怎么修？")
+
+
+def test_nothing_runs_off_a_phones_screen(tab, server, played):
+    tab.set_viewport_size({"width": 360, "height": 740})
+    past_the_edge = """[...document.querySelectorAll("a, td, button, input, select, .said, .badge")]
+        .filter(e => !e.closest(".chart") && e.getBoundingClientRect().right > 360).map(e => e.outerHTML)"""
+    for path in (*SESSION_PAGES, "/context", "/message", "/fact"):
+        seq = "" if path == "/facts" else played.report.last_seq
+        query = "手机号" if path == "/search" else ""
+        assert tab.goto(f"{server.http}{path}?id={played.id}&seq={seq}&fact=1&q={query}").ok
+        assert tab.evaluate(past_the_edge) == [], path
 
 
 def test_the_colours_follow_the_system(tab, server):

@@ -83,11 +83,58 @@ def test_the_transcript_marks_the_windows_edge_and_the_watermark(page, played):
     assert "At turn 2 the model saw" in page("/transcript", id=played.id, start=1, context=3).text
 
 
-@pytest.mark.parametrize(("query", "seq"), [("Kayak zip", 7), ("手机号", 3)])
-def test_search_highlights_its_words(page, played, query, seq):
-    found = page("/search", id=played.id, q=query)
-    assert any(link.endswith(f"#m{seq}") for link in found.links())
-    assert set(found.marks) == set(query.lower().split())
+@pytest.mark.parametrize(
+    ("said", "query", "marks"),
+    [
+        ("The zips on the blue kayak stick.", "Kayak zip", ["zips", "kayak"]),
+        ("蓝色皮划艇包的拉链卡住了。", "皮划艇拉链", ["皮划艇", "拉链"]),
+        ("订单NW-4821的发票还没开", "nw-4821发票", ["NW-4821", "发票"]),
+        ("我家的猫不吃饭", "猫", ["猫"]),
+        ("La reunión será en Málaga.", "reunion", ["reunión"]),
+    ],
+)
+def test_search_highlights_what_matched(page, client, name, said, query, marks):
+    client.session(name).append([user(said)])
+    found = page("/search", id=name, q=query)
+    assert found.links("/transcript?id=" + name + "&start=1#m1") and found.marks == marks
+
+
+def test_a_search_keeps_the_turn_that_is_being_examined(page, played):
+    transcript = page("/transcript", id=played.id, start=1, context=3)
+    form = transcript.tags[[a.get("action") for _, a in transcript.tags].index("/search") :][:3]
+    fields = {a["name"]: a["value"] for _, a in form if a.get("type") == "hidden"}
+    (hit, *_) = page("/search", q="kayak", **fields).links("/transcript?id=" + played.id + "&")
+    assert "Window's edge at turn 2" in page(hit).text
+
+
+@pytest.mark.parametrize("path", ["/transcript", "/contexts"])
+def test_a_turn_past_the_end_is_named(page, played, path):
+    assert "There is no turn 9,999. This session has 40 turns" in page(path, id=played.id, turn=9999).text
+    assert "There is no turn" not in page(path, id=played.id, turn=40).text
+
+
+def test_an_imported_session_says_why_it_has_no_contexts(page, client, name):
+    client.session(name).append([user("Hello"), assistant("Hi"), user("Bye")])
+    for shown in (page("/contexts", id=name), page("/contexts", id=name, turn=1), page("/session", id=name)):
+        assert "imported or only appended have none" in shown.text
+
+
+@pytest.mark.parametrize("time", ["2026-05-19T07:31:00+08:00", "2026-05-19T21:31:00-07:00"])
+def test_a_promise_has_one_date(page, client, name, time):
+    session = client.session(name)
+    session.append([assistant("I will send you a new pole.", created_at=time)])
+    (promise,) = session.facts()
+    for path in ("/fact", "/transcript", "/message", "/search"):
+        text = page(path, id=name, fact=promise.id, seq=1, q="pole").text
+        assert set(re.findall(r"2026-\d\d-\d\d", text)) == {"2026-05-19"} and time.replace("T", " ") in text
+
+
+def test_a_trial_has_an_address_without_its_question(http, page, client, played, name):
+    address = http.post("/trial", params={"id": played.id}, data={"question": "Any walruses?"}).headers["Location"]
+    assert "walrus" not in address and "Any walruses?" in page(address).text
+    client.session(name)
+    elsewhere = page(address.replace(played.id, name)).text
+    assert "no longer has that trial's question" in elsewhere and "walrus" not in elsewhere
 
 
 def test_a_fact_shows_its_quote_and_what_it_replaced(page, played):
@@ -140,7 +187,8 @@ def test_a_context_shows_its_zones_omissions_facts_and_recall(page, played):
     assert sum(widths) == pytest.approx(100 * played.context.input_tokens / 900, abs=0.1)
     assert "1 document left out manual-9 no room in the budget" in shown.text
     assert 7 in report.recalled_seqs
-    assert set(shown.seqs) == {*report.recalled_seqs, report.last_seq, report.last_seq + 1}
+    assert any("blue kayak bag" in mark for mark in shown.marks)
+    assert shown.seqs == [report.last_seq + 1]
     assert shown.links("/fact?") == [f"/fact?id={played.id}&fact={fact}" for fact in report.fact_ids]
 
 
@@ -151,13 +199,15 @@ def test_a_trial_shows_what_a_real_call_would_send_and_stores_nothing(server, ht
         return server.sql(query, played.id)
 
     before, question = stored(), "我之前说的手机号是多少？"
-    shown = Page(http.post("/trial", params={"id": played.id}, data={"question": question, "budget": 500}))
+    shown = Page(
+        http.post("/trial", params={"id": played.id}, data={"question": question, "budget": 500}, follow_redirects=True)
+    )
     expected = played.session.build_context([user(question)], max_input_tokens=500, trial=True)
     assert f"{expected.input_tokens} of 500 tokens" in shown.text
     for message in expected.messages:
         assert " ".join((message["content"] or "").split()) in shown.text
 
-    refused = Page(http.post("/trial", params={"id": played.id}, data={"budget": 20}))
+    refused = Page(http.post("/trial", params={"id": played.id}, data={"budget": 20}, follow_redirects=True))
     assert re.search(r"This does not fit.*Budget 20 tokens Required \d+ tokens", refused.text)
     assert stored() == before
 

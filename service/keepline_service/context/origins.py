@@ -64,6 +64,15 @@ def explain(built: Built, start: int, stop: int) -> list[Sent]:
     return list(sent.values())
 
 
+def marks_by_seq(built: Built) -> dict[int, list[Mark]]:
+    """How each of the session's own messages was sent, if it was."""
+    marks: dict[int, list[Mark]] = {seq: ["pinned"] for seq in built.layout.config.pinned_seqs}
+    for origin in (origin for one in _unjoined(built) for origin in one.origins):
+        if origin.seq and not origin.session_pk and origin.mark not in marks.setdefault(origin.seq, []):
+            marks[origin.seq].append(origin.mark)
+    return marks
+
+
 def _unjoined(built: Built) -> Iterator[Sent]:
     layout, window, profile = built.layout, built.layout.window, built.layout.config.profile
     placed = pieces(layout, write(layout.turn_lines) if layout.turn_lines else "", built.unsigned)

@@ -22,7 +22,13 @@ _shown = [column for column in s if column.name not in ("documents", "carry")]
 session = Query(sa.select(*_shown, LATEST_VERSION, LATEST_SETTINGS, sa.func.now().label("now")).where(NAMED))
 
 # A message can be many megabytes, so each query cuts it before it leaves the database.
-_ABOUT = (m.seq, m.turn, m.role, m.name, m.tokens, m.created_at, sa.func.octet_length(m.body).label("size"))
+_SIZE = sa.func.octet_length(m.body)
+# Only the body has the zone that a caller's time was in. A body over this size is not searched for it.
+_TIME_SOUGHT_BYTES = 100_000
+_time_in_body = sa.func.substring(m.body, sql(r"""'"created_at"\s*:\s*"([^"]{10,40})"'"""))
+_given_time = sa.case((sql(str(_TIME_SOUGHT_BYTES)) >= _SIZE, _time_in_body)).label("given_time")
+_ABOUT = (m.seq, m.turn, m.role, m.name, m.tokens, m.created_at, m.day, _given_time, _SIZE.label("size"))
+about = Query(each("seqs", sa.Integer, lambda seq: sa.select(*_ABOUT).where(m.session_pk == _PK, m.seq == seq)))
 _small_body = sa.case((sa.func.octet_length(m.body) <= arg("body_bytes", sa.Integer), m.body)).label("body")
 _clipped = sa.select(*_ABOUT, sa.func.left(m.text, _CHARS).label("text"), _small_body).where(m.session_pk == _PK)
 messages = Query(each("seqs", sa.Integer, lambda seq: _clipped.where(m.seq == seq)))

@@ -58,7 +58,8 @@ def _extending(*, shares: bool) -> Query:
     if shares:
         count = arg("count", sa.BigInteger)
         first = insert(users).from_select(
-            list(users.c), sa.select(won.c.tenant, won.c.user_id, FIRST_USER_REVISION, count)
+            [u.tenant, u.user_id, u.revision, u.indexed],
+            sa.select(won.c.tenant, won.c.user_id, FIRST_USER_REVISION, count),
         )
         counted = first.on_conflict_do_update(index_elements=users.primary_key, set_={"indexed": u.indexed + count})
         user = counted.returning(u.tenant, u.user_id).cte("owner")

@@ -12,7 +12,7 @@ from keepline_service.web.legible import clip
 
 # A larger body is mostly media or one long text, and its readable copy serves instead.
 _BODY_BYTES = 32_000
-_PIECES = 12
+_PIECES, _SENT_PIECES = 12, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ async def stored(db: Db, pk: int, seqs: Sequence[int], chars: int) -> list[tuple
 
 def sent(item: Json, chars: int) -> Bubble:
     """One entry of a provider's request body."""
-    return _bubble(parse(to_json(item)), chars)
+    return _bubble(parse(to_json(item)), chars, _SENT_PIECES)
 
 
 def _large(row: Row, chars: int) -> Bubble:
@@ -45,11 +45,11 @@ def _large(row: Row, chars: int) -> Bubble:
     return Bubble(row["role"], row["name"], [piece if piece.text else Piece("note", "Content without text")], True)
 
 
-def _bubble(message: Message, chars: int) -> Bubble:
+def _bubble(message: Message, chars: int, most_pieces: int = _PIECES) -> Bubble:
     pieces: list[Piece] = []
     clipped = False
     for piece in _pieces(message):
-        if chars <= 0 or len(pieces) == _PIECES:
+        if chars <= 0 or len(pieces) == most_pieces:
             clipped = True
             break
         pieces.append(Piece(piece.kind, clip(piece.text, chars), clip(piece.label, 120)))

@@ -15,6 +15,7 @@ from keepline_service.errors import InvalidError, NotFoundError, Unauthenticated
 from keepline_service.store.database import TRANSIENT
 from keepline_service.web.pages import PAGES
 from keepline_service.web.params import Params
+from keepline_service.web.questions import Questions
 from keepline_service.web.rendering import render
 from keepline_service.web.signin import Keyring
 from keepline_service.web.visit import Visit
@@ -51,6 +52,7 @@ class Inspector:
         self._memory = port.calls.memory
         self._origins = port.origins
         self._keyring = Keyring(port.calls.gate)
+        self._questions = Questions()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -84,7 +86,8 @@ class Inspector:
             tenant, signed_in = await self._keyring.tenant(request)
         except UnauthenticatedError as error:
             return self._keyring.ask(request, error)
-        return await PAGES[path](Visit(self._memory, tenant, signed_in, await Params.of(request)))
+        params, posted = await Params.of(request), request.method == "POST"
+        return await PAGES[path](Visit(self._memory, tenant, signed_in, params, posted, self._questions))
 
 
 def _explain(error: Exception, request: Request) -> Response:

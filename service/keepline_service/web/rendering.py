@@ -1,5 +1,6 @@
 """The templates, and the formats that they use."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -9,7 +10,9 @@ from markupsafe import Markup
 from msgspec.structs import asdict
 from starlette.responses import Response
 
+from keepline_service.context.blocks import Line
 from keepline_service.context.report import Report
+from keepline_service.store.database import Row
 from keepline_service.web import legible
 
 
@@ -28,6 +31,21 @@ def _size(size: int) -> str:
 
 def _time(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(" ", "seconds")[:19]
+
+
+def _said_at(message: Row) -> str:
+    """In the zone that the message came with, because its facts and the model's context have that zone's date."""
+    time, day = message["created_at"], message["day"]
+    with suppress(ValueError):
+        given = datetime.fromisoformat(message["given_time"] or "")
+        if given.utcoffset() and given == time:
+            return given.isoformat(" ", "seconds")
+    return _time(time) if time.astimezone(UTC).date() == day else str(day)
+
+
+def _with_recall_marked(text: str, lines: list[Line]) -> Markup:
+    places = ((text.find(line.text), len(line.text)) for line in lines if line.zone == "recall")
+    return legible.marked(text, [(start, start + length - 1) for start, length in places if start >= 0])
 
 
 def _zones(report: Report) -> list[tuple[str, int, float, float]]:
@@ -60,6 +78,8 @@ _templates.filters |= {
     "counted": _counted,
     "size": _size,
     "time": _time,
+    "said_at": _said_at,
+    "with_recall_marked": _with_recall_marked,
     "words": lambda name: name.replace("_", " "),
     "zones": _zones,
     "clip": legible.clip,

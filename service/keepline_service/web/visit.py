@@ -15,6 +15,7 @@ from keepline_service.store import inspection
 from keepline_service.store.database import Db, Row
 from keepline_service.store.inspection import Build
 from keepline_service.web.params import Params
+from keepline_service.web.questions import Questions
 from keepline_service.web.rendering import render, url
 
 
@@ -24,6 +25,8 @@ class Visit:
     tenant: str
     signed_in: bool
     params: Params
+    posted: bool
+    questions: Questions
 
     @property
     def db(self) -> Db:
@@ -36,13 +39,17 @@ class Visit:
             raise not_found(ref)
         return row
 
-    async def build(self, session: Row, seq: int) -> Build:
-        """The build that was made when the log ended at `seq`."""
-        found = await inspection.builds_before(self.db, session["pk"], seq + 1, 1)
-        if not found or found[0].report.last_seq != seq:
-            raise NotFoundError(f"No context was recorded at message {seq}.")
+    async def build(self, session: Row, seq: int, build_id: int | None = None) -> Build:
+        """A build that was made when the log ended at `seq`: by default, the latest."""
+        found = await inspection.builds_at(self.db, session["pk"], seq, 1, build_id or inspection.MAX_BUILD_ID)
+        if not found or build_id not in (None, found[0].id):
+            raise NotFoundError(
+                f"No context was recorded at message {seq}, or its record has gone. A rewind removes the records "
+                f"after it, and the others are kept for {self.memory.config.record_days:g} days."
+            )
         return found[0]
 
     def show(self, template: str, session: Row | None = None, **values: Any) -> Response:
         link = partial(url, id=session["id"]) if session else url
+        values["days"] = self.memory.config.record_days
         return render(template, tenant=self.tenant, signed_in=self.signed_in, session=session, link=link, **values)
