@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.service.test_erasure import dump, mentions
-from tests.support import stack
 from tests.support.stack import eventually
 from tests.support.talk import TOOLS, assistant, awkward, call, chatter, result, user
 from tests.web.reading import Page
@@ -151,7 +150,7 @@ def two_sessions(client, name):
 @pytest.mark.parametrize("removal", REMOVALS)
 def test_removed_words_leave_every_record_and_the_page_says_so(server, client, http, page, name, removal):
     first, second, word = two_sessions(client, name)
-    own, (before, after) = addresses(server, first, 3), addresses(server, second, 2)
+    own, (_, after) = addresses(server, first, 3), addresses(server, second, 2)
     assert word in page("/context", **after).text and word in page("/context", **own[2]).text
 
     REMOVALS[removal](first)
@@ -211,14 +210,14 @@ def test_a_context_that_would_come_out_differently_is_not_shown(server, client, 
     assert "would not write them exactly" in text and "As it is" not in text
 
 
-def test_the_worker_deletes_old_records_and_the_parts_that_only_they_used(database):
-    with stack.Process(database, record_days=7) as server, server.client() as client:
-        session = client.session("aging", system="Shared prompt.")
-        session.build_context([user("One")], documents=[{"id": "d", "text": "An old document."}])
-        session.build_context([assistant("Yes"), user("Two")])
-        addresses(server, session, 2)
-        server.sql("UPDATE keepline.builds SET built_at = now() - (9 - last_seq) * interval '1 day'")
-        eventually(lambda: len(addresses(server, session, 0)) == 1)
-        assert addresses(server, session, 1)[0]["seq"] == 3
-        parts = b"".join(data for (data,) in server.sql(PARTS, session.id))
-        assert b"Shared prompt." in parts and b"An old document." not in parts
+def test_the_worker_deletes_old_records_and_the_parts_that_only_they_used(server, client, name):
+    session = client.session(name, system="Shared prompt.")
+    session.build_context([user("One")], documents=[{"id": "d", "text": "An old document."}])
+    session.build_context([assistant("Yes"), user("Two")])
+    old, recent = addresses(server, session, 2)
+    age = "UPDATE keepline.builds SET built_at = now() - $2 * interval '1 day' WHERE id = $1"
+    server.sql(age, recent["build"], 29)
+    server.sql(age, old["build"], 31)
+    eventually(lambda: addresses(server, session, 0) == [recent])
+    parts = b"".join(data for (data,) in server.sql(PARTS, name))
+    assert b"Shared prompt." in parts and b"An old document." not in parts
