@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from keepline.v1.memory_pb2 import Omission
 from tests.service.test_erasure import dump, mentions
 from tests.support.stack import eventually
 from tests.support.talk import TOOLS, assistant, awkward, call, chatter, result, user
@@ -62,14 +63,17 @@ def test_every_build_of_a_users_agent_runs_is_shown_as_it_was_returned(server, c
 
 @pytest.mark.parametrize("profile", PROFILES)
 def test_awkward_conversations_are_written_again_and_every_message_is_marked(server, client, http, name, profile):
-    session = client.session(name, profile=profile, tools=TOOLS, max_input_tokens=4000)
-    messages = awkward(random.Random(profile), 48)
-    contexts = [session.build_context(messages[at : at + 6]) for at in range(0, len(messages), 6)]
+    session = client.session(name, profile=profile, tools=TOOLS, max_input_tokens=4000, max_tool_result_tokens=200)
+    messages = awkward(random.Random(profile), 36)
+    contexts = [session.build_context(messages[at : at + 9]) for at in range(0, len(messages), 9)]
+    cuts = 0
     for address, context in zip(addresses(server, session, len(contexts)), contexts, strict=True):
         assert http.get("/context", params=address | {"view": "json"}).json() == context.body
-        shown = " ".join(marks(http, address))
-        cut = {seq for o in context.report.omissions if o.effect == "shortened" for seq in o.seqs or [o.first_seq]}
-        assert cut <= {int(seq) for seq in re.findall(r"\d+", " ".join(re.findall(r"shortened((?: #\d+)+)", shown)))}
+        marked = " ".join(re.findall(r"shortened((?: #\d+)+)", " ".join(marks(http, address)))).split()
+        notes = [note for note in context.report.omissions if note.effect == Omission.EFFECT_SHORTENED]
+        assert {f"#{seq}" for note in notes for seq in note.seqs or [note.first_seq]} <= set(marked)
+        cuts += len(notes)
+    assert cuts
 
 
 def test_reasoning_that_was_left_out_stays_out(server, client, http, name):
@@ -114,8 +118,17 @@ def test_a_recalled_message_is_shown_in_the_words_that_were_sent(server, client,
     assert f"/transcript?id={name}-old&start=1#m1" in shown.links()
     assert re.search(r"recalled (#\d+ )*#2 ", " ".join(marks(http, address)))
     sent = {int(seq) for seq in re.findall(r"(?<!-old )#(\d+)", " ".join(marks(http, address)))}
-    left_out = [o for o in context.report.omissions if (o.subject, o.effect) == ("messages", "left_out")]
+    left_out = [o for o in context.report.omissions if o.effect == Omission.EFFECT_LEFT_OUT]
     assert left_out and not [seq for seq in sent for o in left_out if o.first_seq <= seq <= o.last_seq]
+
+
+def test_a_context_keeps_the_version_of_the_template_that_it_had(server, client, page, name):
+    client.template(name, system="Refunds take a week.")
+    session = client.session(name, template=name)
+    session.build_context([user("How long?")])
+    client.template(name, system="Refunds take a day.")
+    text = page("/context", **addresses(server, session, 1)[0]).text
+    assert f"Template {name} · version 1" in text and "take a week" in text and "take a day" not in text
 
 
 def test_a_long_context_is_paged(server, client, http, name):
