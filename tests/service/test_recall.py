@@ -27,6 +27,9 @@ def ask(session, question):
         ("那家店叫聚宝源，在牛街北口。", "聚宝源在哪里？"),
         ("犬の名前はポチです。", "犬の名前は何でしたか?"),
         ("แมวของฉันชื่อมะลิ", "แมวชื่ออะไร?"),
+        ("La reunión será en Málaga.", "¿Donde era la reunion?"),
+        ("Meine Hunde heißen Fritz und Bello.", "Wie heißt mein Hund"),
+        ("부산에서는 해운대 숙소에 묵었어요.", "부산 숙소"),
         ("Parcel SF-1293 sat behind the shed.", "Please chase sf1293 for me."),
     ],
 )
@@ -52,7 +55,7 @@ def test_a_long_message_gives_the_matching_passage(client, name):
     assert "kept by Ingrid" in block and block.count("adjourned") < 60
 
 
-def test_thanks_gets_no_recall_and_recall_does_not_move_the_step(client, name):
+def test_thanks_gets_no_recall_and_recall_does_not_move_the_checkpoint(client, name):
     session = buried(client, name, user("The weather ruined my kite."), assistant("Pity."))
     before = ask(session, "Thanks!")
     session.append([assistant("Welcome.")])
@@ -76,6 +79,45 @@ def test_a_corrected_message_is_marked(client, name):
         client, name, user("My name is Ada Park."), assistant("Hi."), user("Actually my name is Ada Quill.")
     )
     assert "(since superseded): «My name is Ada Park.»" in text_of(ask(session, "What is my name?").body)
+
+
+def test_advice_brings_back_the_preference_and_an_overview_spreads_over_the_chat(client, name):
+    session = client.session(name, max_input_tokens=3000)
+    subjects = ["beekeeping", "mortgages", "kayaks", "violins", "glaciers", "sourdough", "chess", "telescopes"]
+    for subject in subjects:
+        session.append([user(f"Something on {subject} now."), assistant(f"Much is known of {subject}. " * 150)])
+        if subject == "mortgages":
+            session.append([user("The hotel on our last trip had a rooftop pool, which was a joy."), assistant("Ah.")])
+    session.append(chatter(8))
+    for asked, wanted in (
+        ("Suggest a hotel for my trip", ["rooftop pool"]),
+        ("Give me a summary of what we've discussed", ["on beekeeping now", "on violins now", "on chess now"]),
+        ("总结一下我们聊过的内容", ["on beekeeping now", "on violins now", "on chess now"]),
+    ):
+        text = text_of(session.build_context(append=[user(asked)], trial=True).body)
+        assert all(words in text for words in wanted), asked
+
+
+def test_an_old_value_never_comes_without_its_update(client, name):
+    first = [user("I counted 3 tortoises in the garden pond enclosure."), assistant("Nice.")]
+    later = [user("There are 5 tortoises by now."), assistant("Busy.")]
+    session = buried(client, name, *first, *chatter(30, 200), *later)
+    for budget in (500, 700, 1500):
+        asked = [user("How many tortoises had I counted in the garden pond enclosure?")]
+        text = text_of(session.build_context(append=asked, max_input_tokens=budget, trial=True).body)
+        assert "5 tortoises" in text and ("3 tortoises" in text or budget < 1500)
+
+
+def test_an_unanswered_message_does_not_drown_the_question_after_it(client, name):
+    session = buried(client, name, user("The kiln stands in the barn."), assistant("Good."))
+    session.append([user(" ".join(message["content"] for message in chatter(12)))])
+    assert "in the barn" in text_of(ask(session, "Where is the kiln?").body)
+
+
+def test_a_nudge_leans_on_the_message_before_it(client, name):
+    session = buried(client, name, user("The kiln stands in the barn."), assistant("Good."))
+    session.append([user("Where is the kiln?")])
+    assert "in the barn" in text_of(ask(session, "hello?").body)
 
 
 def test_a_question_about_the_past_gives_facts_more_room(client, name):
@@ -115,12 +157,12 @@ def test_semantic_recall_hyde_their_fallback_and_a_change_of_model(database):
     def recalled(question):
         context = ask(session, question)
         session.rewind(242)
-        return "Biscuit" in text_of(context.body), context.report.recall
+        return 81 in context.report.recalled_seqs, context.report.recall
 
     with Model(embeddings) as model:
         settings = {"embedding_base_url": model.url, "recall_timeout": 30}
         with stack.Process(database, embedding_model="a", **settings) as server, server.client() as client:
-            session = buried(client, "s", user("The puppy is Biscuit."), assistant("Sweet."))
+            session = buried(client, "s", user("That puppy barked."), assistant("Sweet."))
             session.consolidate()
             assert recalled("What is my dog called?") == (True, "lexical and semantic")
 
