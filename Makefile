@@ -60,7 +60,7 @@ bench: .venv/.bench  ## Speed beside the peers; DATA is the folder of public dat
 	$(BIN)/python -m bench.finding
 
 quality: .venv/.bench  ## What survives in the context, beside the peers
-	for name in context_quality recall_quality rule_quality token_counts; do \
+	for name in context_quality long_sessions recall_quality long_memory fact_quality rule_quality token_counts; do \
 		$(BIN)/python -m bench.$$name --data "$(DATA)" || exit; done
 
 classifier: $(TRAINING)/.installed  ## Train the sentence classifier on training/sentences (downloads PyTorch and a model)

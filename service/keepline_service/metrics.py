@@ -13,7 +13,7 @@ steps = Counter("keepline_window_steps", "Builds that moved the window, and so m
 context_tokens = Counter("keepline_context_tokens", "Tokens sent, by zone", ["zone"])
 budget_pressure = Histogram(
     "keepline_budget_pressure",
-    "Share of the budget taken by pins, tools, facts and state, which a step cannot free",
+    "Share of the budget taken by pins, tools, facts and state, which a checkpoint cannot free",
     buckets=(0.25, 0.5, 0.6, 0.75, 0.9, 1),
 )
 omissions = Counter("keepline_builds_omitting", "Builds that dropped or cut something", ["subject", "effect"])

@@ -362,7 +362,7 @@ Count = Annotated[int, Meta(ge=0)]
 
 
 class Shares(Struct, frozen=True):
-    """Relative claims on the room that is left after the first four tiers."""
+    """Relative claims on the room that is left once the pins, core facts and recent messages have theirs."""
 
     documents: Share = 35
     recall: Share = 25

@@ -155,7 +155,7 @@ def _statement(shape: _Shape, *, waits: bool) -> Query:
     if "revision" in shape.columns:
         values["updated_at"] = sa.func.now()
     elif "carry" in shape.columns and not (shape.adds or shape.changes):
-        # A step can be taken again, so a caller need not wait for it to reach the disk.
+        # A checkpoint can be chosen again, so a caller need not wait for it to reach the disk.
         outputs.append(sa.func.set_config(sql("'synchronous_commit'"), sql("'off'"), sa.true()))
     if shape.rests_on_user:
         revision = locks.user_revision(exclusive=shape.touches_user, waits=waits)
