@@ -191,6 +191,18 @@ def test_the_budget_is_the_pins_plus_24000_unless_one_is_given(gateway, upstream
     assert int(response.headers["X-Keepline-Tokens-Saved"]) == pytest.approx(providers.count(history) - sent, rel=0.05)
     gateway.post(history[1:], name, {"X-Keepline-Max-Input-Tokens": "3000"})
     assert providers.count(upstream.requests[-1]) <= 3000
-    client.session(name, max_input_tokens=7999)
+    client.session(name, max_input_tokens=8000)
     gateway.post(history[1:], name)
     assert 3000 < providers.count(upstream.requests[-1]) <= 8000
+
+
+def test_a_template_gives_its_prompt_budget_and_guards(gateway, client, session, name):
+    client.template(name, system="Speak like a sailor.", max_input_tokens=900, guards=[{"pattern": "refund"}])
+    headers = {"X-Keepline-Template": name}
+    history = gateway.talk([], ["Hello"], session, headers)
+    assert "sailor" in gateway.seen
+    (choice,) = gateway.post([*history, user("refund")], session, headers).json()["choices"]
+    assert choice["finish_reason"] == "content_filter"
+    assert "the budget is 900" in gateway.post([*history, user("word " * 999)], session, headers).text
+    missing = gateway.post(history[:1], session, {"X-Keepline-Template": "no-such"})
+    assert (missing.status_code, missing.json()["error"]["code"]) == (404, "template_not_found")

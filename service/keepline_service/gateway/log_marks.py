@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+import msgspec
 from cachetools import LRUCache
 
 from keepline_service.gateway.marks import Mark, mark_of
@@ -17,6 +18,9 @@ _BYTES_PER_MARK = 200
 # Of KEEPLINE_CACHE_MB, and in addition to it.
 _CACHE_SHARE = 0.25
 _PAGE_MESSAGES = 2000
+_BUDGET_SETTINGS = frozenset({"max_input_tokens", "context_window"})
+
+_read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +33,10 @@ class Log:
     revision: int
     last_seq: int
     user_id: str
+    template: str
     settings: Settings
+    # Somebody gave it a budget, as opposed to leaving the default.
+    has_budget: bool
     marks: list[Mark]
     seqs: list[int]
 
@@ -64,7 +71,9 @@ class Logs:
                 seq, marks, seqs = messages[-1].seq, marks + list(found.values()), seqs + list(found)
             if _BYTES_PER_MARK * (len(marks) + 1) <= self._cache.maxsize:
                 self._cache[key] = (seq, marks, seqs)
-            return Log(ref, *key, session.revision, tail.last_seq, session.user_id, session.settings, marks, seqs)
+            has_budget = not _BUDGET_SETTINGS.isdisjoint(_read_fields(session.settings_json))
+            described = session.user_id, session.template.name, session.settings, has_budget
+            return Log(ref, *key, session.revision, tail.last_seq, *described, marks, seqs)
 
 
 async def _parsed(rows: list[Row]) -> list[Message]:

@@ -95,7 +95,7 @@ class Placer:
             log = await self._logs.read(Ref(caller.tenant, caller.session_id))
         except NotFoundError:
             return await self._open(caller, caller.session_id, settings)
-        if caller.user_id in ("", log.user_id):
+        if caller.user_id in ("", log.user_id) and caller.template in ("", log.template):
             return log
         return await self._open(caller, caller.session_id, {})
 
@@ -153,7 +153,9 @@ class Placer:
 
     async def _open(self, caller: Caller, session_id: str, settings: Json) -> Log:
         ref = Ref(caller.tenant, session_id)
-        await opening.open_session(self._memory, ref, caller.user_id, settings, set(), None)
+        await opening.open_session(
+            self._memory, ref, caller.user_id, settings, set(), None, template=caller.template or None
+        )
         return await self._logs.read(ref)
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from weakref import WeakValueDictionary
@@ -13,14 +13,14 @@ from keepline_service import limits
 from keepline_service.context.output import Built
 from keepline_service.context.profiles import profile_for
 from keepline_service.doors.errors import report
-from keepline_service.errors import BudgetError, ConflictError, NotFoundError
+from keepline_service.errors import BudgetError, ConflictError
 from keepline_service.gateway.placing import Caller, Place, Placer
 from keepline_service.gateway.request import ChatRequest, History
 from keepline_service.memory import appending, building, checking
 from keepline_service.memory.appending import Batch
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.session import Overrides, pinned_chars
-from keepline_service.model import MAX_BUDGET, Json, Settings
+from keepline_service.model import MAX_BUDGET, Json
 
 METHOD = "ChatCompletions"
 # With no budget given, this is what the history gets beside the system prompt and the tools.
@@ -42,10 +42,8 @@ class Turns:
                 name = caller.tenant, caller.session_id
                 await stack.enter_async_context(self._locks.setdefault(name, asyncio.Lock()))
             for _ in range(_TRIES - 1):
-                try:
+                with suppress(ConflictError):
                     return await self._begin(caller, request, budget)
-                except (ConflictError, NotFoundError):
-                    continue
             return await self._begin(caller, request, budget)
 
     async def _begin(self, caller: Caller, request: ChatRequest, budget: int | None) -> "Turn":
@@ -81,7 +79,7 @@ class Turns:
         # The upstream takes Chat Completions, even for a model whose maker has another API.
         if profile_for(replace(settings, model=model)).api != "chat":
             overrides += (("profile", "openai"),)
-        if budget is None and not _sets_budget(settings):
+        if budget is None and not place.log.has_budget:
             async with self.memory.lock(place.log.ref) as locked:
                 session = await locked.cached()
                 config = session.configs.get(overrides) or await offload(
@@ -149,10 +147,6 @@ def _batch(history: History, first: int, end: int) -> Batch:
 
 def _seq_after(place: Place, history: History) -> int:
     return place.log.last_seq + len(history.marks) - place.known
-
-
-def _sets_budget(settings: Settings) -> bool:
-    return settings.budget != Settings().budget
 
 
 def _budget_error(error: BudgetError, place: Place) -> BudgetError:
