@@ -93,6 +93,21 @@ def test_a_correction_in_a_fork_reaches_other_sessions_and_leaves_its_parent_alo
     assert phones(other) == [OLD]
 
 
+def test_what_another_session_corrects_or_retracts_ends_in_every_copy(client, name):
+    parent, other = client.session(name, user_id=name), client.session(f"{name}-other", user_id=name)
+    parent.append([user(f"My phone number is {OLD}.")])
+    family = [parent, parent.fork(f"{name}-1"), parent.fork(f"{name}-2")]
+    for session in family:
+        session.build_context()
+    other.append([user(f"Sorry, my phone number is {NEW}.")])
+    assert [phones(session) for session in family] == [[NEW]] * 3
+    assert len({str(session.build_context().body) for session in family}) == 1
+    other.rewind(0)
+    assert [phones(session) for session in family] == [[OLD]] * 3
+    other.retract_fact(other.facts()[0])
+    assert [phones(session) for session in family] == [[]] * 3
+
+
 def test_a_retry_makes_one_fork_and_a_used_id_is_refused(client, replica, name):
     parent = client.session(name)
     parent.append(chatter(2))

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from keepline_service.recall.postings import MAX_SEQ
-from keepline_service.store.database import Db, Query, arg, sql
+from keepline_service.store.database import Db, Query, arg, records, sql
 from keepline_service.store.schema import SCHEMA, facts, forks, messages, sessions, summaries
 
 s, k = sessions.c, forks.c
@@ -25,6 +25,22 @@ _asker, _kin = sessions.alias("member").c, sessions.alias("kin").c
 _FAMILY = sa.select(_asker.family).where(_asker.pk == _PARENT).scalar_subquery()
 # The sessions in the family of session `pk`.
 KIN = sa.select(_kin.pk).where(_kin.family == _FAMILY).correlate(None)
+
+
+def restate_copies(name: str) -> sa.Update:
+    """What session `pk` does to a fact of another session, in the JSON parameter `name`, happens to its copies too."""
+    new, home, f = records(facts, name).c, sessions.alias("home").c, facts.c
+    done_here = sa.or_(new.successor_session_pk == _PARENT, new.status == sql("'retracted'"))
+    return (
+        sa.update(facts)
+        .where(new.session_pk != _PARENT, done_here, home.pk == new.session_pk)
+        .where(_kin.family == home.family, _kin.user_id == home.user_id, _kin.takes, _kin.pk.not_in([home.pk, _PARENT]))
+        .where(f.session_pk == _kin.pk, *(f[same] == new[same] for same in ("id", "origin_seq", "slot", "value")))
+        .where(f.status == sql("'active'"), sa.or_(f.successor_id.is_(None), new.status != sql("'active'")))
+        .values({column: new[column] for column in ("status", "successor_session_pk", "successor_id")})
+        .returning(f.session_pk)
+    )
+
 
 _source = sessions.alias("source").c
 _copied = sa.select(k.seq).where(k.session_pk == _kin.pk, _source.pk == k.source_pk, _source.gives).scalar_subquery()

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 from keepline_service.formats import to_json
 from keepline_service.model import Fact, Message
 from keepline_service.store import facts as fact_store
-from keepline_service.store import locks
+from keepline_service.store import forks, locks
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Db, Query, Row, arg, nested, records, sql
 from keepline_service.store.pool import Pool
@@ -180,7 +180,8 @@ def _statement(shape: _Shape, *, waits: bool) -> Query:
             writes.append(insert(table).from_select(given, row))
     if shape.changes:
         writes.append(fact_store.restate("changed").where(happens))
-        others = sa.select(records(facts, "changed").c.session_pk)
+        copies = forks.restate_copies("changed").where(happens).cte("copies")
+        others = sa.union_all(sa.select(records(facts, "changed").c.session_pk), sa.select(copies.c.session_pk))
         writes.append(FORGET_CHECKPOINTS.where(s.pk.in_(others), s.pk != arg("pk"), happens))
     if shape.touches_user:
         user = insert(users).from_select(
