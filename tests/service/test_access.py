@@ -170,6 +170,18 @@ def test_the_same_user_id_in_another_tenant_is_a_stranger(locked):
         session.delete()
 
 
+def test_recall_does_not_reach_the_same_user_id_in_another_tenant(locked):
+    server, keys, _, _ = locked
+    for key, is_owner in zip(keys, (True, False), strict=True):
+        with server.client(key) as client:
+            session = client.session("second", user_id="ada")
+            for question in ("What did I say about the animal, and order 77001122?", "Summarise our conversations."):
+                context = session.build_context(append=[user(question)], trial=True)
+                assert (f"user: «{SECRET}»" in str(context.body)) == is_owner
+            assert bool(session.search("walrus", with_other_sessions=True)) == is_owner
+            session.delete()
+
+
 def test_health_needs_no_key_and_reflection_does(locked):
     channel = locked[3]
     status = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status

@@ -1,8 +1,6 @@
 """A database that version 0.1.0 wrote opens whole."""
 
 import json
-import subprocess
-from pathlib import Path
 
 import httpx
 import pytest
@@ -11,12 +9,10 @@ from keepline_service.cli.wire import plain_fact, settings_of
 from keepline_service.facts.making import slot
 from keepline_service.facts.types import fact_types
 from keepline_service.model import Rank, Subject
-from keepline_service.store.embedded import binary
 from tests.support import providers, stack
+from tests.support.released import RELEASED, SECRETS, restore
 from tests.support.talk import user
 
-RELEASED = Path(__file__).parent / "released"
-SECRETS = ("738291", "4111 1111 1111 1111", "Tr0mbone77x", "11010519491231002X", "482913", "905617")
 # Every Postgres has this role, so the test leaves none behind.
 READER = "pg_monitor"
 
@@ -24,8 +20,7 @@ READER = "pg_monitor"
 @pytest.fixture(scope="module")
 def upgraded(postgres):
     with stack.database(postgres) as url:
-        restore = [binary("psql"), "-q1", "-v", "ON_ERROR_STOP=1", "-f", RELEASED / "dump.sql", url]
-        subprocess.run(restore, capture_output=True, check=True)
+        restore(url)
         assert stack.sql(url, "SELECT FROM keepline.sessions WHERE position('4111 1111' IN carry) > 0")
         stack.sql(url, f"GRANT SELECT ON keepline.session_overview TO {READER}")
         with stack.Process(url, "--no-worker") as server, server.client() as client:

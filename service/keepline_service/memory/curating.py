@@ -99,7 +99,9 @@ async def retract(memory: Memory, ref: Ref, name: FactName, expected: int | None
         merge = Merge(pending.tail.last_fact, [], session.fact_types)
         merge.update(retracted)
         await refresh_other_sessions(db, ref.tenant, session.user_id, session.pk, fact.session_pk)
-        if shown_elsewhere := await unlink(db, fact.session_pk, [fact]):
+        shown_elsewhere = await unlink(db, fact.session_pk, [fact])
+        # Whatever the fact's scope, its message may have been recalled, here or in another session.
+        if shown_elsewhere or pending.state.recalls:
             pending.forget_checkpoints()
         await _commit(db, pending, merge)
         if shown_elsewhere:

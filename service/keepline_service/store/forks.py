@@ -43,10 +43,17 @@ def restate_copies(name: str) -> sa.Update:
 
 
 _source = sessions.alias("source").c
-_copied = sa.select(k.seq).where(k.session_pk == _kin.pk, _source.pk == k.source_pk, _source.gives).scalar_subquery()
+
+
+def copied_from_a_giver(session_pk: Any) -> sa.ColumnElement[int]:
+    """How many of that session's first messages are copies, which other sessions recall from their source."""
+    copied = sa.select(k.seq).where(k.session_pk == session_pk, _source.pk == k.source_pk, _source.gives)
+    return sa.func.coalesce(copied.correlate_except(forks, _source.pk.table).scalar_subquery(), sql("0"))
+
+
 # For a row of `sessions`: those of the user's sessions whose first messages it does not recall, and how many.
 NOT_RECALLED = (
-    sa.select(_kin.pk, sa.case((_kin.family == s.family, sql(str(MAX_SEQ))), else_=sa.func.coalesce(_copied, sql("0"))))
+    sa.select(_kin.pk, sa.case((_kin.family == s.family, sql(str(MAX_SEQ))), else_=copied_from_a_giver(_kin.pk)))
     .where(_kin.tenant == s.tenant, _kin.user_id == s.user_id, _kin.family.is_not(None))
     .correlate(sessions)
 )

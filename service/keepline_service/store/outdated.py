@@ -5,6 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import array
 
+from keepline_service.facts.secrets import MASK
 from keepline_service.store.database import arg, sql
 from keepline_service.store.schema import facts, messages, summaries
 
@@ -13,6 +14,8 @@ _LOOKED_FOR = 100
 # A shorter value may be part of another word or number.
 _SHORTEST_VALUE = 5
 _ACTIVE = sql("'active'")
+# An upgrade or an import retracts a fact with this value. The rest of its message still holds.
+_ONLY_A_SECRET = sql(f"'{MASK}'")
 
 
 def _outdated() -> tuple[Any, Any, sa.Select[Any]]:
@@ -99,7 +102,7 @@ def _of_message() -> tuple[sa.ColumnElement[bool], sa.ColumnElement[str]]:
     old, heir, query = _outdated()
     own = query.where(old.session_pk == message.session_pk, old.origin_seq == message.seq)
     ended = sa.or_(
-        _exists(own.where(old.status != _ACTIVE)),
+        _exists(own.where(old.status != _ACTIVE, old.value != _ONLY_A_SECRET)),
         _repeats(
             _repeatable(arg("session_pks", sa.ARRAY(sa.BigInteger))).c,
             message.session_pk,
@@ -113,6 +116,24 @@ def _of_message() -> tuple[sa.ColumnElement[bool], sa.ColumnElement[str]]:
     )
     later = own.with_only_columns(words).where(heir.status == _ACTIVE, heir.source != sql("'tool'"))
     return ended, sa.func.coalesce(later.scalar_subquery(), sql("''"))
+
+
+def _states_a_retracted_fact() -> sa.ColumnElement[bool]:
+    fact, message = facts.alias().c, messages.c
+    retracted = (
+        sa.select(fact.session_pk, fact.origin_seq, sa.func.lower(fact.value).label("value"))
+        .where(fact.session_pk == sa.any_(arg("session_pks", sa.ARRAY(sa.BigInteger))), fact.source != sql("'tool'"))
+        .where(fact.status == sql("'retracted'"), fact.value != _ONLY_A_SECRET)
+        .cte("retracted")
+        .prefix_with("MATERIALIZED")
+        .c
+    )
+    repeats = sa.and_(
+        sa.func.length(retracted.value) >= sql(str(_SHORTEST_VALUE)),
+        sa.func.strpos(sa.func.lower(message.text), retracted.value) > sql("0"),
+    )
+    states = sa.or_(retracted.origin_seq == message.seq, repeats)
+    return _exists(sa.select(sa.true()).where(retracted.session_pk == message.session_pk, states))
 
 
 def _quote_to_show() -> sa.ColumnElement[str]:
@@ -130,5 +151,7 @@ def _quote_to_show() -> sa.ColumnElement[str]:
 SUMMARY_MISLEADS = _misleads()
 # For a row of `messages`: whether a fact that it states has ended, and the later words about its facts.
 MESSAGE_IS_OUTDATED, LATER_WORDS = _of_message()
+# For a row of `messages`: whether a retracted fact came from it, or it repeats the value of one in its session.
+STATES_A_RETRACTED_FACT = _states_a_retracted_fact()
 # For a row of `facts`: its quote, or nothing if that also holds a value which has since been replaced.
 QUOTE_TO_SHOW = _quote_to_show()

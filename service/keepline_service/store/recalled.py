@@ -8,8 +8,8 @@ from keepline_service.model import Utterance
 from keepline_service.recall.passages import INDEXED_CHARS, WHOLE_CHARS
 from keepline_service.recall.postings import Place
 from keepline_service.store.database import Db, Query, arg, each, sql
-from keepline_service.store.forks import KIN
-from keepline_service.store.outdated import LATER_WORDS, MESSAGE_IS_OUTDATED
+from keepline_service.store.forks import KIN, copied_from_a_giver
+from keepline_service.store.outdated import LATER_WORDS, MESSAGE_IS_OUTDATED, STATES_A_RETRACTED_FACT
 from keepline_service.store.schema import forks, messages, sessions
 from keepline_service.store.sessions import OF_USER
 
@@ -27,8 +27,13 @@ _wanted = (
 )
 _is_own = m.session_pk == arg("asker")
 _text = sa.case((_is_own, m.text), else_=sa.func.coalesce(m.shared_text, m.text))
-# A neighbour of a hit is not in the user's index, so it is checked here: indexed, and from a session that gives.
-_is_shared = sa.select(sa.and_(s.gives, s.indexed_seq >= m.seq)).where(s.pk == m.session_pk).scalar_subquery()
+# A neighbour of a hit is not in the user's index, so all that keeps a message in its own session is checked here.
+_is_shared = sa.and_(
+    m.role.in_([sql("'user'"), sql("'assistant'")]),
+    sa.select(sa.and_(s.gives, s.indexed_seq >= m.seq)).where(s.pk == m.session_pk).scalar_subquery(),
+    m.seq > copied_from_a_giver(m.session_pk),
+    ~STATES_A_RETRACTED_FACT,
+)
 _one = (
     sa.select(
         m.session_pk,
@@ -43,7 +48,7 @@ _one = (
         LATER_WORDS,
     )
     .where(m.session_pk == _wanted.c.pk, m.seq == _wanted.c.seq, _text != sql("''"))
-    .where(sa.or_(_is_own, sa.and_(m.role.in_([sql("'user'"), sql("'assistant'")]), _is_shared)))
+    .where(sa.or_(_is_own, _is_shared))
     .where(sa.or_(arg("with_system", sa.Boolean), m.role.not_in([sql("'system'"), sql("'developer'")])))
     .where(
         sa.or_(
