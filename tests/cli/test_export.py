@@ -3,7 +3,7 @@ import json
 import pytest
 
 from keepline_service.cli.demo import conversation
-from tests.store.test_upgrade import RELEASED, SECRETS
+from tests.support.released import RELEASED, SECRETS
 
 
 def user(text, **more):
