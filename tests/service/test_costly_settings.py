@@ -77,3 +77,20 @@ def test_guards_that_run_too_long_fail_the_check_and_hold_up_nobody(server, clie
     with pytest.raises(KeeplineError, match="limit of 2 seconds"):
         check.result()
     assert len(waits) > 10 and max(waits) < 1
+
+
+@pytest.mark.slow
+def test_costly_fact_rules_hold_up_nobody(server, client, name):
+    session, other = client.session(name), client.session(f"{name}-other")
+    store_unchecked(server, name, fact_rules=[{"key": "k", "kind": "entity"} | one for one in HEAVY_GUARDS[:30]])
+    text = "".join(random.Random(1).choices("ab ", k=9_000))
+    other.append([user("Hello")])
+    waits = []
+    with ThreadPoolExecutor(1) as thread:
+        append = thread.submit(session.append, [user(text)])
+        while not append.done():
+            started = time.monotonic()
+            other.append([user("Hello")])
+            waits.append(time.monotonic() - started)
+    assert append.result().last_seq == 1
+    assert len(waits) > 10 and max(waits) < sum(waits) / 2

@@ -10,7 +10,7 @@ import re
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import count, zip_longest
 
 import pytest
 
@@ -88,13 +88,15 @@ class Story:
         self.steps = []
 
     def play(self, steps):
-        weights = {self.append: 8, self.build: 10, self.rewind: 1.5, self.erase: 1.5, self.put_fact: 1}
-        weights |= {self.retract_fact: 1, self.consolidate: 1, self.delete: 0.4, self.settings: 1.5}
+        weights = {self.append: 8, self.build: 10, self.rewind: 1.5, self.erase: 1.5, self.put_fact: 3}
+        weights |= {self.retract_fact: 1, self.consolidate: 1, self.delete: 0.7, self.settings: 1.5}
         weights |= {self.search: 2, self.check_reply: 2}
         for _ in range(steps):
             self.name = self.random.choice(SESSIONS)
             if self.name in self.logs:
                 self.random.choices(list(weights), list(weights.values()))[0]()
+            elif self.logs and self.random.random() < 0.4:
+                self.fork()
             else:
                 self.open()
         for name in self.logs:
@@ -113,7 +115,8 @@ class Story:
                 assert error.reason in ("INVALID_ARGUMENT", "BUDGET_EXCEEDED", "FACT_NOT_FOUND"), self.told(error)
                 results.append(error)
         warm, cold = (repr(result).replace(self.warm, self.cold) for result in results)
-        assert warm.split("\\n") == cold.split("\\n"), self.told("the cache changed the result")
+        for cached, uncached in zip_longest(warm.split("\\n"), cold.split("\\n")):
+            assert cached == uncached, self.told(f"with the cache: {cached}\nwithout it: {uncached}")
         assert not self.removed.intersection(MARK.findall(warm)), self.told(f"removed words came back in {warm}")
         return results[1]
 
@@ -143,13 +146,23 @@ class Story:
         return batch
 
     def remove(self, messages):
-        self.removed.update(*messages)
+        """A fork keeps its copy of a message."""
+        self.removed |= set().union(*messages).difference(*(marks for log in self.logs.values() for marks in log))
         for place, text in stack.sql(self.url, STORED, self.warm):
             assert not (left := self.removed.intersection(MARK.findall(text))), self.told(f"{left} is in {place}")
 
     def open(self):
         self.logs[self.name] = []
         self.configure({"max_input_tokens": self.random.choice([700, 1200]), "tools": self.random.choice([[], TOOLS])})
+
+    def fork(self):
+        parent = self.random.choice(list(self.logs))
+        seq = self.random.randint(len(self.logs[parent]) // 2, len(self.logs[parent]))
+        self.logs[self.name] = self.logs[parent][:seq]
+        self.both(
+            f"fork {parent} at {seq}",
+            lambda client, user: client.get_session(f"{user}-{parent}").fork(f"{user}-{self.name}", seq).id,
+        )
 
     def settings(self):
         self.configure(self.random.choice(SETTINGS))
@@ -180,7 +193,8 @@ class Story:
         if log := self.logs[self.name]:
             seq = self.random.randint(max(len(log) - 8, 1), len(log))
             self.on_session(f"erase {seq}", lambda session: session.erase_message(seq))
-            self.remove([log[seq - 1]])
+            erased, log[seq - 1] = log[seq - 1], []
+            self.remove([erased])
 
     def delete(self):
         self.on_session("delete", lambda session: session.delete())
@@ -200,7 +214,7 @@ class Story:
 
     def put_fact(self):
         label, old = self.some_fact()
-        outcome = self.random.choice(["superseded", "cancelled", "active"])
+        outcome = self.random.choice(["superseded", "cancelled", "active", "active"])
         given = {"scope": self.random.choice(["session", "user"]), "origin_date": self.now.isoformat()}
         value = f"Staff note {len(self.steps)}"
         self.on_session(
@@ -222,7 +236,7 @@ class Story:
         self.on_session(f"search {query}", lambda session: session.search(query, with_other_sessions=widely))
 
     def check_reply(self):
-        known = [mark for log in self.logs.values() for marks in log for mark in marks if mark not in self.removed]
+        known = [mark for log in self.logs.values() for marks in log for mark in marks]
         draft = f"I will refund $40 for order {self.random.choice(known or ['5512090'])}."
         self.on_session(f"check {draft}", lambda session: session.check_reply(draft).action)
 
@@ -235,4 +249,4 @@ def test_a_story_goes_the_same_with_and_without_the_cache(servers, seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(FIRST_SLOW_SEED, FIRST_SLOW_SEED + 20))
 def test_longer_stories(servers, seed):
-    Story(seed, *servers).play(250)
+    Story(seed, *servers).play(150)

@@ -128,3 +128,11 @@ def test_a_rewind_keeps_only_the_latest_answers_to_what_it_removed(server, clien
     assert session.append([agent("OK")], request_id="r0").first_seq == 1
     with pytest.raises(ConflictError, match="rewound"):
         session.append([agent("OK")], request_id=f"r{total - 1}")
+
+
+def test_a_fork_is_seen_alike_with_and_without_the_cache(client, replica, name):
+    parent, sibling = (client.session(f"{name}-{n}", user_id=name) for n in range(2))
+    parent.append([user("I am allergic to sesame."), user("I am not allergic to sesame any more.")])
+    sibling.build_context([user("Hello")])
+    parent.fork(f"{name}-fork", 1)
+    assert sibling.build_context().body == replica.get_session(sibling.id).build_context().body
