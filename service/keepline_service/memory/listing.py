@@ -45,7 +45,8 @@ async def promises(
     day, pk, number = after
     position = {"after_due": date.fromordinal(day or 1), "after_pk": pk, "after_id": number}
     due_by = today() - timedelta(days=1) if overdue else date.max
-    rows = await fact_store.promises_page(db, tenant=tenant, user_id=user_id, due_by=due_by, limit=limit, **position)
+    statement = fact_store.user_promises_page if user_id else fact_store.promises_page
+    rows = await statement(db, tenant=tenant, user_id=user_id, due_by=due_by, limit=limit, **position)
     return await _listed(db, rows)
 
 

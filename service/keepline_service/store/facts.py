@@ -147,14 +147,27 @@ _shared_page = Query(
 
 _AFTER = (arg("after_pk", sa.BigInteger), arg("after_id", sa.Integer))
 _PLACE = (sql(URGENCY), f.session_pk, f.id)
-_USER_ID = arg("user_id", sa.Text)
-promises_page = Query(
-    _named.where(sa.text(OPEN_PROMISE), s.tenant == arg("tenant"), sa.or_(sql("''") == _USER_ID, s.user_id == _USER_ID))
-    .where(sa.tuple_(*_PLACE) > sa.tuple_(arg("after_due", sa.Date), *_AFTER), sql(URGENCY) <= arg("due_by", sa.Date))
-    .where(~is_doubled(f.session_pk, f.id))
-    .order_by(*_PLACE)
-    .limit(arg("limit"))
+_IS_NEXT_PROMISE = sa.and_(
+    sa.text(OPEN_PROMISE),
+    sa.tuple_(*_PLACE) > sa.tuple_(arg("after_due", sa.Date), *_AFTER),
+    sql(URGENCY) <= arg("due_by", sa.Date),
 )
+
+
+def _promises(wanted: sa.ColumnElement[bool]) -> Query:
+    """Reads promises in order, and looks up the session of each. A join may read the whole index for each session."""
+    home = sa.select(s.id.label("session_id")).where(s.pk == f.session_pk, s.tenant == arg("tenant"))
+    home_id = home.correlate(facts).offset(sql("0")).lateral()
+    # An active fact is listed without its successor's session.
+    rows = sa.select(facts, home_id.c.session_id, sa.null().label("successor_session_id"))
+    rows = rows.select_from(facts.join(home_id, sa.true())).where(wanted, ~is_doubled(f.session_pk, f.id))
+    return Query(rows.order_by(*_PLACE).limit(arg("limit")))
+
+
+promises_page = _promises(_IS_NEXT_PROMISE)
+_in_users_sessions = f.session_pk == sa.any_(sa.func.array(sa.select(s.pk).where(OF_USER).scalar_subquery()))
+# CASE hides the condition, so that the planner starts from the user's sessions and not from everyone's promises.
+user_promises_page = _promises(sa.and_(_in_users_sessions, sa.case((_IS_NEXT_PROMISE, sa.true()), else_=sa.false())))
 _FOLLOWS = sa.and_(_SHARED, s.gives, ~is_doubled(f.session_pk, f.id))
 user_page = Query(
     _named.where(OF_USER, sa.or_(_FOLLOWS, arg("everything", sa.Boolean)))
