@@ -1,5 +1,6 @@
 """The templates, and the formats that they use."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -44,8 +45,8 @@ def _said_at(message: Row) -> str:
 
 
 def _with_recall_marked(text: str, lines: list[Line]) -> Markup:
-    places = ((text.find(line.text), len(line.text)) for line in lines if line.zone == "recall")
-    return legible.marked(text, [(start, start + length - 1) for start, length in places if start >= 0])
+    recalled = {line.text.rstrip("\n") for line in lines if line.zone == "recall"}
+    return legible.marked(text, [line.span() for line in re.finditer(".+", text) if line[0] in recalled])
 
 
 def _zones(report: Report) -> list[tuple[str, int, float, float]]:
