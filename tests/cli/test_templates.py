@@ -37,6 +37,7 @@ def test_a_file_is_applied_shown_and_restored(run, client, name, tmp_path):
         ('{"guards": [{"pattern": "a", "unles": "b"}]}', "unles"),
         ("system = 'Hi'", "not valid JSON"),
         ("[]", "must be an object"),
+        ("\n", "is empty"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(refused, name, tmp_path, text, cause):

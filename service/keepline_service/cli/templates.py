@@ -77,6 +77,8 @@ def _read(file: Path) -> Json:
     is_toml = file.suffix.lower() == ".toml"
     try:
         text = file.read_text("utf-8-sig")
+        if not text.strip():
+            raise ValueError("the file is empty, and would remove every setting")
         return checked_keywords(tomllib.loads(text) if is_toml else json.loads(text, object_pairs_hook=_each_once))
     except UnicodeDecodeError:
         raise CommandError(f"{file} is not UTF-8 text; save it as UTF-8") from None
