@@ -29,7 +29,7 @@ FACTS_BESIDE_A_LARGE_RESULT = 1 / 3
 # Of what is free. Facts from other sessions get as much while the whole history still fits.
 CORE_FACTS = 1 / 2
 # When older messages make way for recall, so do the facts: binding ones keep the first share, and all the second.
-BINDING_FACTS_BESIDE_RECALL, CORE_FACTS_BESIDE_RECALL = 1 / 4, 1 / 10
+BINDING_FACTS_BESIDE_RECALL, CORE_FACTS_BESIDE_RECALL = 1 / 5, 1 / 12
 # While the whole history fits, the lesser facts from other sessions, such as preferences, get this share.
 PROFILE = 1 / 5
 # Identifiers from tool results get this share, or these tokens if that is more, but never over half of what is free.

@@ -9,7 +9,7 @@ from keepline_service.facts import amounts
 from keepline_service.facts.passage import Passage
 from keepline_service.recall.analysis import is_unspaced, terms
 
-# Words for time, for doing and for business in general, which two sentences share whatever they are about.
+# Words for time, for doing and for business in general, and fillers, which two sentences share whatever they are about.
 _GENERAL = frozenset(
     terms(
         "today tomorrow tonight yesterday morning afternoon evening night day week month year hour minute time soon"
@@ -18,6 +18,7 @@ _GENERAL = frozenset(
         " actually really still already always never ever anymore longer instead one thing something anything way bit"
         " person people lot back right well good great fine new old help order account booking"
         " try interested particularly especially lately recently won ll ve cannot dont im ive"
+        " yup yep nope wow gonna wanna gotta kinda pretty totally maybe guess stuff since together awesome amazing super"
     )
 )
 _GENERAL_ZH = re.compile(

@@ -13,7 +13,7 @@ ASKS, NAMES_THE_CONVERSATION = 1.5, 0.3
 # A match counts in full when its rarest word has this share of the rarity of a word that was said twice.
 RARE_ENOUGH = 0.6
 # The pull at which recall starts, at which it takes all the spare room, and at which older messages make way for it.
-STARTS, TAKES_THE_SPARE_ROOM, MAKES_ROOM = 0.22, 0.33, 0.4
+STARTS, TAKES_THE_SPARE_ROOM, MAKES_ROOM = 0.26, 0.4, 0.55
 # What recall gets when it starts, of the spare room.
 A_LITTLE = 0.15
 # Hits below a share of the best score are noise: the first when recall starts, the second when it makes room.
