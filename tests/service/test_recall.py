@@ -114,6 +114,11 @@ def test_an_unanswered_message_does_not_drown_the_question_after_it(client, name
     assert "in the barn" in text_of(ask(session, "Where is the kiln?").body)
 
 
+def test_words_that_were_said_many_times_come_back_once(client, name):
+    session = buried(client, name, *[user("How is a sleeping bag washed?"), assistant("Gently.")] * 30)
+    assert text_of(ask(session, "What did I ask about the sleeping bag?").body).count("bag washed") == 1
+
+
 def test_a_nudge_leans_on_the_message_before_it(client, name):
     session = buried(client, name, user("The kiln stands in the barn."), assistant("Good."))
     session.append([user("Where is the kiln?")])

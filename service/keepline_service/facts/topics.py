@@ -18,7 +18,8 @@ _GENERAL = frozenset(
         " actually really still already always never ever anymore longer instead one thing something anything way bit"
         " person people lot back right well good great fine new old help order account booking"
         " try interested particularly especially lately recently won ll ve cannot dont im ive"
-        " yup yep nope wow gonna wanna gotta kinda pretty totally maybe guess stuff since together awesome amazing super"
+        " yup yep nope wow gonna wanna gotta kinda pretty totally maybe guess stuff since together"
+        " awesome amazing super"
     )
 )
 _GENERAL_ZH = re.compile(

@@ -42,6 +42,7 @@ _OVERVIEW_LINE_TOKENS, _FACT_TOKENS = 50, 12
 _USER_RUN = 3
 # Packing goes on past so many lines that are too long, since a shorter one may still fit.
 _MISSES = 5
+_SHORT_ANSWER_BYTES = 24
 
 
 async def recall_for(memory: Memory, session: Session, config: BuildConfig, need: NeedRecall) -> Recall:
@@ -175,9 +176,13 @@ class _Search:
     def _pack(self, block: Block, query: Query, hits: Sequence[tuple[Place, Utterance]], room: int) -> None:
         writer, wanted, misses = self.config.writer, set(query.terms), 0
         present = {(line.session_pk or self.session.pk, line.seq) for line in block.lines if line.zone == "recall"}
+        texts: set[str] = set()
         for position, (place, said) in enumerate(hits):
-            if place[:2] in present:
+            # Words that were said many times come back once. A short answer means something else each time.
+            repeated = len(said.text.encode()) > _SHORT_ANSWER_BYTES and said.text in texts
+            if place[:2] in present or repeated:
                 continue
+            texts.add(said.text)
             line = None
             # A text with twice as many characters as the room has tokens is over its share, and is not worth counting.
             if said.role == "user" and len(said.text) < room * 2:
