@@ -285,3 +285,15 @@ def test_a_retracted_promise_is_marked_wherever_it_was_said(person):
     person.much_later()
     text = text_of(person.session.build_context(append=[user("What did you say about the voucher?")]).body)
     assert text.count("(since superseded): «We will send") == text.count("$60 voucher") == 2
+
+
+def test_admitting_a_slip_is_about_the_value_that_the_message_replaces(client, replica, name):
+    person = Person(client, replica, name).says(
+        "My order number is NW-48213907.",
+        "My phone is 07700 900123.",
+        "Sorry, I gave the wrong number. My order number is NW-48213970, not NW-48213907.",
+    )
+    assert {fact.value: list(fact.later_words) for fact in person.session.facts()} == {
+        "07700 900123": [],
+        "NW-48213970": [],
+    }

@@ -19,6 +19,7 @@ _ORDER_TURNS = (1, 15)
 _ORDER_KEYS = ("order_number", "booking_reference", "ticket_number")
 # A shorter value may be part of another word or number.
 _SHORTEST_QUOTED_VALUE = 5
+_ADMITS_A_SLIP = re.compile(r"wrong (?:number|one|id|code)|typo|mistyped|my mistake|[打说写输]错", re.IGNORECASE)
 _SAYS_NO = re.compile(r"(?:no|nope|not|that)\b|[不没]|先不|暂时不", re.IGNORECASE | re.ASCII)
 
 
@@ -96,7 +97,8 @@ class Absorber:
         merge, key = self._merge, statement.key
         within = [fact for fact in values if fact.value in statement.text]
         # A value says all that such a sentence does, and goes out of date by itself.
-        replaces_a_value = statement.effect == "changes" and any(map(merge.ended_by, within))
+        meant = values if _ADMITS_A_SLIP.search(statement.text) else within
+        replaces_a_value = statement.effect == "changes" and any(map(merge.ended_by, meant))
         gives_contact = statement.revises <= 0 and any(fact.rank == Rank.CONTACT for fact in within)
         if key in ("", "profile") and (replaces_a_value or gives_contact):
             return

@@ -148,7 +148,7 @@ class _Search:
         places = [place for place in places if not place.passage or place in passages]
         said = await recalled.at(self.memory.pool, self.session.pk, places)
         hits = [(place, said[place[:2]]) for place in places if place[:2] in said]
-        hits = await self._with_updates(hits)
+        hits = _without_repeats(await self._with_updates(hits))
         chars = sum([len(one.text) for _, one in hits])
         await offload(chars, lambda: self._pack(block, query, hits, room))
 
@@ -176,13 +176,9 @@ class _Search:
     def _pack(self, block: Block, query: Query, hits: Sequence[tuple[Place, Utterance]], room: int) -> None:
         writer, wanted, misses = self.config.writer, set(query.terms), 0
         present = {(line.session_pk or self.session.pk, line.seq) for line in block.lines if line.zone == "recall"}
-        texts: set[str] = set()
         for position, (place, said) in enumerate(hits):
-            # Words that were said many times come back once. A short answer means something else each time.
-            repeated = len(said.text.encode()) > _SHORT_ANSWER_BYTES and said.text in texts
-            if place[:2] in present or repeated:
+            if place[:2] in present:
                 continue
-            texts.add(said.text)
             line = None
             # A text with twice as many characters as the room has tokens is over its share, and is not worth counting.
             if said.role == "user" and len(said.text) < room * 2:
@@ -224,3 +220,13 @@ class _Search:
                 room,
                 lambda f: f.origin_seq < checkpoint.start and f.ref not in shown,
             )
+
+
+def _without_repeats(hits: list[tuple[Place, Utterance]]) -> list[tuple[Place, Utterance]]:
+    """Words that were said many times come back once, as last said. A short answer means something else each time."""
+    latest: dict[object, tuple[Place, Utterance]] = {}
+    for place, one in hits:
+        words = (one.role, one.name, one.text) if len(one.text.encode()) > _SHORT_ANSWER_BYTES else place
+        if words not in latest or (one.created_at, place) > (latest[words][1].created_at, latest[words][0]):
+            latest[words] = place, one
+    return list(latest.values())
