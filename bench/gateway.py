@@ -3,6 +3,7 @@
 import http.client
 import json
 import os
+import secrets
 import socket
 import subprocess
 import tempfile
@@ -22,6 +23,8 @@ from tests.support.upstream import KEY, Upstream
 QUESTION = "Could you check where the parcel is now, and whether it can still come this week? This is question {}."
 REPLY = "It left the depot this morning and should reach the sorting centre tonight. " * 4
 TURNS_TIMED = 5
+# LiteLLM needs a key. The others take any.
+PROXY_KEY = f"sk-{secrets.token_hex(32)}"
 
 
 class Connection:
@@ -33,7 +36,7 @@ class Connection:
     def post(self, messages, headers, *, stream=False):
         """Returns the seconds until the reply, or in a stream until its first words."""
         body = json.dumps({"model": "gpt-4o", "messages": messages, "stream": stream}).encode()
-        headers = {"Content-Type": "application/json", "Authorization": f"Bearer {KEY}", **headers}
+        headers = {"Content-Type": "application/json", "Authorization": f"Bearer {PROXY_KEY}", **headers}
         started = time.perf_counter()
         self._http.request("POST", "/v1/chat/completions", body, headers)
         response = self._http.getresponse()
@@ -73,7 +76,10 @@ def litellm(program, upstream):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     model = {"model": "openai/gpt-4o", "api_base": upstream.url, "api_key": KEY}
-    settings = {"model_list": [{"model_name": "gpt-4o", "litellm_params": model}]}
+    settings = {
+        "model_list": [{"model_name": "gpt-4o", "litellm_params": model}],
+        "general_settings": {"master_key": PROXY_KEY},
+    }
     with tempfile.TemporaryDirectory() as folder:
         config, log = Path(folder, "config.yaml"), Path(folder, "log")
         config.write_text(json.dumps(settings))
@@ -88,7 +94,7 @@ def litellm(program, upstream):
                 return True
 
         try:
-            stack.eventually(listening, 300)
+            stack.eventually(listening, 600)
             yield f"http://127.0.0.1:{port}"
         finally:
             process.terminate()

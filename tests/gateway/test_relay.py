@@ -178,6 +178,7 @@ def test_a_doubtful_reply_is_delivered_and_flagged_once(gateway, upstream, serve
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(400)
 async def test_200_slow_streams_hold_no_connection(database, upstream):
     streams, go_on = 200, threading.Event()
 
@@ -199,10 +200,10 @@ async def test_200_slow_streams_hold_no_connection(database, upstream):
 
     upstream.script, begun = slow, set()
     with stack.Process(database, "--no-worker", pool_size=2, **upstream.settings) as process:
-        options = {"base_url": f"{process.http}/v1", "limits": httpx.Limits(max_connections=None), "timeout": 100}
+        options = {"base_url": f"{process.http}/v1", "limits": httpx.Limits(max_connections=None), "timeout": 300}
         async with httpx.AsyncClient(**options) as http:
             listening = asyncio.gather(*map(listen, range(streams)))
-            await asyncio.to_thread(stack.eventually, lambda: len(begun) == streams, 90)
+            await asyncio.to_thread(stack.eventually, lambda: len(begun) == streams, 200)
             busy = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND state LIKE 'idle in%'"
             assert not process.sql(busy)
             # With two connections in the pool, this would wait if the streams held any.

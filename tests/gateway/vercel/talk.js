@@ -16,5 +16,5 @@ for (const content of readFileSync(0, "utf8").split("\n")) {
   messages.push({ role: "user", content });
   const result = streamText({ model, system: process.env.SYSTEM, messages, tools: { track }, stopWhen: stepCountIs(3) });
   console.log(await result.text);
-  messages.push(...(await result.responseMessages));
+  messages.push(...(await result.response).messages);
 }
