@@ -10,7 +10,7 @@ from sqlalchemy.dialects.postgresql import insert
 from keepline_service.facts.live import LIVE_PER_RANK
 from keepline_service.formats import to_json
 from keepline_service.model import MAX_LATER_WORDS, Fact, FactRef, Rank, Summary
-from keepline_service.store.database import Db, Query, Row, arg, each, nested, records, sql
+from keepline_service.store.database import Db, Query, Row, arg, each, nested, records, sql, unplanned
 from keepline_service.store.forks import KIN, is_doubled
 from keepline_service.store.outdated import QUOTE_TO_SHOW, SUMMARY_MISLEADS
 from keepline_service.store.schema import OPEN_PROMISE, URGENCY, facts, sessions, summaries, user_facts
@@ -107,7 +107,7 @@ _shared = Query(each("ranks", sa.SmallInteger, _newest_shared))
 
 def _newest(rank: int) -> sa.Select[Any]:
     of_rank = sa.select(*_TO_SHOW).where(_OWN, ACTIVE, f.rank == sql(str(rank)))
-    return of_rank.order_by(f.origin_seq.desc(), f.id).limit(arg(f"limit_{rank}"))
+    return of_rank.order_by(f.origin_seq.desc(), f.id).limit(unplanned(f"limit_{rank}", sa.Integer))
 
 
 _SUMMARY = [summaries.c[name] for name in Summary.__struct_fields__]
@@ -116,7 +116,7 @@ _own_summaries = sa.select(*_SUMMARY).where(
 )
 _ranked = Query(
     sa.select(
-        nested(_own_summaries.order_by(summaries.c.first_seq.desc()).limit(arg("summaries"))),
+        nested(_own_summaries.order_by(summaries.c.first_seq.desc()).limit(unplanned("summaries", sa.Integer))),
         # Age must not push out an operator's facts, nor the request that opened the conversation.
         nested(sa.select(facts).where(_OWN, ACTIVE, f.origin_seq == sql("0"))),
         nested(_newest(Rank.INTENT).order_by(None).order_by(f.origin_seq, f.id).limit(sql("1"))),

@@ -19,6 +19,8 @@ from keepline_service.store.url import connect_options
 # Every statement is an index probe. A plan that was cached while a table was small would go on scanning it.
 _PLANNER = {"enable_seqscan": "off", "jit": "off"}
 _SOURCE_OF_SETTINGS = "SELECT source FROM pg_settings WHERE name = 'enable_seqscan'"
+# By default asyncpg prepares a statement of over 15 KB anew for each call, and those take the longest to plan.
+_NAMED: dict[str, Any] = {"statement_cache_size": 256, "max_cacheable_statement_size": 0, "server_settings": _PLANNER}
 _UNNAMED: dict[str, Any] = {"statement_cache_size": 0}
 _AT_HAND_SECONDS = 5
 
@@ -100,7 +102,7 @@ async def connect(url: str, size: int) -> AsyncIterator[Pool]:
             stack.callback(first.terminate)
             pulse = Pulse(first, options)
             # Behind a pooler a named statement is lost. Each is planned anew there, so it needs no settings.
-            tuning = {"statement_cache_size": 256, "server_settings": _PLANNER} if direct else _UNNAMED
+            tuning = _NAMED if direct else _UNNAMED
             pool = Pool(await _open(size, connect=pulse.connect, **options, **tuning), pulse)
         except (OSError, ValueError, asyncpg.PostgresError) as error:
             cause = str(error) or "timed out"
