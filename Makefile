@@ -38,7 +38,7 @@ test-gateway: .venv/.dev  ## Four SDKs for 200 turns through the gateway, and 20
 test-limits: .venv/.dev  ## Inputs at each limit and ten times past it, under a cap on memory
 	$(SLOW) tests/service
 
-test-models: .venv/.dev  ## The worker and recall against llama.cpp (needs micromamba)
+test-models: .venv/.bench  ## The worker and recall against llama.cpp and the local embedding model (needs micromamba)
 	tests/real_models/setup.sh
 	$(SLOW) -s tests/real_models
 
@@ -57,6 +57,7 @@ chaos-short: .venv/.dev
 bench: .venv/.bench  ## Speed beside the peers; DATA is the folder of public data sets
 	$(BIN)/python -m bench.speed --data "$(DATA)"
 	$(BIN)/python -m bench.recall_speed --data "$(DATA)"
+	$(BIN)/python -m bench.user_sessions
 	$(BIN)/python -m bench.finding
 
 quality: .venv/.bench  ## What survives in the context, beside the peers
