@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Puts llama-server and two small models into .cache/real-models. Steps that are done are skipped.
+# Puts llama-server and three small models into .cache/real-models. Steps that are done are skipped.
 # With --large it adds SmolLM2-1.7B, the model whose score is in docs/extractor.md.
 # Needs micromamba. The converter needs PyTorch, so it gets an environment of its own.
 set -euo pipefail
@@ -38,6 +38,14 @@ PYTHON
 
 convert HuggingFaceTB/SmolLM2-135M-Instruct q8_0
 convert sentence-transformers/all-MiniLM-L6-v2 f16
+
+multilingual=paraphrase-multilingual-MiniLM-L12-v2
+if [[ ! -e $multilingual ]]; then
+    converter
+    venv/bin/pip install --quiet onnx
+    venv/bin/python ../../tests/real_models/export_onnx.py "sentence-transformers/$multilingual" "$multilingual.part"
+    mv "$multilingual.part" "$multilingual"
+fi
 
 if [[ ${1:-} == --large && ! -e SmolLM2-1.7B-Instruct-q4_0.gguf ]]; then
     convert HuggingFaceTB/SmolLM2-1.7B-Instruct q8_0

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 from keepline_service.config import Config
@@ -12,6 +13,7 @@ from keepline_service.llm.failures import OutageError
 
 # Small, fast on a CPU, and trained on both Chinese and English.
 DEFAULT_LOCAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_ONNX_FILE = "onnx/model.onnx"
 _TIMEOUT = 25
 
 
@@ -62,11 +64,15 @@ class _Local:
         except ImportError:
             raise SetupError('a local embedding model needs the "fastembed" extra') from None
         self.name = f"local:{model}"
+        is_folder = Path(model).is_absolute() or model.startswith(".")
+        if is_folder and not Path(model, _ONNX_FILE).is_file():
+            raise SetupError(f"KEEPLINE_EMBEDDING_MODEL: the folder {model} has no {_ONNX_FILE}")
         if model not in {known["model"] for known in TextEmbedding.list_supported_models()}:
             # Any other ONNX export of a sentence-transformers model. The size is only descriptive.
-            TextEmbedding.add_custom_model(model, PoolingType.MEAN, True, ModelSource(hf=model), dim=0)
+            TextEmbedding.add_custom_model(model, PoolingType.MEAN, True, ModelSource(hf=model), 0, _ONNX_FILE)
         try:
-            self._model = TextEmbedding(model, cache_dir=cache_dir)
+            folder = model if is_folder else None
+            self._model = TextEmbedding(model, cache_dir=cache_dir, specific_model_path=folder)
         except (ValueError, OSError) as error:
             raise SetupError(f"cannot load the embedding model {model}: {error}") from None
 
