@@ -64,7 +64,7 @@ quality: .venv/.bench  ## What survives in the context, beside the peers
 	for name in context_quality long_sessions recall_quality long_memory fact_quality rule_quality token_counts; do \
 		$(BIN)/python -m bench.$$name --data "$(DATA)" || exit; done
 
-classifier: $(TRAINING)/.installed  ## Train the sentence classifier on training/sentences (downloads PyTorch and a model)
+classifier: $(TRAINING)/.installed  ## Train the sentence classifier on the examples in training/ (downloads PyTorch and a model)
 	PYTHONPATH=service $(TRAINING)/bin/python -m training.train
 
 lint: .venv/.dev  ## Check style, types, import order and the proto

@@ -67,10 +67,10 @@ def held_out() -> list[Example]:
     return read(FOLDER / "held_out.tsv")
 
 
-def training_and_validation() -> tuple[list[Example], list[Example]]:
+def training_and_validation(folder: str) -> tuple[list[Example], list[Example]]:
     """Each sentence once, and none that is held out. A sentence stays on its side when others are added."""
     barred = {_gist(example) for example in held_out()}
-    examples = [example for file in sorted((FOLDER / "sentences").glob("*.tsv")) for example in read(file)]
+    examples = [example for file in sorted((FOLDER / folder).glob("*.tsv")) for example in read(file)]
     distinct = {(example.speaker, _gist(example)): example for example in examples}
     training, validation = [], []
     for (_, gist), example in distinct.items():

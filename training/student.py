@@ -21,6 +21,8 @@ OWN_VECTOR_AFTER = 3
 EPOCHS, BATCH, RATE, WEIGHT_DECAY = 6, 128, 5e-3, 0.05
 # In each epoch an example is seen this often, and a variation once.
 EXAMPLE_REPEATS = 2
+# Corrections are few, and have to outweigh what the teacher thinks of sentences like them.
+CORRECTION_REPEATS = 6
 # For an example, the weight of its labels against the teacher's opinion.
 LABEL_WEIGHT = 0.5
 # The weight of matching the teacher's sentence vector, which says far more about a sentence than its labels do.
@@ -57,22 +59,29 @@ class Student(nn.Module):
             in_context = (self.second(_windows(phrases)) + whole).relu() * real
         return (phrases + in_context).sum(1).float() / real.sum(1).sqrt()
 
-    def fit(self, lessons: Lessons, examples: Sequence[Example], variations: int) -> None:
+    def fit(
+        self, lessons: Lessons, examples: Sequence[Example], variations: int, corrections: Sequence[Example]
+    ) -> None:
+        """The teacher has not seen the corrections, so they are learnt from their labels alone."""
         sentences = lessons.sentences[: len(examples) + variations]
-        rows = [self.rows(one) for one in sentences]
-        wanted, mask = lessons.logits.sigmoid(), batches.applicable(sentences)
+        rows = [self.rows(one) for one in (*sentences, *corrections)]
+        mask = batches.applicable([*sentences, *corrections])
+        wanted = torch.cat([lessons.logits[: len(sentences)].sigmoid(), batches.truth(corrections)])
         wanted[: len(examples)] = wanted[: len(examples)].lerp(batches.truth(examples), LABEL_WEIGHT)
         targets = lessons.sentence_vectors - lessons.sentence_vectors[: len(sentences)].mean(0)
         targets /= targets[: len(sentences)].std()
 
         epoch = [*range(len(examples))] * EXAMPLE_REPEATS + [*range(len(examples), len(sentences))]
+        epoch += [*range(len(sentences), len(rows))] * CORRECTION_REPEATS
         plan = [batch for _ in range(EPOCHS) for batch in batches.by_length(epoch, [*map(len, rows)], BATCH)]
         optimizer = torch.optim.AdamW(self.parameters(), RATE, weight_decay=WEIGHT_DECAY, fused=True)
         schedule = batches.schedule(optimizer, len(plan))
         for batch in plan:
             vectors = self(_drop_words(nn.utils.rnn.pad_sequence([rows[at] for at in batch], True, NOTHING)))
             loss = batches.label_loss(self.output(vectors), wanted[batch], mask[batch])
-            loss += VECTOR_WEIGHT * functional.mse_loss(self.imitate(vectors), targets[batch])
+            judged = torch.tensor(batch) < len(sentences)
+            errors = self.imitate(vectors[judged]) - targets[torch.tensor(batch)[judged]]
+            loss += VECTOR_WEIGHT * errors.square().mean(1).sum() / len(batch)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

@@ -1,4 +1,4 @@
-"""Trains the sentence classifier on `sentences/`, writes its weights into the package and prints its marks."""
+"""Trains the sentence classifier on its examples, writes its weights into the package and prints its marks."""
 
 import random
 from collections.abc import Sequence
@@ -44,16 +44,18 @@ def calibrate(student: Student, validation: Sequence[Example]) -> dict[str, np.n
 
 
 def main() -> None:
-    training, validation = training_and_validation()
+    training, validation = training_and_validation("sentences")
+    corrections, unseen_corrections = training_and_validation("corrections")
     taught = lessons.prepare(training, validation, SEED)
     print("Training the student", flush=True)
     random.seed(SEED)
     torch.manual_seed(SEED)
-    student = Student(taught, training)
-    student.fit(taught, training, lessons.VARIATIONS)
+    student = Student(taught, training + corrections)
+    student.fit(taught, training, lessons.VARIATIONS, corrections)
     arrays = calibrate(student, validation)
     np.savez(WEIGHTS, **arrays)
-    for name, examples in (("Validation", validation), ("Held out", held_out())):
+    unseen = {"Validation": validation, "Validation of corrections": unseen_corrections, "Held out": held_out()}
+    for name, examples in unseen.items():
         print(f"{name}: {mark(examples, Network(arrays).scores)}")
 
 

@@ -17,8 +17,9 @@ def test_held_out_sentences():
     assert marks.left_alone >= 0.96
 
 
-def test_no_held_out_sentence_is_learnt_from():
-    training, validation = training_and_validation()
+@pytest.mark.parametrize("folder", ["sentences", "corrections"])
+def test_no_held_out_sentence_is_learnt_from(folder):
+    training, validation = training_and_validation(folder)
     assert {one.text for one in held_out()}.isdisjoint(one.text for one in training + validation)
 
 
