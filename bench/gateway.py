@@ -23,6 +23,8 @@ from tests.support.upstream import KEY, Upstream
 QUESTION = "Could you check where the parcel is now, and whether it can still come this week? This is question {}."
 REPLY = "It left the depot this morning and should reach the sorting centre tonight. " * 4
 TURNS_TIMED = 5
+# A server may close a connection that has been idle for longer.
+IDLE_SECONDS = 3
 # LiteLLM needs a key. The others take any.
 PROXY_KEY = f"sk-{secrets.token_hex(32)}"
 
@@ -32,11 +34,15 @@ class Connection:
 
     def __init__(self, url):
         self._http = http.client.HTTPConnection(urlsplit(url).netloc, timeout=120)
+        self._used_at = time.monotonic()
 
     def post(self, messages, headers, *, stream=False):
         """Returns the seconds until the reply, or in a stream until its first words."""
         body = json.dumps({"model": "gpt-4o", "messages": messages, "stream": stream}).encode()
         headers = {"Content-Type": "application/json", "Authorization": f"Bearer {PROXY_KEY}", **headers}
+        if time.monotonic() - self._used_at > IDLE_SECONDS:
+            self._http.close()
+            self._http.connect()
         started = time.perf_counter()
         self._http.request("POST", "/v1/chat/completions", body, headers)
         response = self._http.getresponse()
@@ -47,6 +53,7 @@ class Connection:
             response.read()
         seconds = time.perf_counter() - started
         response.read()
+        self._used_at = time.monotonic()
         return seconds
 
 
