@@ -284,7 +284,7 @@ def test_a_retracted_promise_is_marked_wherever_it_was_said(person):
     assert [hit.outdated for hit in person.session.search("voucher")] == [True, True]
     person.much_later()
     text = text_of(person.session.build_context(append=[user("What did you say about the voucher?")]).body)
-    assert text.count("(since superseded): «We will send") == text.count("$60 voucher") == 2
+    assert text.count("(since superseded): «We will send") == text.count("$60 voucher") == 1
 
 
 def test_admitting_a_slip_is_about_the_value_that_the_message_replaces(client, replica, name):

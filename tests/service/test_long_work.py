@@ -77,7 +77,11 @@ def test_recent_reads_stay_whole_and_the_report_tells_what_left(client, name):
 
     log = [message for one in steps for message in one]
     absent = {seq for seq, message in enumerate(log, 2) if message not in context.messages}
-    told = [one for one in context.report.omissions if one.subject == pb.Omission.SUBJECT_MESSAGES]
+    told = [
+        one
+        for one in context.report.omissions
+        if one.subject in (pb.Omission.SUBJECT_MESSAGES, pb.Omission.SUBJECT_TOOL_RESULT)
+    ]
     assert absent and absent == {seq for one in told for seq in range(one.first_seq, one.last_seq + 1)}
     assert "fits" not in context.report.mode_reason
 

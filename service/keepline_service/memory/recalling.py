@@ -123,9 +123,9 @@ class _Search:
         return secrets.masked(message, earlier).prose
 
     async def _rank(self, query: Query, asked_from: int) -> Ranking:
-        """The turn's own user messages would match themselves, and are left out."""
+        """Leaves out the user's messages, which would match themselves, and the work since, which the ledger covers."""
         session = self.session
-        leaving_out = (asked_from, session.tail.user_seq)
+        leaving_out = (asked_from, session.tail.last_seq)
         return await ranking_for(
             self.memory, session, query, with_others=session.takes_from_others, leaving_out=leaving_out
         )
