@@ -37,6 +37,8 @@ _CHANGES = re.compile(
     r"send|book|cancel|refund|pay|transfer|commit|push|merge|deploy|apply|patch|move|rename|save|set|put|post|drop|add|"
     r"rm|mv|cp|mkdir|touch|chmod)(?![a-z/.])"
 )
+# Words in quotes are what a command looks for or prints, and not what it does.
+_QUOTED = re.compile(r"""(?<=\s)(?:"[^"]*"|'[^']*')(?=\s)""")
 _READS = re.compile(
     r"(?:view|read|get|list|show|search|find|fetch|query|look_?up|check|describe)(?![a-z])", re.IGNORECASE
 )
@@ -141,7 +143,7 @@ def _outcome(call: Call, arguments: list[tuple[str, str]], result: Result) -> tu
     asked = " ".join([snake_case(call.name), *(value.lower() for _, value in arguments if len(value) <= SHORT_CHARS)])
     # A tool that can do both is told by an argument which to do.
     reads = any(_READS.fullmatch(value) for _, value in arguments) or _READS.match(asked)
-    if (_CHANGES.search(asked) and not reads) or _SAYS_CHANGED.search(opening):
+    if (_CHANGES.search(_QUOTED.sub(" ", asked)) and not reads) or _SAYS_CHANGED.search(opening):
         return "changed", opening
     return "ok", opening if len(text) <= _RESULT_CHARS else ""
 

@@ -43,6 +43,8 @@ RECENT_USER_MESSAGES, USER_MESSAGES = 6, 0.4
 REPLY_OPENING_TOKENS = 60
 # The ledger may take this share to name all that was touched, and the second to list every call with its result.
 LEDGER, LEDGER_WITH_DETAILS = 0.3, 0.08
+# With fewer than so many calls in so many turns, a session is mostly talk. Its ledger gets less.
+BUSY_CALLS, BUSY_TURNS, LEDGER_IN_A_CHAT = 12, 3, 0.05
 # The latest replies and calls, which stay whole if that leaves the room no fuller than this.
 RECENT_STEPS, FULL_OF_RECENT_STEPS = 3, 0.92
 # Cut to less than this, a call tells no more than its line in the ledger.
@@ -72,7 +74,7 @@ def choose_checkpoint(
     _reserve_core_facts(draft, beside_recall=bool(for_recall))
     _keep_the_users_recent_messages(draft)
     draft.reserve_for_turn(for_recall)
-    draft.reserve_ledger(min(draft.share(LEDGER), draft.free * 3 // 4), draft.share(LEDGER_WITH_DETAILS))
+    _reserve_the_ledger(draft)
     _keep_recent_steps(draft)
     draft.reserve_for_turn(draft.documents.claim())
     _reserve_more_core_facts(draft)
@@ -104,6 +106,14 @@ def _keep_the_users_recent_messages(draft: CheckpointDraft) -> None:
     replies = [one for one in draft.newest_first if one.is_reply and one.seq > oldest]
     for exchange in replies[: RECENT_USER_MESSAGES + 1]:
         draft.window.keep_within(exchange, draft.free_below(FULL_OF_ALL_FACTS), REPLY_OPENING_TOKENS)
+
+
+def _reserve_the_ledger(draft: CheckpointDraft) -> None:
+    turns = [one.seq for one in draft.newest_first if one.from_user]
+    since = turns[BUSY_TURNS - 1] if len(turns) >= BUSY_TURNS else 0
+    busy = sum(entry.seq > since for entry in draft.ledger.entries) >= BUSY_CALLS or not since
+    most = min(draft.share(LEDGER if busy else LEDGER_IN_A_CHAT), draft.free * 3 // 4)
+    draft.reserve_ledger(most, draft.share(LEDGER_WITH_DETAILS))
 
 
 def _keep_recent_steps(draft: CheckpointDraft) -> None:
