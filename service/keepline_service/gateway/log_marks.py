@@ -29,7 +29,6 @@ class Log:
 
     ref: Ref
     pk: int
-    rewinds: int
     revision: int
     last_seq: int
     user_id: str
@@ -71,9 +70,18 @@ class Logs:
                 seq, marks, seqs = messages[-1].seq, marks + list(found.values()), seqs + list(found)
             if _BYTES_PER_MARK * (len(marks) + 1) <= self._cache.maxsize:
                 self._cache[key] = (seq, marks, seqs)
-            has_budget = not _BUDGET_SETTINGS.isdisjoint(_read_fields(session.settings_json))
-            described = session.user_id, session.template.name, session.settings, has_budget
-            return Log(ref, *key, session.revision, tail.last_seq, *described, marks, seqs)
+            return Log(
+                ref=ref,
+                pk=session.pk,
+                revision=session.revision,
+                last_seq=tail.last_seq,
+                user_id=session.user_id,
+                template=session.template.name,
+                settings=session.settings,
+                has_budget=not _BUDGET_SETTINGS.isdisjoint(_read_fields(session.settings_json)),
+                marks=marks,
+                seqs=seqs,
+            )
 
 
 async def _parsed(rows: list[Row]) -> list[Message]:
