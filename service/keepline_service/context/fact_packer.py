@@ -16,7 +16,7 @@ _FRESH_UPDATES = 6
 _FRESH_REQUESTS = 2
 _FRESH_INSTRUCTIONS = 2
 # With less room than this for each identifier, the older ones that the assistant gave share lines, so many to a line.
-_ROOM_PER_IDENTIFIER, _IDENTIFIERS_PER_LINE = 45, 8
+_ROOM_PER_IDENTIFIER, _IDENTIFIERS_PER_LINE = 80, 8
 # So much of each recent message is searched for identifiers that come up again.
 _SCANNED_CHARS = 20_000
 # Roughly what a list of identifiers costs before its first value.
@@ -80,8 +80,11 @@ class FactPacker:
             + statuses
             + older_binding
         )
+        # An old request and the words that changed it leave together, so neither misleads.
+        changed_requests = [fact for fact in older_updates if fact.kind == "intent" and fact.scope == "session"]
+        older_updates = [fact for fact in older_updates if fact.kind != "intent" or fact.scope != "session"]
         self.core = self.firm + older_contact + older_identifiers + older_updates
-        self.lesser = older_instructions + by_rank[Rank.PERSONAL] + by_rank[Rank.DETAIL]
+        self.lesser = older_instructions + by_rank[Rank.PERSONAL] + by_rank[Rank.DETAIL] + changed_requests
         self.trivia = older_requests + by_rank[Rank.AMOUNT] + older_statuses
         self._listed = by_rank[Rank.LISTED]
 

@@ -11,6 +11,7 @@ from keepline_service.facts.making import essence, make_fact
 from keepline_service.facts.merge import Ending, Merge, is_later, may_end, slots_of
 from keepline_service.facts.rules import Reading, proposal_of
 from keepline_service.facts.statements import PERHAPS, Statement
+from keepline_service.facts.topics import Topic
 from keepline_service.facts.types import CONTACT_KEYS, REMARK, UNLABELLED, UPDATE, FactTypes
 from keepline_service.model import NOBODY, Fact, Message, Proposal, Rank, Subject
 
@@ -20,6 +21,11 @@ _ORDER_KEYS = ("order_number", "booking_reference", "ticket_number")
 # A shorter value may be part of another word or number.
 _SHORTEST_QUOTED_VALUE = 5
 _ADMITS_A_SLIP = re.compile(r"wrong (?:number|one|id|code)|typo|mistyped|my mistake|[打说写输]错", re.IGNORECASE)
+_CLOSING = re.compile(
+    r"(?:anything|nothing) (?:else|more)|that ?(?:'s|is|will be|would be) (?:all|everything)|没有?(?:别的|其他|其它)(?:事|问题|需要)?",
+    re.IGNORECASE,
+)
+_COURTESIES = Topic.of("thanks much goodbye appreciate assistance wait 谢谢 感谢 再见").words
 _SAYS_NO = re.compile(r"(?:no|nope|not|that)\b|[不没]|先不|暂时不", re.IGNORECASE | re.ASCII)
 
 
@@ -102,6 +108,8 @@ class Absorber:
         gives_contact = statement.revises <= 0 and any(fact.rank == Rank.CONTACT for fact in within)
         if key in ("", "profile") and (replaces_a_value or gives_contact):
             return
+        if _only_closes(statement.text):
+            return
         live = self._still_active(live)
         declines = reading.answers_a_question and statement.effect == "cancels" and bool(_SAYS_NO.match(statement.text))
         ends, qualifies = later_words.revision_by(statement, message, self._pk, live, declines_an_offer=declines)
@@ -132,6 +140,12 @@ class Absorber:
                 if orders := {fact.value for fact in facts if fact.key == key}:
                     return Subject(key, orders.pop()) if len(orders) == 1 else NOBODY
         return NOBODY
+
+
+def _only_closes(text: str) -> bool:
+    """ "I don't need anything else" sounds like a cancellation, and takes nothing back."""
+    rest, closings = _CLOSING.subn(" ", text)
+    return bool(closings) and not Topic.of(rest).words - _COURTESIES
 
 
 def _may_replace(proposal: Proposal) -> bool:

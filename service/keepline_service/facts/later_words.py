@@ -31,6 +31,8 @@ _NEXT_MESSAGES = 2
 _LEAST_FOR_A_REPLY, _FEW_WORDS = -1.5, 8
 # Ending a fact takes a higher score than linking to it.
 _CLEAR = 1.0
+# So many turns after a request, the talk has usually moved on.
+_REQUEST_TURNS = 8
 # A mistyped number is at least this much like the right one.
 _TYPO_LIKENESS = 0.7
 
@@ -55,6 +57,7 @@ def revision_by(
     if not candidates:
         return Revision([], [])
     topic = Topic.of(statement.text)
+    candidates = [one for one in candidates if not _is_bygone(one, topic, message, session_pk)]
     related = _by_topic(statement, topic, candidates, by_user=message.source == "user")
     answered = [one for one in candidates if _is_direct_reply(message, session_pk, one.fact)]
     if (
@@ -133,6 +136,13 @@ def _open_to(statement: Statement, message: Message, fact: Fact) -> bool:
         and (fact.source != "user" or fact.key == "request")
         and statement.effect != "fulfils"
     )
+
+
+def _is_bygone(one: LiveFact, topic: Topic, message: Message, session_pk: int) -> bool:
+    """Requests on one subject share their words, so an old one is meant only by a sentence that has most of them."""
+    fact = one.fact
+    is_old = fact.session_pk == session_pk and message.turn - fact.origin_turn > _REQUEST_TURNS
+    return is_old and fact.kind == "intent" and fact.scope == "session" and one.topic.share_in(topic) < _MOST
 
 
 def _is_someone_elses(fact: Fact, message: Message) -> bool:

@@ -111,6 +111,9 @@ class PendingWrite:
         self.tail = replace(self.tail, facts=facts, last_fact=merge.last_id)
         if changed:
             self.session.shared_is_stale |= self.rows.touches_user
+            # Later words from a new message are in every window until the next checkpoint joins them to their fact.
+            if added and all(f.extractor == "rules" and f.origin_seq > self.session.tail.last_seq for f in added):
+                changed = [fact for fact in changed if fact.status != "active"]
             refs = {fact.ref for fact in changed}
             said = [fact.origin_seq for fact in changed if fact.source != "tool"]
             self.forget_checkpoints(lambda one: one.shows(refs) or any(map(one.may_summarise, said)))

@@ -9,11 +9,11 @@ from keepline_service.recall.query import Query
 from keepline_service.recall.ranking import Ranking
 
 # A question mark multiplies the pull by this. A question that names a speaker or a day gains the second as well.
-ASKS, NAMES_THE_CONVERSATION = 1.5, 0.3
+ASKS, NAMES_THE_CONVERSATION = 1.5, 0.4
 # A match counts in full when its rarest word has this share of the rarity of a word that was said twice.
 RARE_ENOUGH = 0.6
 # The pull at which recall starts, at which it takes all the spare room, and at which older messages make way for it.
-STARTS, TAKES_THE_SPARE_ROOM, MAKES_ROOM = 0.26, 0.4, 0.55
+STARTS, TAKES_THE_SPARE_ROOM, MAKES_ROOM = 0.3, 0.5, 0.65
 # What recall gets when it starts, of the spare room.
 A_LITTLE = 0.15
 # Hits below a share of the best score are noise: the first when recall starts, the second when it makes room.
