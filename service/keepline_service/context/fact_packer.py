@@ -69,12 +69,16 @@ class FactPacker:
 
         crowded = len(older_identifiers) * _ROOM_PER_IDENTIFIER > config.room
         self._sharing = _sharing_lines(older_identifiers) if crowded else {}
+        # Sharing a line, an identifier costs so little that it comes before any sentence that is not binding.
+        cheap = [fact for fact in older_identifiers if fact.ref in self._sharing]
+        older_identifiers = [fact for fact in older_identifiers if fact.ref not in self._sharing]
         self.firm = (
             by_rank[Rank.OPERATOR]
             + contact
             + updates
             + binding
             + identifiers
+            + cheap
             + requests
             + instructions
             + statuses

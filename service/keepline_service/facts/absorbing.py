@@ -22,7 +22,8 @@ _ORDER_KEYS = ("order_number", "booking_reference", "ticket_number")
 _SHORTEST_QUOTED_VALUE = 5
 _ADMITS_A_SLIP = re.compile(r"wrong (?:number|one|id|code)|typo|mistyped|my mistake|[打说写输]错", re.IGNORECASE)
 _CLOSING = re.compile(
-    r"(?:anything|nothing) (?:else|more)|that ?(?:'s|is|will be|would be) (?:all|everything)|没有?(?:别的|其他|其它)(?:事|问题|需要)?",
+    r"(?:anything|nothing) (?:else|more)|that ?(?:'s|is|will be|would be) (?:all|everything)"
+    r"|没有?(?:别的|其他|其它)(?:事|问题|需要)?",
     re.IGNORECASE,
 )
 _COURTESIES = Topic.of("thanks much goodbye appreciate assistance wait 谢谢 感谢 再见").words

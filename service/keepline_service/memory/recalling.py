@@ -35,6 +35,8 @@ _PASSAGE_TOKENS = 120
 _ONE_MESSAGE = 1 / 3
 # So many of the best hits are followed up for a later message on the same thing, which has this share of their words.
 _FOLLOWED_UP, _SAME_THING, _UPDATES_EACH = 3, 0.3, 2
+# When recall makes room, the words of so many of the best hits are searched for too.
+_LEND_THEIR_WORDS = 3
 # An overview spreads this share of the room over the conversation, and a look back gives this one to facts.
 _OVERVIEW, _LEFT_OUT_FACTS = 0.7, 1 / 4
 _OVERVIEW_LINE_TOKENS, _FACT_TOKENS = 50, 12
@@ -91,6 +93,8 @@ class _Search:
         if room < _LINE_TOKENS:
             return [], f"{note}: nothing out of view matches well enough"
 
+        if strength >= sizing.MAKES_ROOM:
+            ranking = await self._with_related(ranking, query, asked[0])
         ranking = ranking.with_meaning(similar).with_neighbours()
         # When older messages make way, those that match have to come back as lines.
         ranking = ranking.only(
@@ -129,6 +133,13 @@ class _Search:
         return await ranking_for(
             self.memory, session, query, with_others=session.takes_from_others, leaving_out=leaving_out
         )
+
+    async def _with_related(self, ranking: Ranking, query: Query, asked: Message) -> Ranking:
+        best = [place for place, _ in ranking.best(_LEND_THEIR_WORDS)]
+        said = await recalled.at(self.memory.pool, self.session.pk, best)
+        words = [excerpt(said[at[:2]].text, query.terms, at.passage) for at in best if at[:2] in said]
+        related = Query(Query.of(" ".join(words), asked.created_at.date()).terms, [])
+        return ranking.with_related(await self._rank(related, asked.seq)) if related.terms else ranking
 
     def _in_view(self, ranking: Ranking, start: int) -> NDArray[np.bool_]:
         """`start` is the seq from which every message counts as shown."""

@@ -30,7 +30,8 @@ _NAMED_SPEAKER = 2.5
 _NAME_IN_TEXT = 0.3
 # Long replies have every word somewhere, and say less about the user than the user does.
 _PASSAGE = 0.6
-_MEANING = 0.6
+# The most that closeness in meaning, and the words of the best hits, add to a score, as shares of the best one.
+_MEANING, _RELATED = 0.6, 0.3
 # A shorter number is a year or a price.
 _SHORTEST_IDENTIFIER = 6
 
@@ -80,6 +81,12 @@ class Ranking:
         added = _MEANING * closeness * self.scores.max(initial=0) if len(self.scores) else closeness
         return self._adding(np.array([place.number for place, _ in similar]), added)
 
+    def with_related(self, related: "Ranking") -> "Ranking":
+        """Adds a ranking for the words of the best hits, which finds the same subject said in other words."""
+        if not len(related.scores):
+            return self
+        return self._adding(related.places, related.scores * _RELATED * self.scores.max() / related.scores.max())
+
     def with_neighbours(self) -> "Ranking":
         """Lets the best hits lend to the messages around them."""
         lenders = np.argsort(-self.scores, kind="stable")[:_MOST_LENDERS]
@@ -101,9 +108,10 @@ class Ranking:
         rows = rows[np.argsort(-scores[rows], kind="stable")][:count]
         return list(zip(map(Place.of, self.places[rows].tolist()), scores[rows].tolist(), strict=True))
 
-    def _adding(self, whole_places: Places, scores: Scores) -> "Ranking":
-        messages, row = np.unique(np.concatenate([_whole(self.places), whole_places]), return_inverse=True)
+    def _adding(self, places: Places, scores: Scores) -> "Ranking":
+        messages, row = np.unique(_whole(np.concatenate([self.places, places])), return_inverse=True)
         own = row[: len(self.places)]
+        np.maximum.at(messages, row[len(own) :], places)
         messages[own] = self.places
         coverage = np.zeros(len(messages))
         coverage[own] = self.coverage
