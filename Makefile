@@ -11,6 +11,9 @@ LOCK := $(BIN)/uv pip compile --quiet --universal --generate-hashes --no-header 
 PROTOC := $(BIN)/uv tool run --quiet --python $(BIN)/python --from grpcio-tools==1.71.0 \
 	--with mypy-protobuf==3.6.0 python -m grpc_tools.protoc
 
+# The tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo serve test lint stubs lock classifier bench quality chaos chaos-short \
 	test-clients test-browser test-deploy test-gateway test-limits test-models test-package test-pgbouncer
 
@@ -35,8 +38,8 @@ test-deploy: .venv/.dev  ## The compose file, alerts, dashboard and grpcurl (nee
 test-gateway: .venv/.dev  ## Four SDKs for 200 turns through the gateway, and 200 streams at once (needs Node 20)
 	$(SLOW) tests/gateway
 
-test-limits: .venv/.dev  ## Inputs at each limit and ten times past it, under a cap on memory
-	$(SLOW) tests/service
+test-limits: .venv/.dev  ## Inputs at each limit and ten times past it, outages, restarts and the slower commands
+	$(SLOW) tests/service tests/cli
 
 test-models: .venv/.bench  ## The worker and recall against llama.cpp and the local embedding model (needs micromamba)
 	tests/real_models/setup.sh

@@ -50,7 +50,7 @@ groups:
       - alert: KeeplineBudgetRefusals
         expr: >-
           sum(rate(keepline_call_errors_total{reason=~"BUDGET_EXCEEDED|PINS_EXCEED_BUDGET"}[10m]))
-          / sum(rate(keepline_call_seconds_count{method=~"BuildContext|AppendMessages|OpenSession"}[10m])) > 0.01
+          / sum(rate(keepline_call_seconds_count{method=~"BuildContext|AppendMessages|OpenSession|ChatCompletions"}[10m])) > 0.01
         for: 5m
         labels: {severity: critical}
         annotations:

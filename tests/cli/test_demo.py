@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from keepline import AsyncClient
 from keepline_service.cli.demo import conversation, shop
 from keepline_service.cli.demo.show import play
@@ -39,6 +41,7 @@ async def test_the_invented_refund(database):
     assert honest.action == "allow"
 
 
+@pytest.mark.slow
 def test_the_demo_ignores_the_users_settings_and_cleans_up(database, tmp_path):
     with Model() as model:
         done = stack.keepline(

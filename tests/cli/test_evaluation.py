@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from keepline_service.cli.evaluation.scoring import conversations
 from keepline_service.facts.types import fact_types
 from tests.support import stack
@@ -38,6 +40,7 @@ def test_it_scores_what_the_checks_and_the_merge_leave():
     assert re.search(r"Facts found +2 of 21", evaluate(patchy).stdout)
 
 
+@pytest.mark.slow
 def test_a_missing_or_failing_extractor_is_an_error_and_no_score():
     unset, failing = stack.keepline("eval-extractor"), evaluate(lambda request: (401, {}))
     assert unset.returncode == 1 and "KEEPLINE_EXTRACTOR_MODEL" in unset.stderr

@@ -69,7 +69,7 @@ def test_the_forgotten_promise(client, server, name):
     context = session.build_context(append=[user("OK, and then there is the other matter.")])
     lines = context.messages[1]["content"].splitlines()
     assert any(line.startswith(f"turn 20 assistant promise: «{promise}» due ") for line in lines)
-    assert "refund, and notify me by text" in text_of(context.body)
+    assert all(claim in text_of(context.body) for claim in ("I want a refund", "notify me by text"))
     for order, tracking in orders.items():
         (line,) = (line for line in lines if f"tracking_number: «{tracking}»" in line)
         assert order in line

@@ -80,6 +80,7 @@ def test_a_taken_port_is_an_error(server):
     assert refused.returncode == 1 and "the port is in use" in refused.stderr
 
 
+@pytest.mark.slow
 def test_it_recovers_from_a_postgres_crash_and_health_follows(tmp_path):
     with stack.Process(None, "--data-dir", tmp_path / "my data") as server, server.client() as client:
         session = client.session("s")

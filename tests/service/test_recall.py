@@ -153,6 +153,7 @@ def embeddings(request):
     return {"object": "list", "data": [{"index": i, "embedding": vector} for i, vector in enumerate(vectors)]}
 
 
+@pytest.mark.slow
 def test_semantic_recall_hyde_their_fallback_and_a_change_of_model(database):
     if not stack.sql(database, "SELECT FROM pg_available_extensions WHERE name = 'vector'"):
         refused = stack.keepline("worker", url=database, embedding_model="a", embedding_base_url="http://127.0.0.1:1")

@@ -110,6 +110,7 @@ def test_a_traced_client_goes_back_to_an_rpc_for_each_call(server, name, monkeyp
     assert len(opened) == 1
 
 
+@pytest.mark.slow
 def test_an_open_stream_loses_access_with_its_key(database):
     with stack.Process(database) as server, grpc.insecure_channel(server.address) as channel:
         with server.client() as client:
@@ -125,6 +126,7 @@ def test_an_open_stream_loses_access_with_its_key(database):
         requests.put(None)
 
 
+@pytest.mark.slow
 async def test_idle_streams_end_with_the_server_and_clients_go_on_with_the_next(server, name):
     with stack.Process(server.url, "--no-worker") as first, grpc.insecure_channel(first.address) as channel:
         blocking, awaiting = first.client(), AsyncClient(first.address)

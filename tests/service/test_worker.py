@@ -378,6 +378,7 @@ def test_a_job_writes_nothing_once_its_messages_are_gone(rig, model, session, er
     assert not by_model(session, history=True)
 
 
+@pytest.mark.slow
 def test_a_separate_worker_takes_overflow_honours_retry_after_and_falls_back_to_json_object(database):
     def script(request):
         if len(model.requests) == 1:

@@ -23,6 +23,7 @@ _MAX_ARGUMENTS = 12
 _OPENING_CHARS, _RESULT_CHARS, _PLAN_CHARS = 60, 100, 1500
 # A result says how it went at its start or its end.
 _VERDICT_CHARS = 500
+_BEFORE_EXIT_CHARS = 130
 _PLAN_ITEMS = 3
 
 _FAILURE = re.compile(
@@ -137,7 +138,7 @@ def _outcome(call: Call, arguments: list[tuple[str, str]], result: Result) -> tu
         # An exit code says only that it failed. Another line, or else the text before the code, says why.
         if reasons := [one for one in failures if not one[0].lower().startswith("exit")]:
             return "failed", _clipped(text[text.rfind("\n", 0, reasons[-1].start() + 1) + 1 :])
-        return "failed", text if len(text) <= _RESULT_CHARS else f"…{text[: failures[-1].end()][-2 * _RESULT_CHARS :]}"
+        return "failed", text if len(text) <= _RESULT_CHARS else f"…{text[: failures[0].end()][-_BEFORE_EXIT_CHARS:]}"
     if result.is_error:
         return "failed", opening
     asked = " ".join([snake_case(call.name), *(value.lower() for _, value in arguments if len(value) <= SHORT_CHARS)])
