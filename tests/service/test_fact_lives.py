@@ -297,3 +297,17 @@ def test_admitting_a_slip_is_about_the_value_that_the_message_replaces(client, r
         "07700 900123": [],
         "NW-48213970": [],
     }
+
+
+@pytest.mark.parametrize(
+    ("first", "later"),
+    [
+        (user("以后每条回复都带个表情。"), user("呃有点傻，还是别了")),
+        (staff("服务员一会儿给您送床被子上去。"), user("拿到了，挺快。")),
+        (staff("We'll reimburse your £19 taxi fare."), staff("The £19 was paid into your account this morning.")),
+    ],
+)
+def test_a_retort_or_the_same_sum_follows_the_fact_into_the_next_session(person, first, later):
+    person.says(first, later)
+    text = text_of(person.next_session.build_context(append=[user("Hi again.")]).body)
+    assert first["content"] not in text or later["content"] in text

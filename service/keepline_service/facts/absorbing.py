@@ -10,14 +10,16 @@ from keepline_service.facts.live import LiveFact, LiveFacts
 from keepline_service.facts.making import essence, make_fact
 from keepline_service.facts.merge import Ending, Merge, is_later, may_end, slots_of
 from keepline_service.facts.rules import Reading, proposal_of
-from keepline_service.facts.statements import PERHAPS, Statement
-from keepline_service.facts.topics import Topic
+from keepline_service.facts.statements import PERHAPS, Statement, is_question
+from keepline_service.facts.topics import COURTESIES, Topic
 from keepline_service.facts.types import CONTACT_KEYS, REMARK, UNLABELLED, UPDATE, FactTypes
 from keepline_service.model import NOBODY, Fact, Message, Proposal, Rank, Subject
 
 # A promise is taken to be about the only order that was named in so many turns, trying the shorter span first.
 _ORDER_TURNS = (1, 15)
 _ORDER_KEYS = ("order_number", "booking_reference", "ticket_number")
+# A revision that matches nothing may be about any lasting fact or promise of so many turns before it.
+_RECENT_TURNS = 25
 # A shorter value may be part of another word or number.
 _SHORTEST_QUOTED_VALUE = 5
 _ADMITS_A_SLIP = re.compile(r"wrong (?:number|one|id|code)|typo|mistyped|my mistake|[打说写输]错", re.IGNORECASE)
@@ -26,7 +28,6 @@ _CLOSING = re.compile(
     r"|没有?(?:别的|其他|其它)(?:事|问题|需要)?",
     re.IGNORECASE,
 )
-_COURTESIES = Topic.of("thanks much goodbye appreciate assistance wait 谢谢 感谢 再见").words
 _SAYS_NO = re.compile(r"(?:no|nope|not|that)\b|[不没]|先不|暂时不", re.IGNORECASE | re.ASCII)
 
 
@@ -146,7 +147,7 @@ class Absorber:
 def _only_closes(text: str) -> bool:
     """ "I don't need anything else" sounds like a cancellation, and takes nothing back."""
     rest, closings = _CLOSING.subn(" ", text)
-    return bool(closings) and not Topic.of(rest).words - _COURTESIES
+    return bool(closings) and not Topic.of(rest).words - COURTESIES
 
 
 def _may_replace(proposal: Proposal) -> bool:
@@ -172,6 +173,10 @@ def _travels(
     if ended:
         # A user's "forget it" means nothing once the fact that it ended is gone.
         return any(old.scope == "user" for old in ended) and not (by_user and statement.effect == "cancels")
+    if by_user and not qualified and not statement.key and not is_question(statement.text):
+        lasting = (one.fact for one in live if one.fact.scope == "user" and one.fact.is_sentence)
+        if any(0 <= message.turn - fact.origin_turn <= _RECENT_TURNS for fact in lasting):
+            return True
     if not by_user or statement.effect != "changes":
         return _has_a_promise(live) and not statement.key and not any(old.kind == "promise" for old in qualified)
     personal = any(one.fact.scope == "user" and one.fact.source == "user" for one in live)

@@ -14,7 +14,7 @@ from keepline_service.facts.live import LiveFact
 from keepline_service.facts.making import essence
 from keepline_service.facts.merge import Ending
 from keepline_service.facts.statements import LASTING_TYPES, PERHAPS, Statement, is_question
-from keepline_service.facts.topics import Topic
+from keepline_service.facts.topics import COURTESIES, Topic
 from keepline_service.facts.types import UNLABELLED
 from keepline_service.model import Fact, Message, Proposal, Rank
 
@@ -29,6 +29,11 @@ _NEXT_MESSAGES = 2
 # A direct reply that shares no word with a fact needs this score to be linked to it.
 # One with more than a few words of its own needs as much above 0.
 _LEAST_FOR_A_REPLY, _FEW_WORDS = -1.5, 8
+# Within so many messages of a lasting fact or a promise, a sentence with this score is linked with no shared word.
+_NEARNESS = ((2, -3.5), (4, -2.25), (14, -1.0))
+_MAX_GUESSES = 2
+# Below a perhaps, only a sentence as short as a retort counts.
+_A_RETORT_BYTES = 60
 # Ending a fact takes a higher score than linking to it.
 _CLEAR = 1.0
 # So many turns after a request, the talk has usually moved on.
@@ -73,6 +78,9 @@ def revision_by(
             if (statement.revises > 0 or message.seq - one.fact.origin_seq <= _NEXT_MESSAGES)
             and (statement.key not in LASTING_TYPES or one.fact.scope == "user")
         ][:_MAX_LINKS]
+
+    if not related and statement.revises <= 0 and not declines_an_offer and topic.words - COURTESIES:
+        related = _by_nearness(statement, message, session_pk, candidates)
 
     alone = len(related) == 1 and related[0] in answered
     clear = [
@@ -159,7 +167,9 @@ def _by_topic(statement: Statement, topic: Topic, candidates: Sequence[LiveFact]
     for one in overlapping:
         share = one.topic.share_in(topic)
         rare = sum(holders[mark] <= _RARE_IN for mark in one.topic.marks & topic.marks)
-        if statement.revises > 0:
+        if one.fact.kind == "promise" and one.topic.sums & topic.sums:
+            about_it = True
+        elif statement.revises > 0:
             # One word in common is chance when both are long.
             telling = max(share, topic.share_in(one.topic)) >= _A_LITTLE or not one.fact.is_sentence
             about_it = (rare > 0 and telling and one.fact.rank != Rank.DETAIL) or share >= _SOME
@@ -174,6 +184,23 @@ def _by_topic(statement: Statement, topic: Topic, candidates: Sequence[LiveFact]
             scored.append((rare + share, one.fact.id, one))
     scored.sort(key=lambda entry: entry[:2], reverse=True)
     return [one for _, _, one in scored[:_MAX_LINKS]]
+
+
+def _by_nearness(statement: Statement, message: Message, session_pk: int, live: Sequence[LiveFact]) -> list[LiveFact]:
+    """People take things back in any words. The sooner after a lasting fact or a promise, the less it has to show."""
+    says_something_else = statement.key not in ("", "instruction") or len(statement.text.encode()) > _A_RETORT_BYTES
+    if says_something_else and statement.revises <= PERHAPS:
+        return []
+    reach = max([messages for messages, least in _NEARNESS if statement.revises > least], default=0)
+    near = [
+        one
+        for one in live
+        if one.fact.scope == "user"
+        and one.fact.is_sentence
+        and one.fact.session_pk == session_pk
+        and message.seq - one.fact.origin_seq <= reach
+    ]
+    return sorted(near, key=lambda one: -one.fact.id)[:_MAX_GUESSES]
 
 
 def _is_direct_reply(message: Message, session_pk: int, fact: Fact) -> bool:

@@ -48,3 +48,10 @@ class Topic(Struct, frozen=True):
     def share_in(self, other: "Topic") -> float:
         """How much of this topic the other one has."""
         return len(self.words & other.words) / len(self.words) if self.words else 0.0
+
+
+# Words that a polite reply has, whatever it replies to.
+COURTESIES = Topic.of(
+    "thanks much goodbye appreciate assistance wait perfect lovely brilliant cheers sounds alright noted understood"
+    " 谢谢 感谢 再见 明白 收到 知道 行 辛苦"
+).words

@@ -9,7 +9,7 @@ from keepline_service.recall.query import Query
 from keepline_service.recall.ranking import Ranking
 
 # A question mark multiplies the pull by this. A question that names a speaker or a day gains the second as well.
-ASKS, NAMES_THE_CONVERSATION = 1.5, 0.5
+ASKS, NAMES_THE_CONVERSATION = 1.5, 0.65
 # A match counts in full when its rarest word has this share of the rarity of a word that was said twice.
 RARE_ENOUGH = 0.6
 # The pull at which recall starts, at which it takes all the spare room, and at which older messages make way for it.
