@@ -72,8 +72,10 @@ def choose_checkpoint(
 
     draft.keep_required(FACTS_BESIDE_A_LARGE_RESULT)
     _reserve_core_facts(draft, beside_recall=bool(for_recall))
-    _keep_the_users_recent_messages(draft)
+    replies = _keep_the_users_recent_messages(draft)
+    _keep_openings(draft, replies[:RECENT_STEPS])
     draft.reserve_for_turn(for_recall)
+    _keep_openings(draft, replies[RECENT_STEPS:])
     _reserve_the_ledger(draft)
     _keep_recent_steps(draft)
     draft.reserve_for_turn(draft.documents.claim())
@@ -96,15 +98,18 @@ def _reserve_core_facts(draft: CheckpointDraft, *, beside_recall: bool) -> None:
     draft.reserve_identifiers(min(max(draft.share(TOOL_IDENTIFIERS), TOOL_IDENTIFIER_TOKENS), draft.free // 2))
 
 
-def _keep_the_users_recent_messages(draft: CheckpointDraft) -> None:
-    """They are short and say the most, so replies are shortened before any of them leaves."""
+def _keep_the_users_recent_messages(draft: CheckpointDraft) -> list[Exchange]:
+    """They are short and say the most, so they come before the replies to them, which are returned newest first."""
     limit = draft.window.tokens + min(draft.share(USER_MESSAGES), draft.free)
     oldest = draft.tail.user_seq
     for exchange in [one for one in draft.newest_first if one.from_user][: RECENT_USER_MESSAGES + 1]:
         if draft.window.keep_within(exchange, limit - draft.window.tokens):
             oldest = min(oldest, exchange.seq)
-    replies = [one for one in draft.newest_first if one.is_reply and one.seq > oldest]
-    for exchange in replies[: RECENT_USER_MESSAGES + 1]:
+    return [one for one in draft.newest_first if one.is_reply and one.seq > oldest][: RECENT_USER_MESSAGES + 1]
+
+
+def _keep_openings(draft: CheckpointDraft, replies: list[Exchange]) -> None:
+    for exchange in replies:
         draft.window.keep_within(exchange, draft.free_below(FULL_OF_ALL_FACTS), REPLY_OPENING_TOKENS)
 
 
