@@ -12,6 +12,7 @@ _DENSE = r"[A-Za-z0-9+/=_\\\x00-\x08\x0e-\x1f-]"
 _RUN = re.compile(rf"(?<!{_DENSE}){_DENSE}{{60,}}+(?:(?:\r?\n{_DENSE}{{60,}}+)++(?:\r?\n{_DENSE}++$)?)?", re.M)
 _BINARY = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
 _BLOB_LENGTH = 200
+_SEARCHED_AT_ONCE = 1 << 20
 _WORD_END = re.compile(r"[\w-]{0,64}", re.A)
 _VITAL_KEY = re.compile(r"(?i:status|state|summary|error|message|code|success|_projected|(?:\b|_)id$)|[a-z]Id$")
 
@@ -44,7 +45,16 @@ def without_blobs(text: str, mark: str) -> str:
     samples = (text[:128], text[len(text) // 2 :][:128], text[-128:])
     if all(len(_BINARY.findall(sample)) > 4 for sample in samples):
         return mark.format(len(text))
-    return _RUN.sub(lambda run: mark.format(len(run[0])) if len(run[0]) >= _BLOB_LENGTH else run[0], text)
+
+    def marked(run: re.Match[str]) -> str:
+        return mark.format(len(run[0])) if len(run[0]) >= _BLOB_LENGTH else run[0]
+
+    # One search holds up every other thread, so a long text is searched in parts, cut at spaces, which no blob has.
+    parts, start = [], 0
+    while (end := text.find(" ", start + _SEARCHED_AT_ONCE)) > 0:
+        parts.append(_RUN.sub(marked, text[start:end]))
+        start = end
+    return "".join([*parts, _RUN.sub(marked, text[start:])])
 
 
 def ends(text: str, room: int) -> tuple[str, str]:

@@ -16,7 +16,7 @@ _MAX_DEPTH = 32
 # The closing quote is optional so that an unterminated string is read once, not once for each escape in it.
 _STRING = r'"((?:[^"\\]++|\\.)*+)"?'
 _TOKEN = re.compile(rf"(?:{_STRING}\s*+:\s*+)?(?:{_STRING}|([\w.+-]++|[\[\]{{}}]))", re.DOTALL)
-_OPENS = re.compile(r'\s*(?:\{\s*["}]|\[\s*[\[\]{"\d-])')
+_OPENS = re.compile(r'\s*+(?:\{\s*+["}]|\[\s*+[\[\]{"\d-])')
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[\W_]+")
 
 
