@@ -28,12 +28,12 @@ groups:
             ORDER BY budget_pressure DESC LIMIT 20
       - alert: KeeplineBudgetPressure
         expr: >-
-          1 - sum(rate(keepline_budget_pressure_bucket{le="0.75"}[10m]))
+          1 - sum(rate(keepline_budget_pressure_bucket{le="0.6"}[10m]))
           / sum(rate(keepline_budget_pressure_count[10m])) > 0.1
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: Pins, tools, facts and state take over 75% of the budget in more than 10% of builds.
+          summary: Pins, tools, facts and state take over 60% of the budget in more than 10% of builds.
           action: *budgetPressureAction
           query: *budgetPressureQuery
 

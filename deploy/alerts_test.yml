@@ -10,7 +10,7 @@ tests:
       - {series: 'keepline_call_seconds_count{method="BuildContext"}', values: 0+1000x90}
       - {series: 'keepline_database_up', values: 1x60}
       - {series: 'keepline_budget_pressure_bucket{le="0.5"}', values: 0+95x60}
-      - {series: 'keepline_budget_pressure_bucket{le="0.75"}', values: 0+100x60}
+      - {series: 'keepline_budget_pressure_bucket{le="0.6"}', values: 0+100x60}
       - {series: 'keepline_budget_pressure_count', values: 0+100x60}
       - {series: 'keepline_builds_total', values: 0+100x60}
       - {series: 'keepline_uncovered_builds_total', values: 0+1x60}
@@ -29,7 +29,7 @@ tests:
     input_series:
       - *up
       - {series: 'keepline_budget_pressure_bucket{le="0.5"}', values: 0+100x10 1070+70x49}
-      - {series: 'keepline_budget_pressure_bucket{le="0.75"}', values: 0+100x40 4070+70x19}
+      - {series: 'keepline_budget_pressure_bucket{le="0.6"}', values: 0+100x40 4070+70x19}
       - {series: 'keepline_budget_pressure_count', values: 0+100x60}
     promql_expr_test:
       - {expr: *firing, eval_time: 10m, exp_samples: []}
