@@ -24,8 +24,6 @@ EXPORT_VERSION = 1
 
 # Leaves room for the rest of the request.
 _MESSAGE_BYTES = limits.REQUEST_BYTES - 4096
-# Other tools name the speaker in "type". The server would keep such a message as an unreadable Responses item.
-_SPEAKERS = ("human", "ai", "user", "assistant", "system", "tool")
 # The key that marks each application's export, and its reader.
 _APPLICATIONS = {"mapping": chatgpt.read, "chat_messages": claude.read}
 _MESSAGE_LISTS = ("messages", "conversations")
@@ -168,7 +166,7 @@ def _entries(places: Iterable[Located]) -> list[Entry]:
     by_id: dict[str, Any] = {}
     for place in places:
         message = _message(place)
-        _check_understood(place, message)
+        _check_has_content(place, message)
         # The server skips an id that it holds, so the log would not line up with the file.
         if message.id not in by_id:
             entries.append(Entry(message.body, place, message.pin))
@@ -186,16 +184,16 @@ def _message(place: Located) -> Message:
             body = body if role == written else with_key(body, "role", role)
         message = parse(body)
         limits.check_message(message)
+    if message.unread:
+        raise place.error(f"this message cannot be read: {message.unread}")
     return message
 
 
-def _check_understood(place: Located, message: Message) -> None:
-    """Refuses what the server would store without seeing its text."""
-    item, kind = place.value, place.value.get("type") or "message"
-    if kind in _SPEAKERS or (kind != "message" and "role" in item and "content" in item):
-        raise place.error(f'a chat message names its speaker in "role", and has no "type" of "{kind}"')
+def _check_has_content(place: Located, message: Message) -> None:
+    """The server takes a reply with no content, but in a file that is more likely a wrong name for the key."""
+    item = place.value
     has_content = "content" in item or "audio" in item or message.parts or message.calls or message.extras
-    if kind == "message" and not has_content:
+    if (item.get("type") or "message") == "message" and not has_content:
         raise place.error(f'this message has no "content"; its keys are {", ".join(item)}')
 
 
