@@ -305,7 +305,20 @@ def test_kimi_keeps_its_call_ids_and_has_reasoning_on_calls_only_if_it_thinks():
 def test_deepseek_has_reasoning_on_every_reply():
     log = [user("a"), call("c"), result("c", "ok"), assistant("b"), user("c"), assistant("d", reasoning_content="why")]
     replies = [one for one in sent(*log, model="deepseek-v4-pro") if one["role"] == "assistant"]
-    assert [reply["reasoning_content"] for reply in replies] == ["", "", "why"]
+    assert [reply["reasoning_content"] for reply in replies] == [" ", " ", "why"]
+
+
+@pytest.mark.parametrize(
+    ("model", "call_id"),
+    [("deepseek-v4-pro", "call_00_Zk3vQ8mWb1TnH5cRy7Lp2046"), ("kimi-k2.5", "functions.lookup:0")],
+)
+@pytest.mark.parametrize(("reasoning", "sent_back"), [("I need the order.", "I need the order."), ("", " ")])
+def test_a_call_as_deepseek_and_kimi_write_it_goes_back(model, call_id, reasoning, sent_back):
+    """Their calls have an index, and come with an empty text in place of null."""
+    reply = call(call_id, content="", reasoning_content=reasoning)
+    reply["tool_calls"][0]["index"] = 0
+    answer = result(call_id, "ok")
+    assert sent(user("Go"), reply, answer, model=model)[1:] == [call(call_id, reasoning_content=sent_back), answer]
 
 
 @pytest.mark.parametrize("place", ["details", "id", "gateway"])

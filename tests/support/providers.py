@@ -81,7 +81,7 @@ def _chat(body, profile):
                 assert previous["role"] in ("user", "tool")
                 assert message["tool_calls"][0]["extra_content"]["google"]["thought_signature"]
         if profile == "deepseek" and role == "assistant":
-            assert "reasoning_content" in message
+            assert message["reasoning_content"]
         if profile == "mistral":
             assert role != previous["role"] and (previous["role"], role) != ("tool", "user")
     assert not waiting

@@ -96,8 +96,9 @@ class DeepSeek(OpenAI):
 
     def exchange(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
         wire = super().exchange(messages, results)
-        if wire[0]["role"] == "assistant":
-            wire[0].setdefault("reasoning_content", "")
+        if wire[0]["role"] == "assistant" and not wire[0].get("reasoning_content"):
+            # In thinking mode the field is required, and V4 Pro has been seen to refuse an empty one.
+            wire[0]["reasoning_content"] = " "
         return wire
 
 
