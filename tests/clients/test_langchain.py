@@ -2,7 +2,14 @@ import json
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, wrap_model_call
+from langchain.agents.middleware import (
+    ClearToolUsesEdit,
+    ContextEditingMiddleware,
+    HumanInTheLoopMiddleware,
+    PIIMiddleware,
+    SummarizationMiddleware,
+    wrap_model_call,
+)
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langchain_openai import ChatOpenAI
@@ -179,6 +186,64 @@ def test_middleware_that_hides_messages_is_refused(make, model, thread):
     with pytest.raises(ValueError, match="took messages out"):
         make(hide).invoke({"messages": ["A private note.", "Hi."]}, thread)
     assert not model.requests
+
+
+warm_and_cold = pytest.mark.parametrize("same_process", [True, False], ids=["warm", "cold"])
+
+
+@warm_and_cold
+def test_clearing_a_stored_result_is_refused(make, model, thread, same_process):
+    saver, clearing = InMemorySaver(), ContextEditingMiddleware(edits=[ClearToolUsesEdit(trigger=0, keep=1)])
+    agent = make(clearing, checkpointer=saver)
+    agent.invoke({"messages": [shop.question(4)]}, thread)
+    with pytest.raises(ValueError, match=r"edited after Keepline stored it as seq 3.*max_tool_result_tokens"):
+        (agent if same_process else make(clearing, checkpointer=saver)).invoke({"messages": [shop.question(8)]}, thread)
+    assert len(model.requests) == 3
+
+
+@warm_and_cold
+@pytest.mark.parametrize("remedy", ["rewind", "erase_message"])
+def test_an_edit_to_the_state_is_refused_until_the_old_text_has_gone(
+    make, model, thread, client, name, same_process, remedy
+):
+    saver = InMemorySaver()
+    agent = make(checkpointer=saver)
+    first = agent.invoke({"messages": ["I live in Oslo."]}, thread)["messages"][0]
+    agent.update_state(thread, {"messages": [HumanMessage("I live in Bergen.", id=first.id)]})
+    agent = agent if same_process else make(checkpointer=saver)
+    with pytest.raises(ValueError, match=r"erase_message\(1\) or rewind\(0\)"):
+        agent.invoke({"messages": ["Where do I live?"]}, thread)
+    getattr(client.get_session(name), remedy)(0 if remedy == "rewind" else 1)
+    agent.invoke({"messages": ["Well?"]}, thread)
+    shown = json.dumps(model.requests[-1])
+    assert "Oslo" not in shown and ("Bergen" in shown) == (remedy == "rewind")
+
+
+@warm_and_cold
+def test_edits_to_new_messages_are_honoured(make, model, thread, same_process):
+    @wrap_model_call
+    def remind(request, handler):
+        *earlier, last = request.messages
+        block = {"type": "text", "text": f"{last.text} Be brief.", "cache_control": {"type": "ephemeral"}}
+        return handler(request.override(messages=[*earlier, last.model_copy(update={"content": [block]})]))
+
+    saver, outer = InMemorySaver(), [PIIMiddleware("email"), remind]
+    agent = make(*outer, checkpointer=saver)
+    for text in ("I am ana@example.com", "Thanks.", "Bye."):
+        agent = agent if same_process else make(*outer, checkpointer=saver)
+        agent.invoke({"messages": [text]}, thread)
+        assert "ana@" not in json.dumps(model.requests[-1])
+        assert "Be brief." in json.dumps(sent(model.requests[-1])[-1])
+
+
+def test_a_summary_in_place_of_stored_messages_is_refused(make, model, thread, log):
+    writer = ChatOpenAI(model="gpt-4o", base_url=model.url)
+    summarising = SummarizationMiddleware(writer, trigger=("messages", 3), keep=("messages", 1))
+    agent = make(summarising, checkpointer=InMemorySaver())
+    agent.invoke({"messages": ["One."]}, thread)
+    with pytest.raises(ValueError, match="SummarizationMiddleware"):
+        agent.invoke({"messages": ["Two."]}, thread)
+    assert roles(log()) == ["user", "assistant"]
 
 
 def test_a_picture_reaches_the_model(make, model, thread):

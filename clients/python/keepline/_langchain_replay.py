@@ -29,7 +29,7 @@ def steps_to_replay(messages: Sequence[BaseMessage]) -> list[AIMessage]:
 
 def reasoning(steps: Sequence[AIMessage]) -> list[Json]:
     """All that replaying the steps adds to a context."""
-    blocks = [block for step in steps for block in _blocks(step) if block.get("type") not in _STORED_BLOCKS]
+    blocks = [block for step in steps for block in blocks_of(step) if block.get("type") not in _STORED_BLOCKS]
     fields = ({k: v for k, v in step.additional_kwargs.items() if v and k not in _STORED_FIELDS} for step in steps)
     return msgspec.to_builtins([*blocks, *filter(None, fields)], enc_hook=str)  # type: ignore[no-any-return]
 
@@ -54,7 +54,7 @@ def replay(context: list[Json], tools: list[Json], steps: Sequence[AIMessage], *
 
 def marked_system(text: str, prompts: Sequence[SystemMessage]) -> SystemMessage:
     """Prompts with cache marks keep their blocks. What Keepline pins after them becomes one more."""
-    blocks = [block for prompt in prompts for block in _blocks(prompt)]
+    blocks = [block for prompt in prompts for block in blocks_of(prompt)]
     if all(block.keys() == {"type", "text"} for block in blocks):
         return SystemMessage(text)
     pinned = text.removeprefix(prompt_text(prompts)).lstrip()
@@ -67,14 +67,14 @@ def prompt_text(prompts: Sequence[SystemMessage]) -> str:
 
 def with_cache_mark(shown: list[Any], given: Sequence[BaseMessage]) -> list[Any]:
     """A mark on a message moves to the end of the context, since its own place may not be there."""
-    marks = (block.get("cache_control") for message in reversed(given) for block in _blocks(message))
+    marks = (block.get("cache_control") for message in reversed(given) for block in blocks_of(message))
     if (mark := next(filter(None, marks), None)) is None:
         return shown
-    *blocks, last = _blocks(shown[-1])
+    *blocks, last = blocks_of(shown[-1])
     return [*shown[:-1], shown[-1].model_copy(update={"content": [*blocks, last | {"cache_control": mark}]})]
 
 
-def _blocks(message: BaseMessage) -> list[Json]:
+def blocks_of(message: BaseMessage) -> list[Json]:
     content = [message.content] if isinstance(message.content, str) else message.content
     return [{"type": "text", "text": block} if isinstance(block, str) else block for block in content if block]
 

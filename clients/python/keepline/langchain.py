@@ -5,7 +5,7 @@ agent.invoke({"messages": [text]}, {"configurable": {"thread_id": "ticket-42"}})
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, Unpack
 
@@ -24,6 +24,7 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.config import get_config
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
 
+from keepline import _langchain_edits as edits
 from keepline import _langchain_replay as replay
 from keepline import tools
 from keepline._client import AsyncClient, Client
@@ -44,6 +45,8 @@ class _Thread:
     link: Link
     # The id of the last message that was stored. It only saves work: the server skips ids that it holds.
     newest: str | None = None
+    # Of the messages of the latest call. These too only save work: the log has them.
+    digests: edits.Digests = field(default_factory=dict)
 
 
 class KeeplineMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
@@ -103,11 +106,11 @@ class KeeplineMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
     def _fitted(self, request: ModelRequest[Any]) -> Steps[tuple[ModelRequest[Any], Json]]:
         """The request to make, and a note for its reply."""
         thread, settings = self._current()
-        messages, passing = _sort(request)
-        prompts = [message for message in (request.system_message, *passing) if isinstance(message, SystemMessage)]
+        messages, transient = _conversation_and_transient(request)
+        prompts = [message for message in (request.system_message, *transient) if isinstance(message, SystemMessage)]
         documents = [
             {"id": "note", "text": message.text, "required": True}
-            for message in passing
+            for message in transient
             if not isinstance(message, SystemMessage)
         ]
         settings = {"model": _model_name(request.model)} | settings
@@ -116,7 +119,9 @@ class KeeplineMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             thread.link.build, settings, system=replay.prompt_text(prompts), tools=schemas, documents=documents or None
         )
 
-        new, steps = (yield from _unstored(thread, settings, messages)), replay.steps_to_replay(messages)
+        digests = yield from _checked_digests(thread, messages, request.state["messages"])
+        new = yield from _unstored(thread, settings, messages, digests)
+        steps = replay.steps_to_replay(messages)
         try:
             context = yield from build(append=new, added_blocks=replay.reasoning(steps))
         except BudgetError:
@@ -125,8 +130,7 @@ class KeeplineMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
             # Only the latest step is required.
             steps = steps[-1:]
             context = yield from build(append=new, added_blocks=replay.reasoning(steps))
-        thread.newest = _last_id(messages)
-
+        thread.newest, thread.digests = _last_id(messages), digests
         signed = "claude" in str(settings["model"]).lower() or "anthropic" in request.model._llm_type
         (first, *shown), note = replay.replay(context.messages, schemas, steps, signed=signed)
         system = replay.marked_system(first.content, prompts)
@@ -134,8 +138,12 @@ class KeeplineMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
     def _finish(self, messages: Sequence[AnyMessage]) -> Steps[Json | None]:
         thread, settings = self._current()
-        if rest := (yield from _unstored(thread, settings, messages)):
+        digests = {message.id: [edits.digest(message)] for message in _after(thread.newest, messages)}
+        if rest := (yield from _unstored(thread, settings, messages, digests)):
             yield from thread.link.append(settings, rest)
+        # Another process may have stored what came before the reply, and the next model call checks that.
+        ending = {message.id for message in messages[edits.latest_reply(messages) :]}
+        thread.digests = {**{key: digests[key] for key in ending & digests.keys()}, **thread.digests}
         thread.newest = _last_id(messages)
         if self._prune and (start := replay.turn_start(messages)):
             return {"messages": [RemoveMessage(REMOVE_ALL_MESSAGES), *messages[start:]]}
@@ -157,7 +165,7 @@ class KeeplineMiddleware(AgentMiddleware[AgentState[Any], Any, Any]):
 
 
 def _model_name(model: Any) -> str | None:
-    names = (getattr(model, field, None) for field in ("model_name", "model", "model_id"))
+    names = (getattr(model, name, None) for name in ("model_name", "model", "model_id"))
     return next((name for name in names if name and isinstance(name, str)), None)
 
 
@@ -168,19 +176,40 @@ def _noted(response: ModelResponse[Any], note: Json) -> ModelResponse[Any]:
     return response
 
 
-def _unstored(thread: _Thread, settings: Json, messages: Sequence[AnyMessage]) -> Steps[list[Json]]:
+def _checked_digests(
+    thread: _Thread, messages: Sequence[AnyMessage], state: Sequence[AnyMessage]
+) -> Steps[edits.Digests]:
+    """The digests that the log has for the messages, or will have. Raises if a stored one has been edited."""
+    try:
+        stored = yield from edits.check(thread.link.id, messages, thread.digests)
+    except edits.IgnoredEditError:
+        # The caller may rewind the session before the next run.
+        thread.newest, thread.digests = None, {}
+        raise
+    # Text that is added to a message for one request is stored with it, and the next request rightly lacks it.
+    unedited = {message.id: message for message in state}
+    return {
+        message.id: stored.get(message.id)
+        or sorted(set(map(edits.digest, (message, unedited.get(message.id, message)))))
+        for message in messages
+    }
+
+
+def _unstored(
+    thread: _Thread, settings: Json, messages: Sequence[AnyMessage], digests: edits.Digests
+) -> Steps[list[Json]]:
     """The last batch of what the log may lack. Any batches before it are stored."""
     messages = _after(thread.newest, messages)
     if len(messages) > _FEW and (newest := (yield from tail(thread.link.id, 1))):
         messages = _after(newest[0].to_dict().get("id"), messages)
-    new = _storable(messages)
+    new = _storable(messages, digests)
     while len(new) > _BATCH:
         yield from thread.link.append(settings, new[:_BATCH])
         del new[:_BATCH]
     return new
 
 
-def _sort(request: ModelRequest[Any]) -> tuple[list[AnyMessage], list[AnyMessage]]:
+def _conversation_and_transient(request: ModelRequest[Any]) -> tuple[list[AnyMessage], list[AnyMessage]]:
     """The conversation, with any edits by other middleware, and the messages that only this request has."""
     added = {message.id: message for message in request.messages}
     if any(message.id not in added for message in request.state["messages"]):
@@ -206,12 +235,13 @@ def _after(message_id: str | None, messages: Sequence[AnyMessage]) -> Sequence[A
     return messages
 
 
-def _storable(messages: Sequence[AnyMessage]) -> list[Json]:
+def _storable(messages: Sequence[AnyMessage], digests: edits.Digests) -> list[Json]:
     stored = []
     for message in messages:
         converted = [_reply(message)] if isinstance(message, AIMessage) else convert_to_openai_messages([message])
         for position, item in enumerate(reversed(converted)):
             item["id"] = f"{message.id}-{position}" if position else message.id
+            item.setdefault("metadata", {})[edits.METADATA_KEY] = digests.get(message.id)
         stored += converted
     return stored
 
