@@ -7,7 +7,7 @@ import pytest
 
 from keepline_service.formats import parse
 from keepline_service.gateway.chunks import EventReader, Reply
-from keepline_service.gateway.marks import Mark, mark_of
+from keepline_service.gateway.fingerprints import Fingerprint, fingerprint_of
 from keepline_service.gateway.matching import match
 from keepline_service.gateway.sentences import SentenceGate
 from keepline_service.model import Guard
@@ -15,10 +15,10 @@ from tests.gateway.chat import assistant, user
 from tests.support.upstream import calling, chunk, chunks
 
 
-def marks(words):
+def fingerprints(words):
     """Capitals are replies, digits are tool results, and ? is an erased message of the user's."""
     role = {True: "assistant", False: "user"}
-    return [Mark("tool" if c.isdigit() else role[c.isupper()], c.strip("?").encode()) for c in words]
+    return [Fingerprint("tool" if c.isdigit() else role[c.isupper()], c.strip("?").encode()) for c in words]
 
 
 @pytest.mark.parametrize(
@@ -46,18 +46,18 @@ def marks(words):
     ],
 )
 def test_a_history_is_lined_up_with_the_log(log, history, known, kept):
-    assert match(marks(log), marks(history), results_may_differ=True) == (known, kept)
+    assert match(fingerprints(log), fingerprints(history), results_may_differ=True) == (known, kept)
 
 
 def test_results_can_be_required_to_agree():
-    assert match(marks("aA1B"), marks("aA2Bb"), results_may_differ=False) == (2, 2)
+    assert match(fingerprints("aA1B"), fingerprints("aA2Bb"), results_may_differ=False) == (2, 2)
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_sliding_window_over_repeated_words_adds_just_its_new_message(seed):
-    rng, log = random.Random(seed), marks("aA")
+    rng, log = random.Random(seed), fingerprints("aA")
     for _ in range(60):
-        asked, reply = marks(rng.choice("yn") + rng.choice("YN"))
+        asked, reply = fingerprints(rng.choice("yn") + rng.choice("YN"))
         window = [*log[-rng.randint(1, 30) :], asked]
         assert match(log, window, results_may_differ=True) == (len(window) - 1, len(log))
         log += [asked, reply]
@@ -71,22 +71,26 @@ def test_matching_grows_with_the_history_even_when_all_messages_are_alike():
             Counted.reads += 1
             return super().__getitem__(index)
 
-    match(Counted(marks("x" + "yY" * 2000)), marks("yY" * 1000 + "zZz"), results_may_differ=True)
+    match(Counted(fingerprints("x" + "yY" * 2000)), fingerprints("yY" * 1000 + "zZz"), results_may_differ=True)
     assert Counted.reads < 40 * 2000
 
 
-def mark(message):
-    return mark_of(parse(json.dumps(message)))
+def fingerprint(message):
+    return fingerprint_of(parse(json.dumps(message)))
 
 
-def test_a_mark_ignores_form_and_notices_words():
-    said = mark(assistant("It is **3.5** km.\n"))
-    assert said == mark(assistant([{"type": "text", "text": "It is 3.5 km."}]) | {"reasoning_content": "Hm"})
-    assert said == mark(assistant("<think>Far?</think>\nIt is 3.5 km."))
-    assert len({said, mark(assistant("It is 35 km.")), mark(user("It is 3.5 km."))}) == 3
-    assert mark(calling("f", a=1, b=2)) == mark(calling("f", b=2, a=1) | {"content": ""}) != mark(calling("f", a=2))
+def test_a_fingerprint_ignores_form_and_notices_words():
+    said = fingerprint(assistant("It is **3.5** km.\n"))
+    assert said == fingerprint(assistant([{"type": "text", "text": "It is 3.5 km."}]) | {"reasoning_content": "Hm"})
+    assert said == fingerprint(assistant("<think>Far?</think>\nIt is 3.5 km."))
+    assert len({said, fingerprint(assistant("It is 35 km.")), fingerprint(user("It is 3.5 km."))}) == 3
+    assert (
+        fingerprint(calling("f", a=1, b=2))
+        == fingerprint(calling("f", b=2, a=1) | {"content": ""})
+        != fingerprint(calling("f", a=2))
+    )
     pictures = [user([{"type": "image_url", "image_url": {"url": f"https://example.com/{n}.png"}}]) for n in "ab"]
-    assert mark(pictures[0]) != mark(pictures[1])
+    assert fingerprint(pictures[0]) != fingerprint(pictures[1])
 
 
 @pytest.mark.parametrize("size", [1, 3, 50, 10_000])

@@ -26,7 +26,7 @@ class EventReader:
             line = bytes(self._line + end).removesuffix(b"\r")
             self._line.clear()
             if line.startswith(b"data:"):
-                self._data.append(line[5:].strip())
+                self._data.append(line.removeprefix(b"data:").strip())
             elif line.startswith(b":"):
                 events.append(b"")
             elif not line and self._data:
@@ -96,9 +96,11 @@ def _merge(into: Json, delta: Json) -> None:
             elif key != "name" or old != [value]:
                 old.append(value)
         elif isinstance(value, dict):
-            _merge(old if isinstance(old, dict) else _set(into, key, {}), value)
+            into[key] = old if isinstance(old, dict) else {}
+            _merge(into[key], value)
         elif isinstance(value, list):
-            _merge_items(old if type(old) is list else _set(into, key, []), value)
+            into[key] = old if type(old) is list else []
+            _merge_items(into[key], value)
         elif value is not None and not old:
             into[key] = value
 
@@ -119,11 +121,6 @@ def _continues(item: Json, delta: Json) -> bool:
     if any(delta.get(key) and item.get(key) and delta[key] != item[key] for key in ("id", "type")):
         return False
     return item.get("index") == delta.get("index") and ("index" in delta or "function" in delta)
-
-
-def _set(into: Json, key: str, value: Any) -> Any:
-    into[key] = value
-    return value
 
 
 def _joined(value: Any) -> Any:

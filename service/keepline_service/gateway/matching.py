@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from keepline_service.gateway.marks import Mark
+from keepline_service.gateway.fingerprints import Fingerprint
 
 # A message that repeats, such as "go on", is tried in so many of its places, which keeps the work linear.
 _PLACES_TRIED = 8
@@ -20,14 +20,14 @@ class Match(NamedTuple):
     kept: int = 0
 
 
-def match(log: Sequence[Mark], history: Sequence[Mark], *, results_may_differ: bool) -> Match:
+def match(log: Sequence[Fingerprint], history: Sequence[Fingerprint], *, results_may_differ: bool) -> Match:
     """The history may lack the log's start, or a stretch after its own first messages.
 
     With `results_may_differ`, a tool result that the model has answered is not compared: agents blank out old ones.
     """
     answered = last_reply(history)
 
-    def run(in_log: int, in_history: int) -> Match:
+    def agreeing_from(in_log: int, in_history: int) -> Match:
         while in_log < len(log) and in_history < len(history):
             stored, sent = log[in_log], history[in_history]
             if stored != sent:
@@ -37,16 +37,17 @@ def match(log: Sequence[Mark], history: Sequence[Mark], *, results_may_differ: b
             in_log, in_history = in_log + 1, in_history + 1
         return Match(in_history, in_log)
 
-    head = run(0, 0)
+    head = agreeing_from(0, 0)
     if head.kept == len(log) or head.known > answered >= 0:
         return head
 
     def replies(first: int, end: int) -> int:
-        return sum([mark.role == "assistant" for mark in history[first:end]])
+        return count_replies(history[first:end])
 
+    # The match that covers the most replies wins, then a retry, then one that reaches the log's end.
     best, best_rank = head, (replies(0, head.known), True, True)
     for in_log, in_history in _starts(log, history, head.known):
-        found = run(in_log, in_history)
+        found = agreeing_from(in_log, in_history)
         reaches_end = found.kept == len(log)
         is_retry = reaches_end and found.known == len(history) and not in_history
         # A user's "yes" is the same by chance. Only a reply shows that this is the place.
@@ -59,12 +60,16 @@ def match(log: Sequence[Mark], history: Sequence[Mark], *, results_may_differ: b
     return best
 
 
-def last_reply(marks: Sequence[Mark]) -> int:
+def last_reply(fingerprints: Sequence[Fingerprint]) -> int:
     """Its index, or -1."""
-    return next((index for index in reversed(range(len(marks))) if marks[index].role == "assistant"), -1)
+    return next((index for index in reversed(range(len(fingerprints))) if fingerprints[index].role == "assistant"), -1)
 
 
-def _starts(log: Sequence[Mark], history: Sequence[Mark], head: int) -> Iterator[tuple[int, int]]:
+def count_replies(fingerprints: Sequence[Fingerprint]) -> int:
+    return [one.role for one in fingerprints].count("assistant")
+
+
+def _starts(log: Sequence[Fingerprint], history: Sequence[Fingerprint], head: int) -> Iterator[tuple[int, int]]:
     """Pairs of places, in the log and the history, from which the two may agree. The likeliest come first."""
     resumes = [start for start in dict.fromkeys((0, head)) if start < len(history)]
     if (reply := last_reply(log)) >= 0:
@@ -72,9 +77,11 @@ def _starts(log: Sequence[Mark], history: Sequence[Mark], head: int) -> Iterator
             yield from ((start + reply - place, start) for start in resumes if reply > place >= start)
     for start in resumes:
         # The first message may be one that the log no longer has word for word.
-        for skip, mark in enumerate(history[start : start + 2]):
-            yield from ((place - skip, start) for place in _places(log, mark) if place - skip > start)
+        for skip, fingerprint in enumerate(history[start : start + 2]):
+            yield from ((place - skip, start) for place in _places(log, fingerprint) if place - skip > start)
 
 
-def _places(marks: Sequence[Mark], wanted: Mark) -> Iterator[int]:
-    return islice((index for index in reversed(range(len(marks))) if marks[index] == wanted), _PLACES_TRIED)
+def _places(fingerprints: Sequence[Fingerprint], wanted: Fingerprint) -> Iterator[int]:
+    return islice(
+        (index for index in reversed(range(len(fingerprints))) if fingerprints[index] == wanted), _PLACES_TRIED
+    )

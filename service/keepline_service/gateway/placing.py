@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from keepline_service.errors import NotFoundError
-from keepline_service.gateway.log_marks import Log, Logs
-from keepline_service.gateway.marks import Mark, key_of
-from keepline_service.gateway.matching import Match, last_reply, match
+from keepline_service.gateway.fingerprints import Fingerprint, key_of
+from keepline_service.gateway.logs import Log, Logs
+from keepline_service.gateway.matching import Match, count_replies, last_reply, match
 from keepline_service.limits import ID_CHARS
 from keepline_service.memory import forking, opening, rewinding
 from keepline_service.memory.core import Memory
@@ -18,7 +18,7 @@ from keepline_service.store import endings
 
 # A history that has lost its start is recognised by so many messages in a row.
 _RECENT_MESSAGES = 4
-# A call ended at the history's last reply. If it failed, it ended among this many last messages.
+# The previous call's log ends at the history's last reply or, if that call failed, at one of so many last messages.
 _LAST_PLACES = 4
 # A regenerate or an edit of the last turn replaces at most so many messages.
 _LAST_TURN_MESSAGES = 12
@@ -54,17 +54,17 @@ class Placer:
     def __init__(self, memory: Memory) -> None:
         self._memory, self._logs = memory, Logs(memory)
 
-    async def place(self, caller: Caller, history: list[Mark], settings: Json) -> Place:
+    async def place(self, caller: Caller, history: list[Fingerprint], settings: Json) -> Place:
         """`settings` are for a session that has to be made."""
         if not caller.session_id:
             found = await self._find(caller, history)
             return found or Place(await self._open(caller, f"chat-{secrets.token_hex(12)}", settings), 0)
 
         log = await self._named(caller, settings)
-        agreed = match(log.marks, history, results_may_differ=True)
-        if agreed.kept == len(log.marks):
+        agreed = match(log.fingerprints, history, results_may_differ=True)
+        if agreed.kept == len(log.fingerprints):
             return Place(log, agreed.known)
-        if agreed.known and _is_last_turn(log.marks[agreed.kept :]):
+        if agreed.known and _is_last_turn(log.fingerprints[agreed.kept :]):
             return await self._take_over(log, agreed)
         # It is an edit further back, or a side request. Only a later request can tell which, so the log stays.
         aside = await self._find(caller, history)
@@ -72,21 +72,21 @@ class Placer:
             return await self._take_over(log, agreed)
         return aside or Place(await self._fork(log, log.seq_after(agreed.kept), _APART), agreed.known)
 
-    async def place_late_reply(self, caller: Caller, ref: Ref, history: list[Mark]) -> Place | None:
+    async def place_late_reply(self, caller: Caller, ref: Ref, history: list[Fingerprint]) -> Place | None:
         """For a history with a reply whose session has moved on meanwhile. None if the log has the reply already."""
         log = await self._logs.read(ref)
-        agreed = match(log.marks, history, results_may_differ=True)
+        agreed = match(log.fingerprints, history, results_may_differ=True)
         if agreed.known == len(history):
             return None
-        if agreed.kept < len(log.marks):
+        if agreed.kept < len(log.fingerprints):
             log = await self._fork(log, log.seq_after(agreed.kept), _APART if caller.session_id else {})
         return Place(log, agreed.known)
 
-    async def note_ending(self, caller: Caller, place: Place, seq: int, history: list[Mark]) -> None:
+    async def note_ending(self, caller: Caller, place: Place, seq: int, history: list[Fingerprint]) -> None:
         """Lets the next request find the session, whose log now ends at `seq` with the last of `history`."""
         if place.log.ref.id != caller.session_id:
             # A history that lost its start is not the whole log. Another caller who opens so must not be given it.
-            whole = key_of(caller.scope, history) if place.known == len(place.log.marks) else None
+            whole = key_of(caller.scope, history) if place.known == len(place.log.fingerprints) else None
             recent = _recent_key(caller, history)
             await endings.add(self._memory.pool, pk=place.log.pk, seq=seq, whole=whole, recent=recent)
 
@@ -99,12 +99,12 @@ class Placer:
             return log
         return await self._open(caller, caller.session_id, {})
 
-    async def _find(self, caller: Caller, history: list[Mark]) -> Place | None:
+    async def _find(self, caller: Caller, history: list[Fingerprint]) -> Place | None:
         with suppress(NotFoundError):
             return await self._find_whole(caller, history) or await self._find_trimmed(caller, history)
         return None
 
-    async def _find_whole(self, caller: Caller, history: list[Mark]) -> Place | None:
+    async def _find_whole(self, caller: Caller, history: list[Fingerprint]) -> Place | None:
         """A session whose whole log the caller has sent, so that it can show them nothing of anyone else's."""
         ends = {last_reply(history) + 1, *range(max(len(history) - _LAST_PLACES, 0) + 1, len(history) + 1)} - {0}
         pool, keys = self._memory.pool, [key_of(caller.scope, history[:end]) for end in sorted(ends, reverse=True)]
@@ -112,22 +112,22 @@ class Placer:
         for key in filter(free.__contains__, keys):
             if row := await endings.claim.one(pool, whole=key):
                 log = await self._logs.read(Ref(caller.tenant, row["session_id"]))
-                agreed = match(log.marks, history, results_may_differ=False)
-                if agreed.known == agreed.kept == len(log.marks):
+                agreed = match(log.fingerprints, history, results_may_differ=False)
+                if agreed.known == agreed.kept == len(log.fingerprints):
                     return Place(log, agreed.known)
         return None
 
-    async def _find_trimmed(self, caller: Caller, history: list[Mark]) -> Place | None:
+    async def _find_trimmed(self, caller: Caller, history: list[Fingerprint]) -> Place | None:
         """The one session that ever had these latest messages. The caller's own did, so if two have, it is neither."""
         pool, key = self._memory.pool, _recent_key(caller, history[: last_reply(history) + 1])
         rows = await endings.first_and_last(pool, recent=key) if key else []
         if len({row["session_pk"] for row in rows}) != 1:
             return None
         log = await self._logs.read(Ref(caller.tenant, rows[0]["session_id"]))
-        agreed = match(log.marks, history, results_may_differ=False)
+        agreed = match(log.fingerprints, history, results_may_differ=False)
         if agreed.known <= last_reply(history):
             return None
-        if agreed.kept == len(log.marks) and await endings.claim_latest(pool, pk=log.pk):
+        if agreed.kept == len(log.fingerprints) and await endings.claim_latest(pool, pk=log.pk):
             return Place(log, agreed.known)
         # A fork would also copy the session's state, which may be another caller's who opened the same way.
         if agreed.known == agreed.kept:
@@ -159,19 +159,21 @@ class Placer:
         return await self._logs.read(ref)
 
 
-def _recent_key(caller: Caller, history: list[Mark]) -> bytes | None:
+def _recent_key(caller: Caller, history: list[Fingerprint]) -> bytes | None:
     return key_of(caller.scope, history[-_RECENT_MESSAGES:]) if len(history) >= _RECENT_MESSAGES else None
 
 
-def _is_last_turn(marks: list[Mark]) -> bool:
-    return len(marks) <= _LAST_TURN_MESSAGES and all(mark.role != "user" for mark in marks[1:])
+def _is_last_turn(fingerprints: list[Fingerprint]) -> bool:
+    return len(fingerprints) <= _LAST_TURN_MESSAGES and all(
+        fingerprint.role != "user" for fingerprint in fingerprints[1:]
+    )
 
 
-def _is_the_conversation(log: Log, agreed: Match, aside: Place, history: list[Mark]) -> bool:
+def _is_the_conversation(log: Log, agreed: Match, aside: Place, history: list[Fingerprint]) -> bool:
     """Whether a branch that is being continued should get the session's id."""
     if aside.known == len(history):
         return False  # A retry shows nothing.
-    loses_nothing = aside.known == len(aside.log.marks) or last_reply(history[: agreed.known]) >= 0
+    loses_nothing = aside.known == len(aside.log.fingerprints) or last_reply(history[: agreed.known]) >= 0
     # The session itself began with a side request, as when a program asks for a title first.
-    was_one_call = sum([mark.role == "assistant" for mark in log.marks]) <= 1
+    was_one_call = count_replies(log.fingerprints) <= 1
     return loses_nothing and (history[-1].role == "user" or was_one_call)

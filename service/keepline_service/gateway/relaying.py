@@ -29,7 +29,12 @@ _UNGUARDED_FIELDS = frozenset({"role", "reasoning", "reasoning_content", "reason
 
 def error_body(error: ServiceError, status: int) -> Json:
     """In OpenAI's shape."""
-    kind = "authentication_error" if status == 401 else "invalid_request_error" if status < 500 else "server_error"
+    if status == 401:
+        kind = "authentication_error"
+    elif status < 500:
+        kind = "invalid_request_error"
+    else:
+        kind = "server_error"
     return {"error": {"message": str(error), "type": kind, "param": None, "code": error.reason.lower()}}
 
 
@@ -74,6 +79,7 @@ class Stream:
             piece = await answer.next_piece()
             ready: list[tuple[bytes, Json]] = []
             failure = None
+            # The last event of a stream may lack the blank line that ends it.
             for data in reader.feed(piece or b"\n\n"):
                 chunk = json_object(data)
                 if chunk.get("error"):

@@ -8,30 +8,30 @@ import msgspec
 from keepline_service import limits
 from keepline_service.errors import InvalidError
 from keepline_service.formats import from_json, parse, to_json
-from keepline_service.gateway.marks import Mark, mark_of
+from keepline_service.gateway.fingerprints import Fingerprint, fingerprint_of
 from keepline_service.model import Json, Message
 
 # A chat program may pass on what its user typed. These would give it an operator's authority, or drop it as a repeat.
 _NOT_FROM_A_CHAT = ("author", "pin", "id")
-_MARKS_KEPT = 200_000
+_FINGERPRINTS_KEPT = 200_000
 
 _read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _read_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 # Nearly all of a request was in the one before. A message is known here by its hash, so no erased text stays.
-_marks: dict[int, Mark] = {}
+_fingerprints: dict[int, Fingerprint] = {}
 
 
 class History(NamedTuple):
-    """The messages other than the system prompt, each as JSON and as its mark."""
+    """The messages other than the system prompt, each as JSON and as its fingerprint."""
 
     bodies: list[bytes]
-    marks: list[Mark]
+    fingerprints: list[Fingerprint]
 
     def with_reply(self, reply: Json) -> "History":
         """Unchanged if the reply says nothing."""
         body = msgspec.json.encode(reply)
-        mark = mark_of(parse(body.decode()))
-        return History([*self.bodies, body], [*self.marks, mark]) if mark else self
+        fingerprint = fingerprint_of(parse(body.decode()))
+        return History([*self.bodies, body], [*self.fingerprints, fingerprint]) if fingerprint else self
 
     def to_store(self, first: int, end: int) -> list[str]:
         return list(map(_as_stored, self.bodies[first:end]))
@@ -79,11 +79,11 @@ def _field(fields: dict[str, msgspec.Raw], name: str, kind: Any, default: Any) -
 
 
 def _read_messages(messages: list[msgspec.Raw]) -> tuple[str | None, History]:
-    if len(_marks) > _MARKS_KEPT:
-        _marks.clear()
+    if len(_fingerprints) > _FINGERPRINTS_KEPT:
+        _fingerprints.clear()
     prompts, history = [], History([], [])
     for position, body in enumerate(map(bytes, messages), 1):
-        if (mark := _marks.get(hash(body))) is None:
+        if (fingerprint := _fingerprints.get(hash(body))) is None:
             try:
                 message = _parse(body.decode())
                 limits.check_message(message)
@@ -98,12 +98,12 @@ def _read_messages(messages: list[msgspec.Raw]) -> tuple[str | None, History]:
                     raise InvalidError(f"message {position}: a system message holds only text")
                 prompts.append(message.prose)
                 continue
-            if (mark := mark_of(message)) is None:
+            if (fingerprint := fingerprint_of(message)) is None:
                 continue
-            _marks[hash(body)] = mark
+            _fingerprints[hash(body)] = fingerprint
         history.bodies.append(body)
-        history.marks.append(mark)
-    if not history.marks:
+        history.fingerprints.append(fingerprint)
+    if not history.fingerprints:
         raise InvalidError('"messages" needs a message with content, other than the system prompt')
     return "\n\n".join(prompts) if prompts else None, history
 

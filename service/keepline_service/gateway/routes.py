@@ -17,12 +17,11 @@ from keepline_service.errors import BudgetError, InvalidError, ServiceError
 from keepline_service.gateway import relaying
 from keepline_service.gateway.placing import Caller
 from keepline_service.gateway.request import ChatRequest
-from keepline_service.gateway.turn import METHOD, Turn, Turns
+from keepline_service.gateway.turn import BUDGET_HEADER, METHOD, Turn, Turns
 from keepline_service.gateway.upstream import Upstream, connect
 from keepline_service.memory.core import offload
 from keepline_service.model import MAX_BUDGET
 
-_BUDGET_HEADER = "X-Keepline-Max-Input-Tokens"
 # Most of a request was seen before, and is only hashed.
 _BYTES_PER_CHAR_OF_WORK = 10
 
@@ -114,10 +113,10 @@ def _headers(turn: Turn) -> dict[str, str]:
 
 
 def _budget(request: Request) -> int | None:
-    if not (given := request.headers.get(_BUDGET_HEADER)):
+    if not (given := request.headers.get(BUDGET_HEADER)):
         return None
     if not (given.isdecimal() and len(given) <= len(str(MAX_BUDGET)) and 0 < int(given) <= MAX_BUDGET):
-        raise InvalidError(f"{_BUDGET_HEADER} must be a whole number between 1 and {MAX_BUDGET:,}")
+        raise InvalidError(f"{BUDGET_HEADER} must be a whole number between 1 and {MAX_BUDGET:,}")
     return int(given)
 
 

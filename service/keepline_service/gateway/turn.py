@@ -23,9 +23,10 @@ from keepline_service.memory.session import Overrides, pinned_chars
 from keepline_service.model import MAX_BUDGET, Json
 
 METHOD = "ChatCompletions"
+BUDGET_HEADER = "X-Keepline-Max-Input-Tokens"
 # With no budget given, this is what the history gets beside the system prompt and the tools.
 DEFAULT_ROOM = 24_000
-# Of placing a history, while other replicas write to its session.
+# How often a history is placed anew because another replica wrote to its session meanwhile.
 _TRIES = 5
 # A reply too long for one check is checked in parts that overlap by this much.
 _OVERLAP_CHARS = 2000
@@ -48,7 +49,7 @@ class Turns:
 
     async def _begin(self, caller: Caller, request: ChatRequest, budget: int | None) -> "Turn":
         history = request.history
-        place = await self.placer.place(caller, history.marks, {"model": request.model} if request.model else {})
+        place = await self.placer.place(caller, history.fingerprints, {"model": request.model} if request.model else {})
         overrides = await self._overrides(place, request, budget)
         batch, revision = await self.store_all_but_last_batch(place, history)
         asked = building.Request(batch, expected_revision=revision, overrides=overrides)
@@ -56,7 +57,7 @@ class Turns:
             built = await building.build(self.memory, place.log.ref, asked)
         except BudgetError as error:
             if error.details.get("stored") or not batch:
-                await self.placer.note_ending(caller, place, _seq_after(place, history), history.marks)
+                await self.placer.note_ending(caller, place, _seq_after(place, history), history.fingerprints)
             raise _budget_error(error, place) from None
         return Turn(self, caller, request, place, built.context, built.revision)
 
@@ -125,16 +126,15 @@ class Turn:
                 if (stored := await self._store(answered)) is None:
                     return
                 place, seq = stored
-            await self._turns.placer.note_ending(self._caller, place, seq, answered.marks)
+            await self._turns.placer.note_ending(self._caller, place, seq, answered.fingerprints)
 
     async def _store(self, answered: History) -> tuple[Place, int] | None:
         turns, ref, count = self._turns, self.place.log.ref, len(answered.bodies)
-        batch: Batch | None = await offload(len(answered.bodies[-1]), partial(_batch, answered, count - 1, count))
-        assert batch
+        reply = await offload(len(answered.bodies[-1]), partial(_batch, answered, count - 1, count))
         try:
-            return self.place, (await appending.append(turns.memory, ref, batch, "", self._revision)).last_seq
+            return self.place, (await appending.append(turns.memory, ref, reply, "", self._revision)).last_seq
         except ConflictError:
-            if (place := await turns.placer.place_late_reply(self._caller, ref, answered.marks)) is None:
+            if (place := await turns.placer.place_late_reply(self._caller, ref, answered.fingerprints)) is None:
                 return None
         batch, revision = await turns.store_all_but_last_batch(place, answered)
         assert batch
@@ -146,14 +146,14 @@ def _batch(history: History, first: int, end: int) -> Batch:
 
 
 def _seq_after(place: Place, history: History) -> int:
-    return place.log.last_seq + len(history.marks) - place.known
+    return place.log.last_seq + len(history.fingerprints) - place.known
 
 
 def _budget_error(error: BudgetError, place: Place) -> BudgetError:
     required, budget = error.details["required"], error.details["budget"]
     return error.reworded(
         f"The system prompt, the tools and the latest message need {required} tokens, and the budget is {budget}. "
-        "Shorten them, or raise it with the header X-Keepline-Max-Input-Tokens.",
+        f"Shorten them, or raise it with the header {BUDGET_HEADER}.",
         session_id=place.log.ref.id,
     )
 

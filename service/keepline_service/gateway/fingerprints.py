@@ -1,4 +1,4 @@
-"""A mark stands for what a message says, so that it is known again when a caller sends it back in another form."""
+"""A fingerprint stands for what a message says, so that it is known when a caller sends it back in another form."""
 
 import re
 import string
@@ -18,13 +18,13 @@ _FORMATTING = f"{string.whitespace}*_`#".encode()
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-class Mark(NamedTuple):
+class Fingerprint(NamedTuple):
     role: Role
     # Empty for a message that was erased, which could have said anything.
     digest: bytes
 
 
-def mark_of(message: Message) -> Mark | None:
+def fingerprint_of(message: Message) -> Fingerprint | None:
     """None for a message that says nothing, such as a withheld reply. Callers keep or drop those as they please."""
     text = message.prose
     if message.role == "assistant":
@@ -40,12 +40,14 @@ def mark_of(message: Message) -> Mark | None:
         return None
     digest = blake2b(_canonical([message.role, media, calls, results]), digest_size=16)
     digest.update(words)
-    return Mark(message.role, digest.digest())
+    return Fingerprint(message.role, digest.digest())
 
 
-def key_of(scope: Sequence[str], marks: Sequence[Mark]) -> bytes:
+def key_of(scope: Sequence[str], fingerprints: Sequence[Fingerprint]) -> bytes:
     """Names a run of messages among those of one tenant and user."""
-    return blake2b(_canonical(scope) + b"".join([mark.digest for mark in marks]), digest_size=16).digest()
+    return blake2b(
+        _canonical(scope) + b"".join([fingerprint.digest for fingerprint in fingerprints]), digest_size=16
+    ).digest()
 
 
 def _is_reasoning(part: object) -> bool:

@@ -1,4 +1,4 @@
-"""The marks of each session's log. They are derived from its messages, and cached, so a warm call reads none."""
+"""The fingerprints of each session's log. They are cached, so that a warm call reads no messages."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,7 +6,7 @@ from functools import partial
 import msgspec
 from cachetools import LRUCache
 
-from keepline_service.gateway.marks import Mark, mark_of
+from keepline_service.gateway.fingerprints import Fingerprint, fingerprint_of
 from keepline_service.limits import MIB, PAGE_BYTES
 from keepline_service.memory.core import Memory, offload
 from keepline_service.memory.stand_in import is_stand_in
@@ -14,7 +14,7 @@ from keepline_service.model import Message, Ref, Settings
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import Row
 
-_BYTES_PER_MARK = 200
+_BYTES_PER_FINGERPRINT = 200
 # Of KEEPLINE_CACHE_MB, and in addition to it.
 _CACHE_SHARE = 0.25
 _PAGE_MESSAGES = 2000
@@ -25,7 +25,7 @@ _read_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 @dataclass(frozen=True, slots=True)
 class Log:
-    """A session at one revision. Staff's and system messages have no mark, since the caller never had them."""
+    """A session at one revision. Staff's and system messages are left out, since the caller never had them."""
 
     ref: Ref
     pk: int
@@ -36,27 +36,27 @@ class Log:
     settings: Settings
     # Somebody gave it a budget, as opposed to leaving the default.
     has_budget: bool
-    marks: list[Mark]
+    fingerprints: list[Fingerprint]
     seqs: list[int]
 
     def seq_after(self, kept: int) -> int:
-        """Where the log ends if it keeps only so many marks."""
+        """Where the log ends if it keeps only so many fingerprints."""
         return self.seqs[kept] - 1 if kept < len(self.seqs) else self.last_seq
 
 
 class Logs:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        # By pk and rewinds, under which a log only grows: its last seq, its marks and their seqs.
-        self._cache: LRUCache[tuple[int, int], tuple[int, list[Mark], list[int]]] = LRUCache(
-            memory.config.cache_mb * MIB * _CACHE_SHARE, lambda known: _BYTES_PER_MARK * (len(known[1]) + 1)
+        # By pk and rewinds, under which a log only grows: its last seq, its fingerprints and their seqs.
+        self._cache: LRUCache[tuple[int, int], tuple[int, list[Fingerprint], list[int]]] = LRUCache(
+            memory.config.cache_mb * MIB * _CACHE_SHARE, lambda known: _BYTES_PER_FINGERPRINT * (len(known[1]) + 1)
         )
 
     async def read(self, ref: Ref) -> Log:
         async with self._memory.lock(ref) as locked:
             session = await locked.current()
             tail, key = session.tail, (session.pk, session.rewinds)
-            seq, marks, seqs = self._cache.get(key) or (0, [], [])
+            seq, fingerprints, seqs = self._cache.get(key) or (0, [], [])
             while seq < tail.last_seq:
                 if seq + 1 >= tail.floor:
                     messages = [message for message in tail.messages if message.seq > seq]
@@ -66,10 +66,10 @@ class Logs:
                     messages = await _parsed(await message_store.forwards(self._memory.pool, **page))
                 if not messages:
                     break  # Another replica has just rewound it, so a write at this revision will be refused.
-                found = await offload(sum([len(one.body) for one in messages]), partial(_marked, messages))
-                seq, marks, seqs = messages[-1].seq, marks + list(found.values()), seqs + list(found)
-            if _BYTES_PER_MARK * (len(marks) + 1) <= self._cache.maxsize:
-                self._cache[key] = (seq, marks, seqs)
+                found = await offload(sum([len(one.body) for one in messages]), partial(_fingerprints_by_seq, messages))
+                seq, fingerprints, seqs = messages[-1].seq, fingerprints + list(found.values()), seqs + list(found)
+            if _BYTES_PER_FINGERPRINT * (len(fingerprints) + 1) <= self._cache.maxsize:
+                self._cache[key] = (seq, fingerprints, seqs)
             return Log(
                 ref=ref,
                 pk=session.pk,
@@ -79,7 +79,7 @@ class Logs:
                 template=session.template.name,
                 settings=session.settings,
                 has_budget=not _BUDGET_SETTINGS.isdisjoint(_read_fields(session.settings_json)),
-                marks=marks,
+                fingerprints=fingerprints,
                 seqs=seqs,
             )
 
@@ -88,10 +88,10 @@ async def _parsed(rows: list[Row]) -> list[Message]:
     return await offload(sum([len(row["body"]) for row in rows]), partial(message_store.read, rows))
 
 
-def _marked(messages: list[Message]) -> dict[int, Mark]:
+def _fingerprints_by_seq(messages: list[Message]) -> dict[int, Fingerprint]:
     said = (message for message in messages if message.source != "operator")
     return {
-        message.seq: mark
+        message.seq: fingerprint
         for message in said
-        if (mark := Mark(message.role, b"") if is_stand_in(message.body) else mark_of(message))
+        if (fingerprint := Fingerprint(message.role, b"") if is_stand_in(message.body) else fingerprint_of(message))
     }
