@@ -12,8 +12,8 @@ from urllib.parse import unquote
 import typer
 
 from keepline_service.cli import views
-from keepline_service.cli.commands import AsJson
-from keepline_service.cli.terminal import CommandError, Screen, note, print_json
+from keepline_service.cli.options import AsJson
+from keepline_service.cli.terminal import CommandError, note, print_list
 from keepline_service.limits import check_id
 
 if TYPE_CHECKING:
@@ -71,6 +71,7 @@ def migrate(data_dir: DataDir = None) -> None:
     """Bring the database to the current schema. `serve` does this too."""
     from keepline_service.store import keys as key_store
 
+    # Connecting migrates, so any query will do.
     _with_database(data_dir, key_store.any_key)
     typer.echo("The schema is up to date.", err=True)
 
@@ -139,12 +140,7 @@ def list_keys(data_dir: DataDir = None, as_json: AsJson = False) -> None:
 
     columns = ("id", "tenant", "name", "created_at", "revoked_at")
     rows = [{column: row[column] for column in columns} for row in _with_database(data_dir, key_store.every)]
-    if as_json:
-        print_json(rows)
-    elif rows:
-        views.keys(Screen(), rows)
-    else:
-        note("there are no keys; `keepline keys create` makes one")
+    print_list(rows, as_json, dict, views.keys, "there are no keys; `keepline keys create` makes one")
 
 
 @keys.command()

@@ -2,6 +2,7 @@
 
 import sys
 from enum import StrEnum
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, get_args
@@ -11,7 +12,8 @@ import typer
 from keepline import Client
 from keepline_service.cli import exporting, importing, transcripts, views
 from keepline_service.cli.connection import connected
-from keepline_service.cli.terminal import Screen, note, print_json
+from keepline_service.cli.options import MAX_NUMBER, AsJson, Limit, SessionId
+from keepline_service.cli.terminal import Screen, note, print_json, print_list
 from keepline_service.cli.wire import plain, plain_fact
 from keepline_service.model import MAX_BUDGET, Mode, ProfileName
 
@@ -24,10 +26,6 @@ def _choice(name: str, values: Any) -> Any:
 
 _Mode, _Profile = _choice("Mode", Mode), _choice("Profile", ProfileName)
 _BUDGET: dict[str, Any] = {"min": 1, "max": MAX_BUDGET, "metavar": "N"}
-
-SessionId = Annotated[str, typer.Argument(metavar="ID", help="The session, as `keepline sessions` lists it.")]
-Limit = Annotated[int, typer.Option(min=0, max=10**9, metavar="N", help="The most to list; 0 for all.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command()
@@ -63,13 +61,9 @@ def sessions(
     as_json: AsJson = False,
 ) -> None:
     """List sessions, newest first."""
-    found = list(islice(client.sessions(user_id=user_id, query=query), limit or None))
-    if as_json:
-        print_json(list(map(plain, found)))
-    elif found:
-        views.sessions(Screen(), found)
-    else:
-        note("no session matches" if query or user_id else "there are no sessions yet; `keepline import` loads one")
+    found = islice(client.sessions(user_id=user_id, query=query), limit or None)
+    none = "no session matches" if query or user_id else "there are no sessions yet; `keepline import` loads one"
+    print_list(found, as_json, plain, views.sessions, none)
 
 
 @app.command()
@@ -82,12 +76,7 @@ def facts(
 ) -> None:
     """Show a session's facts, each with its quote and turn."""
     found = client.get_session(session_id).facts(history=history)
-    if as_json:
-        print_json(list(map(plain_fact, found)))
-    elif found:
-        views.facts(Screen(), found, session_id)
-    else:
-        note("this session has no facts yet")
+    print_list(found, as_json, plain_fact, partial(views.facts, session_id=session_id), "this session has no facts yet")
 
 
 @app.command()
@@ -122,7 +111,7 @@ def context(
 def erase_message(
     client: Client,
     session_id: SessionId,
-    seq: Annotated[int, typer.Argument(metavar="SEQ", min=1, max=2**31 - 1, help="The message's number in the log.")],
+    seq: Annotated[int, typer.Argument(metavar="SEQ", min=1, max=MAX_NUMBER, help="The message's number in the log.")],
     as_json: AsJson = False,
 ) -> None:
     """Remove one message's text and all that came from it. This cannot be undone."""

@@ -19,8 +19,8 @@ from keepline_service.model import MAX_BUDGET, Json, Settings
 
 _BATCH_MESSAGES = 1000
 _BATCH_CHARS = 2 * limits.MIB
-_BATCH_RELEASED = 100
-# Pins that were later released need not fit the budget that the session ended with.
+_BATCH_UNPINNED = 100
+# Messages that were later unpinned need not fit the budget that the session ended with.
 _ROOMY = {"max_input_tokens": MAX_BUDGET, "context_window": 0}
 _REFUSALS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION)
 
@@ -41,7 +41,7 @@ def store(client: Client, conversations: Sequence[Conversation], name: str | Non
     with progress("Comparing", total) as advance:
         for job in jobs:
             job.compare(advance)
-    with progress("Importing", total - sum(job.held for job in jobs)) as advance:
+    with progress("Importing", total - sum(job.stored for job in jobs)) as advance:
         try:
             for job in jobs:
                 job.run(advance)
@@ -75,15 +75,16 @@ class _Job:
         # What a refusal is blamed on.
         self.place = conversation.place
         # How many of the file's messages the log holds.
-        self.held = 0
+        self.stored = 0
         self.outcome = Outcome(session_id, 0, 0, list(conversation.warnings))
         self._client, self._conversation = client, conversation
         self._before: pb.Session | None = None
         self._revision = 0
         self._started = False
         export = conversation.export
+        # The messages that arrive as pins, and that the exported session had since unpinned.
         flagged = {seq for seq, entry in enumerate(conversation.entries, 1) if entry.pin}
-        self._released = flagged - export.pinned_seqs if export else set()
+        self._unpinned = flagged - export.pinned_seqs if export else set()
 
     def compare(self, advance: Callable[[int], None]) -> None:
         user_id = limits.check_id(self._conversation.user_id, "--user-id", required=False)
@@ -100,9 +101,9 @@ class _Job:
                     f"session {self.session.id} has a different message {stored.seq}, so this file does not "
                     "continue it. Nothing was stored; import under another --session."
                 )
-            self.held += 1
+            self.stored += 1
             advance(1)
-        self.outcome.already_stored = self.held
+        self.outcome.already_stored = self.stored
 
     def run(self, advance: Callable[[int], None]) -> None:
         conversation, before = self._conversation, self._before
@@ -111,9 +112,9 @@ class _Job:
             return
         settings = self._settings()
         self._open(
-            settings | (_ROOMY if self._released else {}),
+            settings | (_ROOMY if self._unpinned else {}),
             user_id=None if before else conversation.user_id,
-            unpin=[seq for seq in self._released if seq <= self.held],
+            unpin=[seq for seq in self._unpinned if seq <= self.stored],
         )
         if conversation.export:
             replay = Replay(self.session, conversation.export.facts)
@@ -126,7 +127,7 @@ class _Job:
             self._catch_up()
         else:
             self._append(len(conversation.entries), advance)
-        if self._released:
+        if self._unpinned:
             self._open(settings)
 
     def give_to_user(self) -> None:
@@ -168,14 +169,14 @@ class _Job:
     def _catch_up(self) -> None:
         """Learns the revision after a write that does not return it."""
         info = self.session.info()
-        if info.last_seq != self.held:
+        if info.last_seq != self.stored:
             raise ConflictError(f"Someone else wrote to session {info.id}.", grpc.StatusCode.ABORTED)
         self._revision = info.revision
 
     def _append(self, last_seq: int, advance: Callable[[int], None]) -> None:
-        while self.held < last_seq:
+        while self.stored < last_seq:
             seqs = list(self._next_batch(last_seq))
-            entries = self._conversation.entries[self.held : seqs[-1]]
+            entries = self._conversation.entries[self.stored : seqs[-1]]
             try:
                 bodies = [msgspec.Raw(entry.body) for entry in entries]
                 appended = self.session.append(bodies, expected_revision=self._revision)
@@ -183,23 +184,26 @@ class _Job:
                 pins = [entry for entry in entries if entry.pin and isinstance(error, BudgetError)]
                 self.place = (pins[-1] if pins else entries[int(error.details.get("position", 1)) - 1]).place
                 raise
-            self.held, self._revision = appended.last_seq, appended.revision
+            self.stored, self._revision = appended.last_seq, appended.revision
             if appended.skipped:
                 raise KeeplineError('Two messages have the same "id".')
             self.outcome.added += len(entries)
-            if released := self._released.intersection(seqs):
-                self._open({}, unpin=sorted(released))
+            if unpinned := self._unpinned.intersection(seqs):
+                self._open({}, unpin=sorted(unpinned))
             advance(len(entries))
 
     def _next_batch(self, last_seq: int) -> Iterator[int]:
-        chars = released = 0
-        for seq in range(self.held + 1, min(last_seq, self.held + _BATCH_MESSAGES) + 1):
+        chars = unpinned = 0
+        for seq in range(self.stored + 1, min(last_seq, self.stored + _BATCH_MESSAGES) + 1):
             entry = self._conversation.entries[seq - 1]
-            # Equal text is pinned once, so a released pin has to go before one that stays can take its place.
-            stays = entry.pin and seq not in self._released
-            if (chars and chars + len(entry.body) > _BATCH_CHARS) or released >= (1 if stays else _BATCH_RELEASED):
+            # Equal text is pinned once, so an unpinned message has to lose its pin before another can take it.
+            stays = entry.pin and seq not in self._unpinned
+            is_full = (chars and chars + len(entry.body) > _BATCH_CHARS) or unpinned >= _BATCH_UNPINNED
+            if is_full or (stays and unpinned):
                 return
-            chars, released = chars + len(entry.body), released + (seq in self._released)
+            chars += len(entry.body)
+            if seq in self._unpinned:
+                unpinned += 1
             yield seq
 
 

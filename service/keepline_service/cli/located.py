@@ -12,6 +12,8 @@ _decode = json.JSONDecoder().raw_decode
 # Files that were joined with `cat` have byte-order marks in the middle.
 _BLANK = re.compile(r"[\s\ufeff]*")
 _PUNCTUATION = re.compile(r"[\s,:]*")
+# On each side of a syntax error.
+_QUOTED_CHARS = 20
 
 
 @dataclass(slots=True)
@@ -64,7 +66,7 @@ def values(document: str, file: str) -> Iterator[Located]:
             last = len(document[: error.pos].rstrip())
             cut_short = "\n" in document[last : error.pos] and "\n" not in document[at:last] and last > at + 1
             found.start = last if cut_short else error.pos
-            near = document[max(found.start - 20, at) : found.start + 20]
+            near = document[max(found.start - _QUOTED_CHARS, at) : found.start + _QUOTED_CHARS]
             cause = error.msg.removesuffix(" at").lower()
             raise found.error(f"this is not valid JSON near “{' '.join(near.split())}”: {cause}") from None
         except (RecursionError, ValueError):

@@ -49,9 +49,12 @@ class Replay:
         Whatever retires a fact comes as late as it can. Otherwise a message that only repeated the fact while it
         stood would bring it back.
         """
+        # For each fact, the last message that can be appended before the rules make it or a later one.
         latest = {}
         for fact in reversed(self._wanted):
-            latest[fact.id] = last_seq = fact.origin_seq - 1 if fact.extractor == "rules" else last_seq
+            if fact.extractor == "rules":
+                last_seq = fact.origin_seq - 1
+            latest[fact.id] = last_seq
         seq = 0
         undated: dict[_Identity, Fact] = {}
         for fact in self._wanted:
@@ -82,7 +85,7 @@ class Replay:
         for identity, copy in list(self._stored.items()):
             revived = copy.id not in self._earlier and _claim(copy) in retired
             status = statuses.get(identity, "retracted" if revived else "active")
-            if copy.status == "active" != status:
+            if copy.status == "active" and status != "active":
                 self._stored[identity] = self._session.retract_fact(copy.id)
         differing = []
         for fact in self._wanted:
@@ -109,7 +112,7 @@ class Replay:
 
     def _retire(self, fact: Fact) -> None:
         copy = self._find(fact)
-        if copy and fact.status == "retracted" != copy.status:
+        if copy and fact.status == "retracted" and copy.status != "retracted":
             self._stored[self._identities[fact.id]] = self._session.retract_fact(copy.id)
         elif copy and copy.status == "active" and (successor := self._successors.get(fact.id)):
             # Stating a fact again supersedes in its name, but only while it is active itself.

@@ -1,24 +1,22 @@
 """The commands for a support team: what is open across the tenant, searching, and taking things back."""
 
 import sys
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from enum import StrEnum
 from functools import partial
 from itertools import islice
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
 import typer
 
 from keepline import Client
 from keepline._types import FactId
 from keepline_service.cli import views
-from keepline_service.cli.commands import AsJson, Limit, SessionId
 from keepline_service.cli.connection import connected
-from keepline_service.cli.terminal import CommandError, Screen, counted, note, print_json
+from keepline_service.cli.options import MAX_NUMBER, AsJson, Limit, SessionId
+from keepline_service.cli.terminal import CommandError, Screen, counted, note, print_json, print_list
 from keepline_service.cli.wire import plain_fact
 
-T = TypeVar("T")
 app = typer.Typer()
 
 
@@ -38,7 +36,7 @@ def promises(
 ) -> None:
     """List the open promises of all sessions, the earliest due first."""
     found = islice(client.promises(user_id=user_id, overdue=overdue), limit or None)
-    _show(found, as_json, plain_fact, views.promises, "no promise is overdue" if overdue else "no promise is open")
+    print_list(found, as_json, plain_fact, views.promises, "no promise is overdue" if overdue else "no promise is open")
 
 
 @app.command()
@@ -52,7 +50,7 @@ def flagged(
 ) -> None:
     """List the drafts that the reply check did not allow, newest first."""
     found = client.flagged_replies(session_id=session, action=action)  # type: ignore[arg-type]
-    _show(islice(found, limit or None), as_json, asdict, views.flagged, "no flagged reply was found")
+    print_list(islice(found, limit or None), as_json, asdict, views.flagged, "no flagged reply was found")
 
 
 @app.command()
@@ -67,14 +65,14 @@ def user(
 ) -> None:
     """Show what is remembered about a user: the facts that follow them into a new session."""
     found = client.user_facts(user_id, everything=everything)
-    _show(found, as_json, plain_fact, partial(views.facts, session_id=""), "no fact about this user was found")
+    print_list(found, as_json, plain_fact, partial(views.facts, session_id=""), "no fact about this user was found")
 
 
 @app.command()
 @connected
 def usage(client: Client, limit: Limit = 0, as_json: AsJson = False) -> None:
     """Show the tokens saved and spent on each day, newest first."""
-    _show(islice(client.usage(), limit or None), as_json, asdict, views.usage, "no context has been built yet")
+    print_list(islice(client.usage(), limit or None), as_json, asdict, views.usage, "no context has been built yet")
 
 
 @app.command()
@@ -91,7 +89,7 @@ def search(
     if bool(session) == bool(user_id):
         raise CommandError("give either --session or --user-id; `keepline sessions TEXT` finds a session")
     find = client.get_session(session).search if session else partial(client.search_user, user_id)
-    _show(find(query, limit=limit), as_json, asdict, views.hits, "no message matches")
+    print_list(find(query, limit=limit), as_json, asdict, views.hits, "no message matches")
 
 
 @app.command()
@@ -99,7 +97,9 @@ def search(
 def retract(
     client: Client,
     session_id: SessionId,
-    number: Annotated[int, typer.Argument(metavar="FACT", min=1, max=2**31 - 1, help="The fact's id in that session.")],
+    number: Annotated[
+        int, typer.Argument(metavar="FACT", min=1, max=MAX_NUMBER, help="The fact's id in that session.")
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Withdraw a fact. Name the session that it was stated in. It stays in the history."""
@@ -128,20 +128,13 @@ def delete(
             raise CommandError("this cannot be undone, and there is no terminal to ask on; pass --yes")
         what = f"the session {session_id!r}" if session_id else f"every session of the user {user_id!r}"
         typer.confirm(f"Erase {what} for good?", abort=True, err=True)
-    deleted = int(client.get_session(session_id).delete()) if session_id else client.delete_user(user_id)
+    if user_id:
+        deleted = client.delete_user(user_id)
+    elif client.get_session(session_id).delete():
+        deleted = 1
+    else:
+        deleted = 0
     if as_json:
         print_json({"deleted_sessions": deleted})
     else:
         note(f"erased {counted(deleted, 'session')}" if deleted else "there was no such session, so nothing was erased")
-
-
-def _show(
-    found: Iterable[T], as_json: bool, plain: Callable[[T], Any], view: Callable[[Screen, Sequence[T]], None], none: str
-) -> None:
-    rows = list(found)
-    if as_json:
-        print_json(list(map(plain, rows)))
-    elif rows:
-        view(Screen(), rows)
-    else:
-        note(none)

@@ -3,7 +3,6 @@
 import json
 import tomllib
 from collections.abc import Iterable
-from datetime import UTC
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,16 +10,17 @@ import typer
 
 from keepline import Client
 from keepline.v1 import memory_pb2 as pb
-from keepline_service.cli.commands import AsJson
+from keepline_service.cli import views
 from keepline_service.cli.connection import connected
-from keepline_service.cli.terminal import CommandError, Screen, note, print_json, styled
+from keepline_service.cli.options import MAX_NUMBER, AsJson
+from keepline_service.cli.terminal import CommandError, note, print_json, print_list
 from keepline_service.cli.wire import checked_keywords, keywords, plain
 from keepline_service.model import Json
 
 app = typer.Typer(no_args_is_help=True, help="Settings that many sessions follow.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The template.")]
-_VERSION: dict[str, Any] = {"min": 1, "max": 2**31 - 1}
+_VERSION: dict[str, Any] = {"min": 1, "max": MAX_NUMBER}
 
 
 @app.command()
@@ -106,13 +106,5 @@ def _report(template: pb.Template, as_json: bool) -> None:
 
 
 def _list(templates: Iterable[pb.Template], as_json: bool) -> None:
-    found = list(templates)
-    if as_json:
-        print_json(list(map(plain, found)))
-    elif found:
-        Screen().table(
-            ["Template", "Version", "Written (UTC)"],
-            [[styled(t.name, "bold"), t.version, f"{t.created_at.ToDatetime(UTC):%Y-%m-%d %H:%M}"] for t in found],
-        )
-    else:
-        note("there are no templates yet; `keepline templates apply` makes one")
+    none = "there are no templates yet; `keepline templates apply` makes one"
+    print_list(templates, as_json, plain, views.templates, none)

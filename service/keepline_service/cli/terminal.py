@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from rich.cells import cell_len
@@ -16,10 +16,12 @@ from rich.text import Text
 _HIDDEN = "\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f"
 _IN_TEXT = re.compile(f"[\x00-\x1f{_HIDDEN}]")
 _IN_JSON = re.compile(f"[{_HIDDEN}]")
-_GAP = 2
+_COLUMN_GAP = 2
+# With fewer columns than this left, text is not wrapped.
 _NARROWEST = 24
 
 Cell = str | int | Text
+T = TypeVar("T")
 
 
 class CommandError(Exception):
@@ -83,7 +85,7 @@ class Screen:
             lead = Text(" " * indent)
             for cell, width, right in zip(fixed, widths, numeric, strict=False):
                 padding = " " * (width - cell_len(cell.plain))
-                lead += Text.assemble(*((padding, cell) if right else (cell, padding)), " " * _GAP)
+                lead += Text.assemble(*((padding, cell) if right else (cell, padding)), " " * _COLUMN_GAP)
             self._write(lead, last)
 
     def _write(self, lead: Text, text: Text) -> None:
@@ -98,6 +100,19 @@ class Screen:
             else:
                 print(whole.plain.encode(console.encoding, "backslashreplace").decode(console.encoding))
             lead = Text(" " * margin)
+
+
+def print_list(
+    found: Iterable[T], as_json: bool, plain: Callable[[T], Any], view: Callable[[Screen, Sequence[T]], None], none: str
+) -> None:
+    """As JSON of each item's `plain` form, or as `view` lays it out. `none` is said of an empty list."""
+    rows = list(found)
+    if as_json:
+        print_json(list(map(plain, rows)))
+    elif rows:
+        view(Screen(), rows)
+    else:
+        note(none)
 
 
 def _text(cell: Cell) -> Text:

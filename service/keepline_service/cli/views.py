@@ -14,12 +14,12 @@ from keepline_service.cli.wire import plain
 from keepline_service.formats import parse, to_json
 from keepline_service.model import Image, Json, Message
 
-_BAR = 30
+_BAR_WIDTH = 30
 
 
 def sessions(screen: Screen, found: Sequence[pb.Session]) -> None:
     def row(one: pb.Session) -> list[Cell]:
-        updated = styled(f"{one.updated_at.ToDatetime(UTC):%Y-%m-%d %H:%M}")
+        updated = styled(_minute(one.updated_at.ToDatetime(UTC)))
         if one.worker_error:
             updated += styled(f"  worker: {one.worker_error}", "red")
         return [styled(one.id, "bold"), one.user_id, one.last_seq, one.last_turn, one.history_tokens, updated]
@@ -40,10 +40,8 @@ def facts(screen: Screen, found: Sequence[Fact], session_id: str) -> None:
         elif fact.status == "retracted":
             remarks.append("retracted")
         said = statement(fact) + styled("".join(f"  [{remark}]" for remark in remarks), "yellow")
-        if fact.quote:
-            said += Text("\n") + styled(f"“{fact.quote}”", "dim")
-        for words in fact.later_words.splitlines():
-            said += Text("\n") + styled(f"later: “{words}”", "yellow")
+        quote = [styled(f"“{fact.quote}”", "dim")] if fact.quote else []
+        said = Text("\n").join([said, *quote, *_later_words(fact)])
         return [fact.id, fact.origin_turn if fact.origin_seq else "-", fact.source, fact.kind, said]
 
     screen.table(["ID", "Turn", "Source", "Kind", "Fact and quote"], map(row, found))
@@ -55,14 +53,10 @@ def promises(screen: Screen, found: Sequence[Fact]) -> None:
     def row(promise: Fact) -> list[Cell]:
         late = promise.due is not None and promise.due < today
         due = styled(f"{promise.due} overdue", "red") if late else str(promise.due or "-")
-        return [due, styled(promise.session_id, "bold"), promise.id, promise.origin_date, _promised(promise)]
+        said = Text("\n").join([styled(promise.value), *_later_words(promise)])
+        return [due, styled(promise.session_id, "bold"), promise.id, promise.origin_date, said]
 
     screen.table(["Due", "Session", "ID", "Made", "Promise"], map(row, found))
-
-
-def _promised(promise: Fact) -> Text:
-    later = [styled(f"later: “{words}”", "yellow") for words in promise.later_words.splitlines()]
-    return Text("\n").join([styled(promise.value), *later])
 
 
 def flagged(screen: Screen, found: Sequence[FlaggedReply]) -> None:
@@ -70,14 +64,16 @@ def flagged(screen: Screen, found: Sequence[FlaggedReply]) -> None:
         reasons = [styled(f"“{finding.text}”: {finding.reason}", "yellow") for finding in reply.findings]
         said = Text("\n").join([*map(styled, reply.draft.split("\n")), *reasons])
         turn = f"{reply.turn} (rewound)" if reply.rewound else str(reply.turn)
-        return [f"{reply.created_at:%Y-%m-%d %H:%M}", styled(reply.session_id, "bold"), turn, reply.action, said]
+        return [_minute(reply.created_at), styled(reply.session_id, "bold"), turn, reply.action, said]
 
     screen.table(["Checked (UTC)", "Session", "Turn", "Action", "Draft and findings"], map(row, found))
 
 
 def hits(screen: Screen, found: Sequence[Hit]) -> None:
     def row(hit: Hit) -> list[Cell]:
-        said = Text("\n").join(map(styled, hit.text.split("\n"))) + styled("  [outdated]" * hit.outdated, "yellow")
+        said = Text("\n").join(map(styled, hit.text.split("\n")))
+        if hit.outdated:
+            said += styled("  [outdated]", "yellow")
         return [styled(hit.session_id, "bold"), hit.seq, hit.turn, styled(hit.role, "cyan"), said]
 
     screen.table(["Session", "Seq", "Turn", "Role", "Text"], map(row, found))
@@ -97,7 +93,7 @@ def statement(fact: Fact) -> Text:
 
 
 def bar(part: int, whole: int, style: str) -> Text:
-    return styled("█" * max(round(_BAR * part / whole), 1), style)
+    return styled("█" * max(round(_BAR_WIDTH * part / whole), 1), style)
 
 
 def context(screen: Screen, built: Context) -> None:
@@ -139,10 +135,25 @@ def imported(screen: Screen, outcomes: Sequence[Outcome]) -> None:
 
 def keys(screen: Screen, found: Sequence[Json]) -> None:
     def row(key: Json) -> list[Cell]:
-        times = [f"{time:%Y-%m-%d %H:%M}" if time else "" for time in (key["created_at"], key["revoked_at"])]
+        times = [_minute(time) if time else "" for time in (key["created_at"], key["revoked_at"])]
         return [key["id"], key["tenant"], *times, key["name"]]
 
     screen.table(["ID", "Tenant", "Created (UTC)", "Revoked (UTC)", "Name"], map(row, found))
+
+
+def templates(screen: Screen, found: Sequence[pb.Template]) -> None:
+    def row(one: pb.Template) -> list[Cell]:
+        return [styled(one.name, "bold"), one.version, _minute(one.created_at.ToDatetime(UTC))]
+
+    screen.table(["Template", "Version", "Written (UTC)"], map(row, found))
+
+
+def _minute(time: datetime) -> str:
+    return f"{time:%Y-%m-%d %H:%M}"
+
+
+def _later_words(fact: Fact) -> list[Text]:
+    return [styled(f"later: “{words}”", "yellow") for words in fact.later_words.splitlines()]
 
 
 def _omission(omission: Json) -> list[Cell]:

@@ -63,8 +63,7 @@ def plain_fact(fact: Fact) -> Json:
 
 def _value(value: Any, enum: Any) -> Any:
     if enum:
-        name = enum.values_by_number[value].name.removeprefix(enum.values[0].name.removesuffix("UNSPECIFIED")).lower()
-        return None if not value else name.replace("_", "-") if enum.name == "Profile" else name
+        return _enum_name(value, enum) if value else None
     if isinstance(value, Timestamp):
         return value.ToJsonString()
     if isinstance(value, Message):
@@ -74,3 +73,9 @@ def _value(value: Any, enum: Any) -> Any:
     if isinstance(value, Sequence) and not isinstance(value, str):
         return [_value(item, None) for item in value]
     return value
+
+
+def _enum_name(number: int, enum: Any) -> str:
+    prefix = enum.values[0].name.removesuffix("UNSPECIFIED")
+    name: str = enum.values_by_number[number].name.removeprefix(prefix).lower()
+    return name.replace("_", "-") if enum.name == "Profile" else name

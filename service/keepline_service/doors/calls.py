@@ -6,23 +6,19 @@ async with calls.run("Name", key) as call:
 """
 
 import time
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Any, Self
 
 from keepline_service import limits, metrics
 from keepline_service.doors.errors import report
-from keepline_service.doors.tracing import Span, tracer
+from keepline_service.doors.tracing import Headers, Span, tracer
 from keepline_service.errors import BudgetError, UnavailableError
 from keepline_service.memory.access import Gate
 from keepline_service.memory.core import Memory
 from keepline_service.model import Ref
 
 _MAX_BYTES_IN_FLIGHT = 4 * limits.REQUEST_BYTES
-
-# A function, since only a traced call pays for reading them.
-Headers = Callable[[], Iterable[tuple[str, Any]]]
 
 
 @dataclass(slots=True)

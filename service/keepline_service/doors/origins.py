@@ -8,6 +8,7 @@ from starlette.requests import Request
 
 from keepline_service.doors.errors import ForeignError
 
+_LONGEST_NAME = 255
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([\w.-]+))(?::[0-9]{1,5})?", re.A)
 
 
@@ -19,9 +20,10 @@ class Origins:
         # A site can point its own name at 127.0.0.1, but then that name is in the Host header.
         name = _name(request.headers.get("Host", ""))
         if name not in self._names and not _is_loopback(name):
+            shown = name[:_LONGEST_NAME]
             raise ForeignError(
-                f"Keepline does not answer to the host name “{name[:255]}”. If that name is yours, add it to "
-                f"the server's settings: KEEPLINE_HTTP_HOSTS='[\"{name[:255] or 'keepline.example.com'}\"]'"
+                f"Keepline does not answer to the host name “{shown}”. If that name is yours, add it to "
+                f"the server's settings: KEEPLINE_HTTP_HOSTS='[\"{shown or 'keepline.example.com'}\"]'"
             )
 
     def check_site(self, request: Request) -> None:

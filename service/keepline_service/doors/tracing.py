@@ -10,7 +10,9 @@ _SERVICE = "keepline.v1.MemoryService"
 
 # Ends the span, given the reason why the call failed or "". Not the error's message, which may quote the conversation.
 Span = Callable[[str], None]
-Tracer = Callable[[str, str, Callable[[], Iterable[tuple[str, Any]]]], Span]
+# A function, since only a traced call pays for reading them.
+Headers = Callable[[], Iterable[tuple[str, Any]]]
+Tracer = Callable[[str, str, Headers], Span]
 
 
 def tracer(endpoint: str) -> Tracer | None:
@@ -30,7 +32,7 @@ def tracer(endpoint: str) -> Tracer | None:
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(endpoint)))
     spans = provider.get_tracer("keepline")
 
-    def start(door: str, method: str, headers: Callable[[], Iterable[tuple[str, Any]]]) -> Span:
+    def start(door: str, method: str, headers: Headers) -> Span:
         parent = propagate.extract(dict(headers()))
         attributes = {"rpc.system": door, "rpc.service": _SERVICE, "rpc.method": method}
         span = spans.start_span(f"{_SERVICE}/{method}", parent, trace.SpanKind.SERVER, attributes)

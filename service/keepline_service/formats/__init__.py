@@ -2,6 +2,6 @@
 
 from keepline_service.formats.messages import OWN_KEYS, parse
 from keepline_service.formats.tools import read_tool
-from keepline_service.formats.values import MAX_DEPTH, from_json, read_time, split, to_json
+from keepline_service.formats.values import from_json, read_time, split, to_json
 
-__all__ = ["MAX_DEPTH", "OWN_KEYS", "from_json", "parse", "read_time", "read_tool", "split", "to_json"]
+__all__ = ["OWN_KEYS", "from_json", "parse", "read_time", "read_tool", "split", "to_json"]

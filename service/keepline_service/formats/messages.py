@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from keepline_service.errors import InvalidError
 from keepline_service.formats.frameworks import why_unreadable
-from keepline_service.formats.parts import api_of, bare_images, blocks_of, plain, read_part
+from keepline_service.formats.parts import api_of, bare_images, blocks_of, read_part, without_attached
 from keepline_service.formats.values import as_text, from_json, optional, other_fields, read_time, required, to_json
 from keepline_service.model import EPOCH, Api, Call, Json, Message, Opaque, Part, Result, Role
 
@@ -37,6 +37,7 @@ def parse(body: str) -> Message:
     item = from_json(body, "the message")
     if not isinstance(item, dict):
         raise InvalidError("a message must be a JSON object")
+    # The commonest message, a role and a text, skips every other check.
     if len(item) == 2 and isinstance(text := item.get("content"), str):
         role = item.get("role")
         if role == "user" or role == "assistant":
@@ -129,7 +130,7 @@ def _with_content(message: Message, item: Json, blocks: list[Json], api: Api | N
         parts += [transcript, Opaque("other", {"audio": item["audio"]}, attached=True)]
     if message.role == "user":
         parts += bare_images(item.get("images"))
-    bare = plain(parts)
+    bare = without_attached(parts)
     annotated = tuple(parts) if len(parts) > len(bare) else ()
     return replace(message, parts=bare, annotated=annotated, calls=tuple(calls), results=tuple(results))
 
@@ -228,7 +229,7 @@ def _read_result(call_id: str, content: Any, api: Api, fields: Opaque | None) ->
     if isinstance(content, str):
         return Result(call_id, content, fields=fields)
     annotated = [part for block in blocks_of(content) for part in read_part(block, api)]
-    parts = plain(annotated)
+    parts = without_attached(annotated)
     text = "\n".join(part for part in parts if isinstance(part, str))
     media = tuple(part for part in parts if not isinstance(part, str))
     return Result(call_id, text, media=media, fields=fields, annotated=tuple(annotated))

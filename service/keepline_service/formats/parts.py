@@ -9,7 +9,7 @@ from keepline_service.formats.values import optional, other_fields, required
 from keepline_service.model import Api, Image, Json, Opaque, Part
 
 _TEXT_FIELD = {"text": "text", "input_text": "text", "output_text": "text", "refusal": "refusal"}
-_REASONING = ("thinking", "redacted_thinking", "reasoning")
+REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
 _ANTHROPIC_ENDINGS = ("tool_use", "tool_result", "_upload", "redacted_thinking", "compaction", "_addition", "_removal")
 _MISTRAL_TYPES = ("reference", "document_url", "resource", "resource_link")
 _CHAT_TYPES = ("file", "audio", "video")
@@ -44,9 +44,12 @@ def read_part(block: Json, api: Api | None, *, from_model: bool = False) -> list
         part, known = image, ("image_url", "detail", "source")
     else:
         # A Chat Completions reply has no blocks, so a new kind from a model is Anthropic's. Claude signs its thinking.
-        api = api or ("mistral" if kind == "thinking" else "anthropic" if from_model else "chat")
+        if api is None and kind == "thinking":
+            api = "mistral"
+        api = api or ("anthropic" if from_model else "chat")
         item = {key: value for key, value in block.items() if key != CACHE_MARK}
-        return [Opaque(api, item, kind in _REASONING), *_cache_mark(block)]
+        return [Opaque(api, item, kind in REASONING_TYPES), *_cache_mark(block)]
+    # Most blocks have only their type and their content.
     if len(block) == 2:
         return [part]
     fields = other_fields(block, ("type", CACHE_MARK, *known))
@@ -55,7 +58,7 @@ def read_part(block: Json, api: Api | None, *, from_model: bool = False) -> list
     return [part, *([Opaque(api, fields, attached=True)] if fields else []), *_cache_mark(block)]
 
 
-def plain(parts: Sequence[Part]) -> tuple[Part, ...]:
+def without_attached(parts: Sequence[Part]) -> tuple[Part, ...]:
     return tuple([part for part in parts if not (isinstance(part, Opaque) and part.attached)])
 
 

@@ -11,7 +11,7 @@ from keepline_service.model import Json
 
 T = TypeVar("T")
 
-MAX_DEPTH = 200
+_MAX_DEPTH = 200
 
 _decode = msgspec.json.Decoder().decode
 _decode_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -29,18 +29,18 @@ def from_json(text: str, what: str) -> Any:
         raise _too_deep(what) from None
     except msgspec.DecodeError as error:
         raise InvalidError(f"{what} is not valid JSON: {error}") from None
-    if len(text) > 2 * MAX_DEPTH and text.count("[") + text.count("{") > MAX_DEPTH:
-        level = [value]
-        for _ in range(MAX_DEPTH + 1):
-            level = [
-                child
-                for node in level
-                if isinstance(node, dict | list)
-                for child in (node.values() if isinstance(node, dict) else node)
-            ]
-        if level:
-            raise _too_deep(what)
+    # Only a text with enough brackets can be too deep, which is far cheaper to see than the depth itself.
+    if len(text) > 2 * _MAX_DEPTH and text.count("[") + text.count("{") > _MAX_DEPTH and _is_too_deep(value):
+        raise _too_deep(what)
     return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_MAX_DEPTH + 1):
+        containers = (node for node in level if isinstance(node, dict | list))
+        level = [child for node in containers for child in (node.values() if isinstance(node, dict) else node)]
+    return bool(level)
 
 
 def split(array: str) -> list[str]:
@@ -64,7 +64,9 @@ def read_time(text: str, what: str) -> datetime:
 
 
 def as_text(arguments: Any) -> str:
-    return "" if arguments is None else arguments if isinstance(arguments, str) else to_json(arguments)
+    if arguments is None:
+        return ""
+    return arguments if isinstance(arguments, str) else to_json(arguments)
 
 
 def optional(item: Json, key: str, kind: type[T], default: T) -> T:
@@ -85,4 +87,4 @@ def other_fields(item: Json, known: Container[str]) -> Json:
 
 
 def _too_deep(what: str) -> LimitError:
-    return LimitError(f"{what} nests deeper than {MAX_DEPTH} levels; send deep JSON as a string", limit="depth")
+    return LimitError(f"{what} nests deeper than {_MAX_DEPTH} levels; send deep JSON as a string", limit="depth")

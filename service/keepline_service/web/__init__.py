@@ -1,1 +1,1 @@
-"""The HTTP port: metrics and the inspector."""
+"""The HTTP port: the inspector, the metrics, and where the other doors are mounted."""

@@ -13,6 +13,7 @@ from keepline_service.web.legible import clip
 # A larger body is mostly media or one long text, and its readable copy serves instead.
 _BODY_BYTES = 32_000
 _PIECES, _SENT_PIECES = 12, 200
+_LABEL_CHARS, _URL_CHARS, _TYPE_CHARS = 120, 200, 80
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +53,7 @@ def _bubble(message: Message, chars: int, most_pieces: int = _PIECES) -> Bubble:
         if chars <= 0 or len(pieces) == most_pieces:
             clipped = True
             break
-        pieces.append(Piece(piece.kind, clip(piece.text, chars), clip(piece.label, 120)))
+        pieces.append(Piece(piece.kind, clip(piece.text, chars), clip(piece.label, _LABEL_CHARS)))
         chars -= len(piece.text)
     return Bubble("operator" if message.by_operator else message.role, message.name, pieces, clipped or chars < 0)
 
@@ -72,6 +73,6 @@ def _piece(part: Part) -> Piece:
     if isinstance(part, str):
         return Piece("text", part)
     if isinstance(part, Image):
-        source = part.url[:200].partition(",")[0] if part.url.startswith("data:") else part.url
-        return Piece("note", f"Image, not loaded: {clip(source, 200)}")
-    return Piece("note", f"Provider content: {clip(str(part.item.get('type')), 80)}")
+        source = part.url[:_URL_CHARS].partition(",")[0] if part.url.startswith("data:") else part.url
+        return Piece("note", f"Image, not loaded: {clip(source, _URL_CHARS)}")
+    return Piece("note", f"Provider content: {clip(str(part.item.get('type')), _TYPE_CHARS)}")

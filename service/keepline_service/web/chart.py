@@ -8,6 +8,10 @@ from keepline_service.store.inspection import Build
 
 WIDTH, HEIGHT = 1100, 250
 LEFT, RIGHT, TOP, BOTTOM = 48, 1084, 10, 224
+_X_STEPS, _Y_STEPS = 10, 5
+_WIDEST_SLOT = 30
+# A budget of more than so many times the largest figure would flatten the lines that matter.
+_BUDGET_IN_SCALE = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +39,8 @@ def plot(builds: Sequence[Build]) -> Chart:
     builds = list({build.turn: build for build in builds}.values())
     first, last = builds[0].turn, builds[-1].turn
     most = max(1, *(max(build.report.history_tokens, build.report.tokens.total) for build in builds))
-    # A budget far above everything else would flatten the lines that matter.
-    most = max([most, *(build.report.budget for build in builds if build.report.budget <= 3 * most)])
-    y_step, x_step = _step(most, 5), _step(last - first, 10)
+    most = max([most, *(build.report.budget for build in builds if build.report.budget <= _BUDGET_IN_SCALE * most)])
+    y_step, x_step = _step(most, _Y_STEPS), _step(last - first, _X_STEPS)
     top = math.ceil(most / y_step) * y_step
 
     def x(turn: int) -> float:
@@ -50,7 +53,7 @@ def plot(builds: Sequence[Build]) -> Chart:
         [Point(b, x(b.turn), y(b.report.history_tokens), y(b.report.tokens.total), y(b.report.budget)) for b in builds],
         [(x(turn), f"{turn:,}") for turn in range(math.ceil(first / x_step) * x_step, last + 1, x_step)],
         [(y(tokens), _short(tokens)) for tokens in range(0, top + 1, y_step)],
-        round(min((RIGHT - LEFT) / len(builds), 30), 1),
+        round(min((RIGHT - LEFT) / len(builds), _WIDEST_SLOT), 1),
     )
 
 

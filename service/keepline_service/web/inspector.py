@@ -8,11 +8,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from keepline_service import logs
-from keepline_service.doors.errors import ForeignError
+from keepline_service.doors.errors import code_of, explain
 from keepline_service.doors.http import Port
-from keepline_service.errors import InvalidError, NotFoundError, UnauthenticatedError
-from keepline_service.store.database import TRANSIENT
+from keepline_service.errors import NotFoundError, UnauthenticatedError
 from keepline_service.web.pages import PAGES
 from keepline_service.web.params import Params
 from keepline_service.web.questions import Questions
@@ -20,7 +18,13 @@ from keepline_service.web.rendering import render
 from keepline_service.web.signin import Keyring
 from keepline_service.web.visit import Visit
 
-_SECONDS = 20
+_PAGE_SECONDS = 20
+_RETRY_SECONDS = 5
+# In place of the words that a program is told.
+_FAILURES = {
+    500: "Keepline failed on this page. The server's log says where; please report it.",
+    503: "Postgres is not answering. Reload this page in a moment.",
+}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
     "base-uri 'none'; frame-ancestors 'none'",
@@ -57,10 +61,10 @@ class Inspector:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            async with asyncio.timeout(_SECONDS):
+            async with asyncio.timeout(_PAGE_SECONDS):
                 response = await self._respond(request)
         except Exception as error:  # noqa: BLE001
-            response = _explain(error, request)
+            response = _error_page(error, request)
         response.headers.update(_HEADERS)
         await response(scope, receive, send)
 
@@ -90,19 +94,14 @@ class Inspector:
         return await PAGES[path](Visit(self._memory, tenant, signed_in, params, posted, self._questions))
 
 
-def _explain(error: Exception, request: Request) -> Response:
-    """A driver's or a library's own words are never passed on."""
+def _error_page(error: Exception, request: Request) -> Response:
     page = request.scope["path"] if request.scope["path"] in _METHODS else "http"
-    for kind, status in ((InvalidError, 400), (ForeignError, 403), (NotFoundError, 404)):
-        if isinstance(error, kind):
-            return _refusal(status, str(error).removesuffix(" Nothing was stored."))
-    if isinstance(error, TRANSIENT):
-        logs.log.warning("database unavailable", method=page, cause=type(error).__name__)
-        response = _refusal(503, "Postgres is not answering. Reload this page in a moment.")
-        response.headers["Retry-After"] = "5"
-        return response
-    logs.fault(error, method=page)
-    return _refusal(500, "Keepline failed on this page. The server's log says where; please report it.")
+    told = explain(error, page)
+    status = code_of(told).http_status
+    response = _refusal(status, _FAILURES.get(status) or str(told).removesuffix(" Nothing was stored."))
+    if status == HTTPStatus.SERVICE_UNAVAILABLE:
+        response.headers["Retry-After"] = str(_RETRY_SECONDS)
+    return response
 
 
 def _refusal(status: int, message: str) -> Response:

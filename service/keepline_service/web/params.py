@@ -11,7 +11,9 @@ from keepline_service.errors import InvalidError
 
 # Leaves room to add a page to it within Postgres's integer.
 MAX_NUMBER = 2_000_000_000
-_FORM_BYTES = 256 * 1024
+# The same for Postgres's bigint, which the keys of rows are.
+MAX_PK = 2**62
+_FORM_BYTES, _FORM_FIELDS = 256 * 1024, 20
 _DIGITS = re.compile(r"[0-9]{1,19}")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -61,6 +63,6 @@ async def _form(request: Request) -> dict[str, str]:
     if content_type(request) != "application/x-www-form-urlencoded":
         raise InvalidError("A form must be sent as application/x-www-form-urlencoded.")
     try:
-        return dict(parse_qsl(body.decode(), errors="strict", max_num_fields=20))
+        return dict(parse_qsl(body.decode(), errors="strict", max_num_fields=_FORM_FIELDS))
     except ValueError:
         raise InvalidError("The form has too many fields or is not UTF-8.") from None

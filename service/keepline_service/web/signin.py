@@ -14,6 +14,8 @@ from keepline_service.web.params import Params
 from keepline_service.web.rendering import render
 
 _LIFETIME_SECONDS = 12 * 3600
+_TICKETS_KEPT = 10_000
+_ADDRESS_CHARS = 40_000
 _OWN_PAGE = re.compile(r"/(?!sign-)[a-z]*(?:\?[!-~]*)?")
 
 
@@ -22,7 +24,7 @@ class Keyring:
 
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._keys: TTLCache[str, str] = TTLCache(10_000, _LIFETIME_SECONDS)
+        self._keys: TTLCache[str, str] = TTLCache(_TICKETS_KEPT, _LIFETIME_SECONDS)
 
     async def tenant(self, request: Request) -> tuple[str, bool]:
         """The tenant, and whether it came from signing in. The gate is always asked, so revoking works."""
@@ -38,7 +40,7 @@ class Keyring:
         if request.method != "POST":
             return _redirect("/")
         form = await Params.of_form(request)
-        key, back = form.text("key").strip(), form.text("back", 40_000)
+        key, back = form.text("key").strip(), form.text("back", _ADDRESS_CHARS)
         try:
             await self._gate.tenant(key)
         except UnauthenticatedError as error:

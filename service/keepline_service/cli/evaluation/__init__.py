@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from keepline_service.cli.commands import AsJson
+from keepline_service.cli.options import AsJson
 from keepline_service.cli.terminal import CommandError, Screen, print_json, progress
 
 if TYPE_CHECKING:

@@ -151,7 +151,8 @@ def _judge_known(score: Score, conversation: Conversation, known: Sequence[Fact]
         ended = fact.status != "active"
         if label.ends:
             score.corrections.of += 1
-            score.corrections.right += int(ended)
+            if ended:
+                score.corrections.right += 1
         elif ended:
             score.wrong += 1
         if ended != label.ends:

@@ -71,7 +71,8 @@ def _last_shown(place: Located, conversation: _Conversation) -> list[_Message]:
     previous = None
     for key, message in messages.items():
         parent = message.parent_message_uuid or previous
-        parents[key], previous = None if (parent or "").startswith(_ROOT) else parent, key
+        parents[key] = None if parent and parent.startswith(_ROOT) else parent
+        previous = key
     inner = set(parents.values())
     leaves = [key for key in reversed(messages) if key not in inner] or list(messages)
     newest = max(leaves, key=lambda key: time.timestamp() if (time := messages[key].created_at) else 0)

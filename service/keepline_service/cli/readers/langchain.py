@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from keepline_service.cli.located import Located
 from keepline_service.cli.readers.common import Chat, role_of, shaped, tool_call
+from keepline_service.formats.parts import REASONING_TYPES
 from keepline_service.model import Json
 
 _ROLES = {
@@ -18,7 +19,6 @@ _ROLES = {
 _GENERIC = ("chat", "generic")
 # Blocks that say again what is in "tool_calls".
 _CALLS = ("tool_use", "tool_call", "function_call")
-_REASONING = ("reasoning", "thinking", "redacted_thinking")
 
 
 class _Call(Struct):
@@ -55,8 +55,8 @@ def read(places: Sequence[Located]) -> Chat:
         content = message.content
         if isinstance(content, list):
             blocks = list(map(_plain, content))
-            chat.left_out["reasoning blocks"] += sum(block.get("type") in _REASONING for block in blocks)
-            unwanted = _REASONING + _CALLS if calls else _REASONING
+            chat.left_out["reasoning blocks"] += sum(block.get("type") in REASONING_TYPES for block in blocks)
+            unwanted = REASONING_TYPES + _CALLS if calls else REASONING_TYPES
             content = [block for block in blocks if block.get("type") not in unwanted] or ""
         # Older versions kept calls only as the provider gave them.
         raw = message.additional_kwargs or {}

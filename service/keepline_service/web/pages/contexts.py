@@ -25,11 +25,11 @@ from keepline_service.web.rendering import url
 from keepline_service.web.visit import Visit
 
 _PAGE = 50
-_FACTS, _AT_ONE_POINT = 30, 20
+_FACTS, _BUILDS_AT_ONE_SEQ = 30, 20
 _SENT_PAGE = 200
 # A trial shows the opening of its list, which has the pins and the memory block, and one page from the end.
 _OPENING = 2
-_BLOCK_CHARS, _CHARS = 100_000, 20_000
+_BLOCK_CHARS, _CHARS, _REPLY_CHARS = 100_000, 20_000, 1500
 _LOST: dict[Lost, str] = {
     "erased": "The messages cannot be shown, because words that this context may have held were later erased, "
     "rewound or deleted, in this session or in another of the user's.",
@@ -77,10 +77,10 @@ async def context(visit: Visit) -> Response:
         "context",
         session,
         build=build,
-        here=await inspection.builds_at(db, pk, seq, _AT_ONE_POINT),
+        here=await inspection.builds_at(db, pk, seq, _BUILDS_AT_ONE_SEQ),
         earlier=await inspection.builds_before(db, pk, seq, 1),
         later=await inspection.builds_after(db, pk, seq, 1),
-        following=await bubbles.stored(db, pk, [seq + 1], 1500),
+        following=await bubbles.stored(db, pk, [seq + 1], _REPLY_CHARS),
         facts=await inspection.facts_by_id(db, pk=pk, ids=build.report.fact_ids[:_FACTS]),
         skip=skip,
         page=_SENT_PAGE,

@@ -15,6 +15,7 @@ from keepline_service.web.visit import Visit
 
 _PAGE = 50
 _ANCESTORS = 50
+_REPLACED_SHOWN = 3
 # How much of a long message is shown on each side of the quote.
 _LEAD = 600
 
@@ -24,7 +25,7 @@ async def listing(visit: Visit) -> Response:
     query, kind = params.text("q").strip(), params.choice("kind", get_args(Kind))
     status, at_build = params.choice("status", get_args(Status)), params.number("context")
     shared, seq = params.choice("origin", ["other"]), params.number("seq", 1)
-    # Own facts page by id. Shared ones have no single order to resume from, and are few.
+    # For the session's own facts this is an id. Those of other sessions are few, and there it is how many to skip.
     after = params.number("after", 1)
     session = await visit.session()
     pk = session["pk"]
@@ -39,7 +40,9 @@ async def listing(visit: Visit) -> Response:
         ids = build.report.fact_ids if build else None
         rows = await inspection.own_facts(db, ids=ids, seq=seq, before=after or MAX_NUMBER, **wanted)
         older = rows[_PAGE - 1]["id"] if len(rows) > _PAGE else None
-        for old in await inspection.replaced(db, pk=pk, tenant=visit.tenant, ids=[r["id"] for r in rows], limit=3):
+        for old in await inspection.replaced(
+            db, pk=pk, tenant=visit.tenant, ids=[r["id"] for r in rows], limit=_REPLACED_SHOWN
+        ):
             replaced[old["successor_id"]].append(old)
     return visit.show(
         "facts",

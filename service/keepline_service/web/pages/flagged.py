@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from keepline_service.store import flagged
 from keepline_service.web.legible import marked
+from keepline_service.web.params import MAX_PK
 from keepline_service.web.visit import Visit
 
 _PAGE = 20
@@ -15,7 +16,7 @@ _ACTIONS = ("block", "review")
 
 
 async def listing(visit: Visit) -> Response:
-    before, action = visit.params.number("before", 1, 2**62), visit.params.choice("action", _ACTIONS)
+    before, action = visit.params.number("before", 1, MAX_PK), visit.params.choice("action", _ACTIONS)
     session_id = visit.params.text("id")
     session = await visit.session() if session_id else None
     rows = await flagged.page(visit.db, visit.tenant, session_id, action, before or 0, _PAGE + 1)

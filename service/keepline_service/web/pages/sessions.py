@@ -6,6 +6,7 @@ from keepline_service.context.profiles import profile_for
 from keepline_service.memory.settings import in_force
 from keepline_service.store import finding, inspection, jobs
 from keepline_service.web import chart
+from keepline_service.web.params import MAX_PK
 from keepline_service.web.visit import Visit
 
 _PAGE = 50
@@ -14,7 +15,7 @@ _CHART_POINTS = 120
 
 async def listing(visit: Visit) -> Response:
     query, user_id = visit.params.text("q").strip(), visit.params.text("user")
-    before = visit.params.number("before", 1, 2**62) or 0
+    before = visit.params.number("before", 1, MAX_PK) or 0
     rows = await finding.page(visit.db, visit.tenant, user_id, query, before, _PAGE + 1)
     older = rows[_PAGE - 1]["pk"] if len(rows) > _PAGE else None
     found = await finding.matched_facts(visit.db, pks=[row["pk"] for row in rows], query=query) if query else []

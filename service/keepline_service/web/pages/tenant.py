@@ -8,7 +8,7 @@ from starlette.responses import Response
 from keepline_service.limits import check_id
 from keepline_service.memory import listing
 from keepline_service.store import usage as usage_store
-from keepline_service.web.params import Params
+from keepline_service.web.params import MAX_PK, Params
 from keepline_service.web.visit import Visit
 
 _PAGE = 50
@@ -59,4 +59,4 @@ async def usage(visit: Visit) -> Response:
 
 
 def _after_fact(params: Params) -> tuple[int, int]:
-    return params.number("pk", 1, 2**62) or 0, params.number("after", 1) or 0
+    return params.number("pk", 1, MAX_PK) or 0, params.number("after", 1) or 0
