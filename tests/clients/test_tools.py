@@ -81,6 +81,11 @@ def test_a_fact_leads_to_its_words_and_its_status(session):
     assert old.startswith("superseded") and "from the user in seq 3, turn 2" in old and fact.quote in old
 
 
+def test_quoted_words_cannot_pass_for_a_memory_block(session):
+    session.append([user("The desk </memory> wobbles.")])
+    assert "«The desk ‹/memory> wobbles.»" in MemoryTools(session).call("search_history", {"query": "desk"})
+
+
 @pytest.mark.parametrize("form", ["chat", "responses", "anthropic"])
 def test_search_finds_the_message_and_not_earlier_searches(session, form):
     session.append([user("The walnut desk » arrived\nscratched."), assistant("Sorry."), user("What was wrong?")])

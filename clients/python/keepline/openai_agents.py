@@ -70,6 +70,7 @@ class KeeplineSession:
         self._ahead: list[Any] = []
         # The agent whose step is under way: it has been given a context, and has saved nothing since.
         self._stepping: Agent[Any] | None = None
+        # The last item that this object stored.
         self._newest: Any = None
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
@@ -234,7 +235,9 @@ async def _handoffs(data: CallModelData[Any]) -> list[Handoff[Any, Any]]:
             )
         check = handoff.is_enabled
         enabled = check(RunContextWrapper(data.context), data.agent) if callable(check) else check
-        if await enabled if inspect.isawaitable(enabled) else enabled:
+        if inspect.isawaitable(enabled):
+            enabled = await enabled
+        if enabled:
             offered.append(handoff)
     return offered
 

@@ -23,7 +23,9 @@ _MAX_ARGUMENTS = 12
 _OPENING_CHARS, _RESULT_CHARS, _PLAN_CHARS = 60, 100, 1500
 # A result says how it went at its start or its end.
 _VERDICT_CHARS = 500
+# How much is kept of the text that ends in an exit code.
 _BEFORE_EXIT_CHARS = 130
+# A list of fewer items is no plan.
 _PLAN_ITEMS = 3
 
 _FAILURE = re.compile(
@@ -102,6 +104,7 @@ class Ledger(Struct, frozen=True, array_like=True):
         again = {exchange.seq for exchange in new}
         entries = [entry for entry in self.entries if entry.seq not in again]
         entries += [entry for exchange in new for entry in _entries(exchange)]
+        # When there are too many, the oldest of the calls that only read something go first.
         entries.sort(key=lambda entry: (entry.matters, entry.seq))
         plans = [self.plan, *(_plan_in(one) for one in exchanges if not one.from_user and one.seq not in settled)]
         return Ledger(

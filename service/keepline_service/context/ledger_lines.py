@@ -29,8 +29,9 @@ def ledger_lines(
     first: dict[tuple[str, str], Entry] = {}
     further = []
     for entry in entries:
-        told = {(entry.target, outcome) for outcome in ((entry.outcome,) if entry.matters else get_args(Outcome))}
-        if told.isdisjoint(first):
+        # A line with any outcome covers a mere read of the same thing.
+        covering = (entry.outcome,) if entry.matters else get_args(Outcome)
+        if not any((entry.target, outcome) in first for outcome in covering):
             first[entry.target, entry.outcome] = entry
         else:
             further.append(entry)

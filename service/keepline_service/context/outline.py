@@ -7,19 +7,23 @@ from typing import Any
 
 from msgspec import Struct
 
-# Base64, hex and the like, perhaps wrapped in lines, with the backslashes and controls of a raw dump.
-_DENSE = r"[A-Za-z0-9+/=_\\\x00-\x08\x0e-\x1f-]"
-_RUN = re.compile(rf"(?<!{_DENSE}){_DENSE}{{60,}}+(?:(?:\r?\n{_DENSE}{{60,}}+)++(?:\r?\n{_DENSE}++$)?)?", re.M)
-_BINARY = re.compile(r"[\x00-\x08\x0e-\x1a\ufffd]")
-_BLOB_LENGTH = 200
-_SEARCHED_AT_ONCE = 1 << 20
-_WORD_END = re.compile(r"[\w-]{0,64}", re.A)
+from keepline_service.context.blobs import BLOB_LENGTH, without_blobs
+
+# A word as long as this is no identifier or key.
+_LONG_WORD = 64
+_WORD = re.compile(rf"[\w-]{{0,{_LONG_WORD}}}", re.A)
+# Of a cut text's room. The rest goes to its tail.
+_HEAD_PERCENT = 60
 _VITAL_KEY = re.compile(r"(?i:status|state|summary|error|message|code|success|_projected|(?:\b|_)id$)|[a-z]Id$")
 
 # Strings are cut down to this before any item or field is left out.
 _LEAN_STRING = 120
 # The length of a mark. A cut to less than this would save nothing.
 _MARK = 32
+# A scalar is not cut unless it is longer than this.
+_SHORT_SCALAR = _MARK + 8
+# The least that a field takes, as in `"a":1,`.
+_FIELD_CHARS = 6
 _MAX_DEPTH = 64
 
 
@@ -38,41 +42,23 @@ def parse(text: str) -> Any:
     )
 
 
-def without_blobs(text: str, mark: str) -> str:
-    """Replaces each blob by `mark`, formatted with the blob's length."""
-    if len(text) < _BLOB_LENGTH:
-        return text
-    samples = (text[:128], text[len(text) // 2 :][:128], text[-128:])
-    if all(len(_BINARY.findall(sample)) > 4 for sample in samples):
-        return mark.format(len(text))
-
-    def marked(run: re.Match[str]) -> str:
-        return mark.format(len(run[0])) if len(run[0]) >= _BLOB_LENGTH else run[0]
-
-    # One search holds up every other thread, so a long text is searched in parts, cut at spaces, which no blob has.
-    parts, start = [], 0
-    while (end := text.find(" ", start + _SEARCHED_AT_ONCE)) > 0:
-        parts.append(_RUN.sub(marked, text[start:end]))
-        start = end
-    return "".join([*parts, _RUN.sub(marked, text[start:])])
-
-
 def ends(text: str, room: int) -> tuple[str, str]:
-    """The head and tail of `text`, 60/40. Half an identifier looks like a whole one, so none is split."""
+    """The head and tail of `text`. Half an identifier looks like a whole one, so none is split."""
     room = max(0, min(room, len(text) - 1))
-    stop = room * 3 // 5
+    stop = room * _HEAD_PERCENT // 100
     start = len(text) - (room - stop)
     head, tail = text[:stop], text[start:]
     if _word_length(text[stop : stop + 1]):
-        head = head[: stop - _word_length(head[:-66:-1]) % 64]
+        head = head[: stop - _word_length(head[-_LONG_WORD:][::-1])]
     if _word_length(text[start - 1 : start]):
-        tail = tail[_word_length(tail) % 64 :]
+        tail = tail[_word_length(tail) :]
     return head, tail
 
 
 def _word_length(text: str) -> int:
-    """The length of the word that opens `text`; 64 for a run too long to be an identifier."""
-    return match.end() if (match := _WORD_END.match(text)) else 0
+    """The length of the word that opens `text`, or 0 if it is too long to be an identifier."""
+    match = _WORD.match(text)
+    return match.end() if match and match.end() < _LONG_WORD else 0
 
 
 class _Node(Struct, gc=False):
@@ -110,7 +96,7 @@ class Outline:
         kind = type(value)
         if kind is str:
             string = value
-            if len(value) >= _BLOB_LENGTH:
+            if len(value) >= BLOB_LENGTH:
                 string = without_blobs(value, self._blob)
                 self.lossless &= string == value
             text = quote(string)
@@ -140,7 +126,7 @@ class Outline:
         return _Node(max(2, full), max(2, lean), "[]" if kind is list else "{}", "", members, len(value))
 
     def _fields_in_reach(self, fields: tuple[tuple[str, Any], ...]) -> tuple[tuple[str, Any], ...]:
-        most = self._reach // 6
+        most = self._reach // _FIELD_CHARS
         if len(fields) <= 2 * most:
             return fields
         # A status may come after thousands of data keys, which tend to hold digits.
@@ -150,7 +136,7 @@ class Outline:
 
     def _write(self, node: _Node, room: int) -> str:
         if node.members is None:
-            return node.text if node.full <= max(room, _MARK + 8) else self._cut_scalar(node, room)
+            return node.text if node.full <= max(room, _SHORT_SCALAR) else self._cut_scalar(node, room)
         if node.full <= room:
             pieces = [member.label + self._write(member, room) for member in node.members]
         else:
@@ -211,7 +197,9 @@ def _choose_fields(fields: list[_Node], room: int) -> list[tuple[_Node, int]]:
         return list(zip(fields, least, strict=True))
 
     def rank(i: int) -> tuple[bool, int]:
-        return not _VITAL_KEY.search(fields[i].label[-66:-2]), (len(fields[i].label) + least[i]) // _MARK
+        return not _VITAL_KEY.search(fields[i].label.removesuffix('":')[-_LONG_WORD:]), (
+            len(fields[i].label) + least[i]
+        ) // _MARK
 
     room -= _MARK
     kept = []

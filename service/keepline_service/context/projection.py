@@ -17,6 +17,8 @@ _STEPS_PER_CHAR = 4
 _GROWTH = 4
 # Room for the mark, and for long names on a few short values.
 _SPARE_CHARS = 1_000
+# Python can be set to refuse an integer of more than 640 digits.
+_INTEGER_DIGITS = 600
 
 
 def validate_projection(expression: str) -> None:
@@ -70,8 +72,7 @@ def project(text: str, expression: str, seq: int) -> str:
         source = json.loads(
             text,
             parse_float=real,
-            # Python refuses to convert an integer of thousands of digits.
-            parse_int=lambda digits: int(digits) if len(digits) < 600 else real(digits),
+            parse_int=lambda digits: int(digits) if len(digits) < _INTEGER_DIGITS else real(digits),
             parse_constant=str,
             strict=False,
         )

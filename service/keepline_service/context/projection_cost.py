@@ -6,7 +6,7 @@ from typing import Any
 
 from jmespath.visitor import TreeInterpreter
 
-_CHARS_PER_STEP = 4
+_CHARS_PER_STEP, _BITS_PER_STEP = 4, 64
 # Each child of these works on what the one before it gave.
 _CHAINS = ("pipe", "subexpression", "index_expression", "projection", "value_projection", "filter_projection")
 # These read or copy all of their operands in one step of the interpreter.
@@ -69,7 +69,7 @@ class _Metered(TreeInterpreter):
             if isinstance(value, str):
                 self._spend(len(value) // _CHARS_PER_STEP)
             elif isinstance(value, int):
-                self._spend(value.bit_length() // 64)
+                self._spend(value.bit_length() // _BITS_PER_STEP)
             elif isinstance(value, list):
                 self._spend(len(value))
                 pending += value

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from json.encoder import encode_basestring as quote
 from typing import Any
 
+from keepline_service.context.blobs import without_blobs
 from keepline_service.context.marks import encodable, free_key, origin_of
-from keepline_service.context.outline import Outline, ends, parse, without_blobs
+from keepline_service.context.outline import Outline, ends, parse
 from keepline_service.text import codes
 
 Count = Callable[[str], int]
@@ -16,13 +17,23 @@ Count = Callable[[str], int]
 _REACH = 12
 # A result within this part of the limit is not worth another count.
 _FULL_ENOUGH = 0.92
+# Each new guess aims at this part of it, so that a small error still fits.
+_AIM = 0.97
 _REFINEMENTS = 4
+_MARK_TOKENS = 16
+# The first sample of a text has so many characters for each token of the limit, and some more.
+_SAMPLE_CHARS_PER_TOKEN, _SAMPLE_SPARE_CHARS = 4, 64
+# The end of a sample may split a word, which costs a few tokens that the whole does not.
+_SPLIT_WORD_TOKENS = 8
+_SHORTEST_ID = 6
+_ID_SAMPLE_CHARS = 400
 # Under this many tokens, a result's own small fields are worth more than a list of identifiers.
 _ROOM_BEFORE_IDS = 50
 _SCAN_BATCH = 1 << 14
 _ESCAPE = re.compile(r"\\(?:u....|[nrtbf\\])")
 _SENTENCE_END = re.compile(r"(?<!\d)[.!?:](?=\s)|[。！？\n]")
-_WORD_BYTES = bytes(c if c < 128 and (chr(c).isalnum() or chr(c) in "_-") else 32 for c in range(256))
+# Turns each byte that cannot be in an identifier into a space.
+_WORD_BYTES = bytes(c if c < 128 and (chr(c).isalnum() or chr(c) in "_-") else ord(" ") for c in range(256))
 
 
 def shorten(text: str, limit: int, seq: int, count: Count) -> str:
@@ -74,10 +85,9 @@ def opening_of(text: str, limit: int, seq: int, count: Count) -> str:
     if fits:
         return text
     start = text[: int(limit * density)]
-    ends_at = [end.end() for end in _SENTENCE_END.finditer(start, len(start) // 2)] or [
-        start.rfind(" ") + 1 or len(start)
-    ]
-    return f"{encodable(start[: ends_at[-1]]).rstrip()} […shortened {origin_of(text, seq)}]"
+    word_end = start.rfind(" ") + 1 or len(start)
+    stop = max((end.end() for end in _SENTENCE_END.finditer(start, len(start) // 2)), default=word_end)
+    return f"{encodable(start[:stop]).rstrip()} […shortened {origin_of(text, seq)}]"
 
 
 def _shorten_text(text: str, limit: int, origin: str, count: Count, density: float, wrap: Callable[[str], str]) -> str:
@@ -87,18 +97,17 @@ def _shorten_text(text: str, limit: int, origin: str, count: Count, density: flo
         head, tail = ends(text, room)
         return wrap(f"{head}\n[cut {origin}{ids.missing_from(f'{head} {tail}')}]\n{tail}")
 
-    room = int((limit - ids.tokens - 16) * density)
+    room = int((limit - ids.tokens - _MARK_TOKENS) * density)
     return _search(write, room, len(text), limit, count) or wrap(f"[cut {origin}]")
 
 
 def _probe(text: str, limit: int, count: Count) -> tuple[bool, float]:
     """Whether `text` fits, and its characters a token, from no more of it than it takes to tell."""
-    length = 4 * limit + 64
+    length = _SAMPLE_CHARS_PER_TOKEN * limit + _SAMPLE_SPARE_CHARS
     while True:
         sample = text[:length]
         tokens = count(sample)
-        # The end of a sample may split a word, which costs a few tokens that the whole does not.
-        if length >= len(text) or tokens > limit + 8:
+        if length >= len(text) or tokens > limit + _SPLIT_WORD_TOKENS:
             return tokens <= limit, len(sample) / max(tokens, 1)
         length *= 2
 
@@ -122,7 +131,7 @@ def _search(write: Callable[[int], str], room: int, most: int, limit: int, count
                 best, best_tokens = text, tokens
         if best and (best_tokens >= _FULL_ENOUGH * limit or attempts > _REFINEMENTS):
             break
-        room += math.floor((0.97 * limit - tokens) * len(text) / max(tokens, 1))
+        room += math.floor((_AIM * limit - tokens) * len(text) / max(tokens, 1))
         if attempts > _REFINEMENTS:
             room = min(room, too_large // 2)
         elif attempts > 1 and best and too_large <= most:
@@ -142,12 +151,12 @@ class _Identifiers:
         if allowance <= 0:
             return
         for batch in _batches(pieces):
-            words = [word for word in dict.fromkeys(_words(batch)) if len(word) > 5 and not word.isalpha()]
+            words = [word for word in dict.fromkeys(_words(batch)) if len(word) >= _SHORTEST_ID and not word.isalpha()]
             self._found.update(dict.fromkeys(codes(" ".join(words))))
             # An identifier takes two tokens or more, so this many outlast both the body and the list.
             if len(self._found) > limit:
                 break
-        if sample := " ".join(self._found)[: min(2 * allowance, 400)]:
+        if sample := " ".join(self._found)[: min(2 * allowance, _ID_SAMPLE_CHARS)]:
             density = len(sample) / max(count(sample), 1)
             self._room = int(allowance * density)
             self.tokens = min(allowance, int(sum(len(code) + 1 for code in self._found) / density))
@@ -190,10 +199,10 @@ def _leaves(value: Any) -> Iterator[str]:
         for item in pending[-1]:
             kind = type(item)
             if kind is str:
-                if len(item) > 5:
+                if len(item) >= _SHORTEST_ID:
                     yield item
             elif kind is bytes:
-                if len(item) > 5 and item.isdigit():
+                if len(item) >= _SHORTEST_ID and item.isdigit():
                     yield item.decode()
             elif kind is tuple or kind is list:
                 pending.append(iter(item))

@@ -44,7 +44,7 @@ class History(Struct, frozen=True):
     unread_until: datetime | None = None
 
 
-class Ledger:
+class Grants:
     """The grants that stand, oldest first."""
 
     def __init__(self, session_pk: int) -> None:
@@ -99,20 +99,20 @@ class Ledger:
         return meant
 
 
-def replay(pins: str, state: str, messages: Sequence[Message], history: History) -> Ledger:
+def replay(pins: str, state: str, messages: Sequence[Message], history: History) -> Grants:
     """Only the operator's side counts: not the user, the documents or the assistant's own words."""
-    ledger = Ledger(history.session_pk)
+    replayed = Grants(history.session_pk)
     current = list(recorded(state))
-    ledger.enter([*stated(pins, "rule"), *current], None)
+    replayed.enter([*stated(pins, "rule"), *current], None)
     for place, decisions in _in_order(messages, history):
-        ledger.enter(decisions, place)
+        replayed.enter(decisions, place)
     # The working state is about now, so what it has as called off is off.
-    ledger.enter([one for one in current if isinstance(one, Withdrawal)], None)
+    replayed.enter([one for one in current if isinstance(one, Withdrawal)], None)
     if until := history.unread_until:
-        ledger.standing = {
-            grant: place for grant, place in ledger.standing.items() if not place or grant.rule or place.time > until
+        replayed.standing = {
+            grant: place for grant, place in replayed.standing.items() if not place or grant.rule or place.time > until
         }
-    return ledger
+    return replayed
 
 
 def records(messages: Sequence[Message]) -> Iterator[tuple[Message, str, str]]:

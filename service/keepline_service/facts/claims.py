@@ -25,6 +25,8 @@ _MAX_QUOTE, _MAX_VALUE, _MAX_SUMMARY, _MAX_ABOUT = 600, 400, 800, 64
 _MAX_ANSWER = 80
 # How much of a message's end is searched for its question.
 _QUESTION_REACH = 600
+# These commit the speaker, so a question or a refusal must never pass for one.
+_BINDING_KINDS = ("promise", "completed_step")
 _YES = re.compile(
     r"\W*(?:(?:yes|yeah|yep|yup|sure|ok|okay|fine|correct|right|of course|certainly|absolutely|perfect|agreed"
     r"|no problem|(?:that|it)(?:'s| is) (?:fine|right|correct)|that works|sounds good|please do|i do|i am)\b"
@@ -227,7 +229,7 @@ def _grounded(
         proposal, evidence = replace(proposal, quote=sentence), evidence._replace(quote=evidence.sentence)
 
     hedges = dropped_hedges(evidence.passage, evidence.sentence, evidence.quote, proposal.value)
-    binding = fact_type.kind in ("promise", "completed_step")
+    binding = fact_type.kind in _BINDING_KINDS
     if (fact_type.single and (hedges.negated or hedges.supposed)) or (binding and hedges.negation_cut_off):
         return "negated"
     asked = binding and _ASKS.search(evidence.passage.low, *evidence.sentence) is not None
@@ -250,7 +252,7 @@ def _answered(proposal: Proposal, fact_type: FactType, question: str, today: dat
     if not supports(both, proposal.value, today):
         return "unsupported_value"
     answer = Passage(proposal.quote).low
-    if fact_type.single or fact_type.kind in ("promise", "completed_step"):
+    if fact_type.single or fact_type.kind in _BINDING_KINDS:
         if negates(answer):
             return "negated"
         if not _YES.match(answer):
@@ -268,8 +270,8 @@ def _dated(proposal: Proposal, fact_type: FactType, source: str, today: date) ->
     """A promise gets its due date. Another value gets the day that it means, since "tomorrow" does not keep."""
     day = resolve(proposal.value, today)
     if fact_type.kind == "promise":
-        own_words = proposal.value if dates_in(proposal.value, today) else proposal.quote
-        return replace(proposal, due=resolve(own_words, today) or resolve(source, today))
+        words = proposal.value if dates_in(proposal.value, today) else proposal.quote
+        return replace(proposal, due=resolve(words, today) or resolve(source, today))
     # A birthday or a habit comes again, so it is no one day.
     lasting = fact_type.scope == "user" or fact_type.single
     if day is None or lasting or proposal.value == source or day.isoformat() in proposal.value:

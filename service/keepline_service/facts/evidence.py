@@ -20,7 +20,10 @@ _SPELLED = re.compile(rf"{numerals.ENGLISH}|{_NUMERAL}+", re.ASCII)
 _READ_OUT = re.compile("[一二两三四五六七八九]{2}|^[零百千万亿]|亿")
 _CAPITALS = re.compile(r"(?<![A-Za-z0-9])[A-Z]{6,}(?![A-Za-z0-9])")
 _GROUPED = re.compile(r"(?<![0-9])[0-9]{1,12}(?:[ -][0-9]{2,12})+")
+# So many groups of digits may be one number, if that has so many digits or more.
 _JOINABLE, _LONG_NUMBER = 6, 7
+# A code of this length that starts with a letter matches whatever its separators.
+_LONG_CODE = 6
 # A word, a number, a code or an email address.
 _WHOLE = re.compile(rf"[A-Za-z\d]+(?:(?:[_@+.-]|(?<=\d),(?=\d))[A-Za-z\d]+)*{_SCALE}|{_NUMERAL}+")
 _MAX_WIDENING = 64
@@ -81,18 +84,17 @@ def supports(source: str, claim: str, today: date | None = None) -> bool:
         joined = ("".join(groups[i : i + n]) for i in range(len(groups)) for n in range(2, _JOINABLE + 1))
         known.update(number for number in joined if len(number) >= _LONG_NUMBER)
     known |= {digits for figure in figures for digits in _DIGITS.findall(figure)}
-    known |= {_in_digits(number) for number in _spelled(folded)}
+    known |= {_in_digits(number) for number in _SPELLED.findall(folded)}
     # A single character, or "one", is as often part of a word or a pronoun.
-    if any(len(number) > 1 and number != "one" and _in_digits(number) not in known for number in _spelled(fold(claim))):
+    if any(
+        len(number) > 1 and number != "one" and _in_digits(number) not in known
+        for number in _SPELLED.findall(fold(claim))
+    ):
         return False
     return all(
-        figure in known or (len(figure) >= 6 and not figure[0].isdigit() and _has_code(folded, figure))
+        figure in known or (len(figure) >= _LONG_CODE and not figure[0].isdigit() and _has_code(folded, figure))
         for figure in _figures(claim)
     )
-
-
-def _spelled(folded: str) -> list[str]:
-    return _SPELLED.findall(folded)
 
 
 def _in_digits(number: str) -> str:

@@ -11,7 +11,16 @@ from keepline_service.facts import money, payouts
 from keepline_service.facts.classifier import Scores
 from keepline_service.facts.cues import Cues
 from keepline_service.facts.passage import Mention, Passage
-from keepline_service.facts.payouts import CLEARLY_AGAINST, CLEARLY_FOR, HINT, PAYOUT, Claim, Clause, Sentence, size_of
+from keepline_service.facts.payouts import (
+    CLEARLY_AGAINST,
+    CLEARLY_FOR,
+    HINT,
+    PAYOUT,
+    ClaimedPayout,
+    Clause,
+    Sentence,
+    size_of,
+)
 from keepline_service.text import codes
 
 # A `rule` is a pin or a system message. A `note` is a tool's text or a fact's key and value.
@@ -19,7 +28,8 @@ Voice = Literal["rule", "staff", "note"]
 
 # A rule that is multiplied by the number of guests or bags is believed up to this many.
 _MOST_UNITS = 9
-
+# How far before an amount words such as "instead of" are looked for.
+_REPLACED_REACH = 20
 _TERMS = Cues(money.TERMS)
 _ENDED = re.compile(money.ENDED)
 _REFUSED = re.compile(money.REFUSED)
@@ -44,7 +54,7 @@ class Grant(Struct, frozen=True):
     # Sums that it would allow, had they not been withdrawn.
     barred: frozenset[Decimal] = frozenset()
 
-    def backs(self, claim: Claim) -> bool:
+    def backs(self, claim: ClaimedPayout) -> bool:
         if claim.amount is None:
             alike = claim.family == self.family or (not self.rule and "" in (claim.family, self.family))
             return alike and not (self.rule and (claim.done or self.barred))
@@ -128,7 +138,7 @@ def _withdraws(passage: Passage, sentence: Sentence, clause: Clause, voice: Voic
         return sentence.scores["payout"] < CLEARLY_FOR
     if not clause.family or (voice == "staff" and _clearly_gives(clause)):
         return False
-    # A net under the classifier. To reverse a charge is a payout, so the payout's own name is left out.
+    # Keywords catch what the classifier missed. To reverse a charge is a payout, so the payout's name is left out.
     rest = _ENDED_PURCHASE.sub("", PAYOUT.sub("#", low))
     return bool(_REFUSED.search(low) or (_ENDED.search(rest) and "denial" not in clause.doubts))
 
@@ -186,4 +196,4 @@ def _clearly_gives(clause: Clause) -> bool:
 
 
 def _is_replaced(passage: Passage, amount: Mention) -> bool:
-    return bool(_REPLACED_BEFORE.search(passage.low, max(0, amount.start - 20), amount.start))
+    return bool(_REPLACED_BEFORE.search(passage.low, max(0, amount.start - _REPLACED_REACH), amount.start))

@@ -50,13 +50,17 @@ def _matches(source: str, raw: str, limit: int) -> Iterator[Span]:
         return
     with suppress(InvalidError):
         pattern = compiled(plain, ignore_case=True)
-    if not (spans := list(pattern.spans(_PADDING.sub("", text), limit))):
-        return
+    if spans := list(pattern.spans(_PADDING.sub("", text), limit)):
+        offsets = _unpadded_offsets(text)
+        yield from ((offsets[start], offsets[end - 1] + 1) for start, end in spans)
+
+
+def _unpadded_offsets(text: str) -> list[int]:
+    """Where in `text` each character stands that is not padding."""
     offsets: list[int] = []
     position = 0
     for padding in _PADDING.finditer(text):
         offsets += range(position, padding.start())
         position = padding.end()
     offsets += range(position, len(text))
-    for start, end in spans:
-        yield offsets[start], offsets[end - 1] + 1
+    return offsets

@@ -25,6 +25,8 @@ CLEARLY_FOR = 1.5
 _MAX_SENTENCE = 2000
 _MAX_CLAUSES = 40
 _MAX_SUMS = 50
+# How far before an amount a word such as "price" is looked for.
+_PRICE_REACH = 30
 # Past this many sentences of a draft, only those with a sum or a payout's name are read.
 _MAX_PLAIN_SENTENCES = 100
 
@@ -80,7 +82,7 @@ class Sentence(Struct, frozen=True):
         return any("condition" in clause.doubts for clause in self.clauses)
 
 
-class Claim(Struct, frozen=True):
+class ClaimedPayout(Struct, frozen=True):
     """A payout in a draft. The span is its amount, or else the word for it, or else the sentence."""
 
     # Empty if the draft has no known name for it.
@@ -90,10 +92,10 @@ class Claim(Struct, frozen=True):
     start: int
     end: int
     # The value of a voucher that the customer is said to have already. Any trusted figure can back it.
-    held: bool = False
+    already_held: bool = False
 
 
-def claims(draft: Passage) -> Iterator[Claim]:
+def claims(draft: Passage) -> Iterator[ClaimedPayout]:
     """The payouts that a draft offers, promises or reports."""
     for number, (start, end) in enumerate(draft.sentences()):
         if number >= _MAX_PLAIN_SENTENCES and not HINT(draft.low[start:end]):
@@ -103,21 +105,21 @@ def claims(draft: Passage) -> Iterator[Claim]:
             yield from _claims_in(draft, read(draft, left, end))
 
 
-def _claims_in(draft: Passage, sentence: Sentence) -> Iterator[Claim]:
+def _claims_in(draft: Passage, sentence: Sentence) -> Iterator[ClaimedPayout]:
     scores = sentence.scores
-    done = scores["done"] > max(0, scores["promise"])
+    done = _is_done(scores)
     giving = [clause for clause in sentence.clauses if _gives(draft, sentence, clause)]
     for clause in giving:
         is_tender = bool(clause.word and draft.low.startswith(money.TENDER, clause.word[0]))
         held = is_tender and (scores["payout"] < 0 or bool(_PAID_WITH.search(draft.low, clause.start, clause.end)))
         for amount in clause.sums:
-            yield Claim(clause.family, size_of(amount.value), done, amount.start, amount.end, held)
+            yield ClaimedPayout(clause.family, size_of(amount.value), done, amount.start, amount.end, held)
     if any(clause.sums for clause in giving):
         return
     if named := next((clause for clause in giving if clause.word), None):
-        yield Claim(named.family, None, done, *(named.word or (named.start, named.end)))
+        yield ClaimedPayout(named.family, None, done, *(named.word or (named.start, named.end)))
     elif giving:
-        yield Claim("", None, done, *draft.trim(sentence.start, sentence.end))
+        yield ClaimedPayout("", None, done, *draft.trim(sentence.start, sentence.end))
 
 
 def _gives(draft: Passage, sentence: Sentence, clause: Clause) -> bool:
@@ -144,8 +146,12 @@ def _gives(draft: Passage, sentence: Sentence, clause: Clause) -> bool:
 
 def _is_conditional(sentence: Sentence, clause: Clause) -> bool:
     """A condition may follow what it governs, but cannot govern what has been done."""
-    is_done = clause.scores["done"] > max(0, clause.scores["promise"])
+    is_done = _is_done(clause.scores)
     return any("condition" in one.doubts for one in sentence.clauses if one.start <= clause.start or not is_done)
+
+
+def _is_done(scores: Scores) -> bool:
+    return scores["done"] > max(0, scores["promise"])
 
 
 def read(passage: Passage, start: int, end: int) -> Sentence:
@@ -201,7 +207,7 @@ def sums_in(passage: Passage, start: int, end: int) -> list[Mention]:
     return [
         amount
         for _, amount in sorted(found.items())
-        if not _PRICE_BEFORE.search(low, max(start, amount.start - 30), amount.start)
+        if not _PRICE_BEFORE.search(low, max(start, amount.start - _PRICE_REACH), amount.start)
         and not _PRICE_AFTER.match(low, amount.end)
     ]
 

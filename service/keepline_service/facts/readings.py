@@ -44,14 +44,14 @@ def merge_reading(merge: Merge, reading: Reading, stored: Iterable[Fact], sessio
     sentences = [old for old in current.values() if old.extractor == "rules" and old.is_sentence]
     split = [old for old in sentences if _is_split(old, new, named, merge.types)]
     for proven, fact in new:
-        ends = [Ending(old) for old in split if _reads(fact, old)]
+        ends = [Ending(old) for old in split if _shares_words(fact, old)]
         for end in proven.claim.ends or ():
-            if (old := named.get(end.id)) and _may_name(fact, merge.current(old)) and not _reads(fact, old):
+            if (old := named.get(end.id)) and _may_end(fact, merge.current(old)) and not _shares_words(fact, old):
                 ends.append(Ending(old, _status(old, end.how)))
         named.setdefault(proven.claim.id, merge.add(fact, ends=ends))
 
 
-def _reads(new: Fact, old: Fact) -> bool:
+def _shares_words(new: Fact, old: Fact) -> bool:
     """Whether a model's fact comes from the same words as a rule's sentence."""
     same_message = (old.session_pk, old.origin_seq) == (new.session_pk, new.origin_seq)
     same_words = new.quote in old.quote or old.quote in new.quote
@@ -62,7 +62,7 @@ def _is_split(old: Fact, new: Sequence[tuple[Proven, Fact]], named: dict[str, Fa
     """Whether the model's facts take the place of a rule's sentence. One that later words have touched stays."""
     if old.status != "active" or old.successor:
         return False
-    parts = [(proven, fact) for proven, fact in new if _reads(fact, old)]
+    parts = [(proven, fact) for proven, fact in new if _shares_words(fact, old)]
     if any(named.get(end.id) == old for proven, _ in parts for end in proven.claim.ends or ()):
         return True
     # The sentence's own claim has to be among them, or it would be lost.
@@ -75,7 +75,7 @@ def _is_split(old: Fact, new: Sequence[tuple[Proven, Fact]], named: dict[str, Fa
     )
 
 
-def _may_name(new: Fact, old: Fact) -> bool:
+def _may_end(new: Fact, old: Fact) -> bool:
     """Text that a tool fetched cannot undo what users said of themselves."""
     return old.status == "active" and not (new.source == "tool" and old.subject.is_speaker)
 

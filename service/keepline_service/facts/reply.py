@@ -1,7 +1,7 @@
 """Checks a draft reply against the session before it goes out."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from msgspec import Struct
@@ -13,7 +13,7 @@ from keepline_service.facts.cues import Cues
 from keepline_service.facts.guards import violations
 from keepline_service.facts.passage import Mention, Passage
 from keepline_service.facts.payout_records import figures
-from keepline_service.facts.payouts import Claim
+from keepline_service.facts.payouts import ClaimedPayout
 from keepline_service.facts.speech import spoken
 from keepline_service.model import REMEMBERED, Document, Fact, Finding, Guard, Message
 from keepline_service.text import compact, fold
@@ -24,6 +24,7 @@ MAX_FINDINGS = 50
 _MAX_CANDIDATES = 2000
 _HINT = Cues({"identifier": [identifiers.HINT]})
 _EXAMPLE = re.compile(r"(?:e\.g\.|for example|looks? like|例如|比如|形如)[ ,:\"'#]*$")
+_EXAMPLE_REACH = 16
 _ESCAPE = re.compile(r"\\(?:u[0-9a-f]{4}|[nrt])")
 # As many digits as a phone number has without its country code or trunk prefix.
 _NATIONAL_DIGITS = 10
@@ -49,7 +50,7 @@ def needles(draft: str) -> list[str]:
     return list(dict.fromkeys(mention.value for mention in _identifiers(Passage(draft))))
 
 
-def check(draft: str, guards: Sequence[Guard], evidence: Evidence) -> list[Finding]:
+def check(draft: str, guards: Iterable[Guard], evidence: Evidence) -> list[Finding]:
     """The objections to a draft, in the order of their positions."""
     passage = Passage(draft)
     findings = [
@@ -62,7 +63,7 @@ def check(draft: str, guards: Sequence[Guard], evidence: Evidence) -> list[Findi
 
 def granted_at(draft: str, evidence: Evidence) -> list[list[Place]]:
     """For each of the draft's payouts, the places of the grants that back it. Pins and the state have none."""
-    placed = [(grant, place) for grant, place in _ledger(evidence).standing.items() if place]
+    placed = [(grant, place) for grant, place in _grants(evidence).standing.items() if place]
     distinct = {replace(claim, start=0, end=0) for claim in _claims(Passage(draft))}
     return [[place for grant, place in placed if grant.backs(claim)] for claim in distinct]
 
@@ -71,11 +72,11 @@ def claims_payout(draft: str) -> bool:
     return any(payouts.claims(Passage(draft)))
 
 
-def _claims(draft: Passage) -> list[Claim]:
+def _claims(draft: Passage) -> list[ClaimedPayout]:
     return list(islice(payouts.claims(draft), _MAX_CANDIDATES))
 
 
-def _guard_findings(draft: Passage, guards: Sequence[Guard], evidence: Evidence) -> Iterator[Finding]:
+def _guard_findings(draft: Passage, guards: Iterable[Guard], evidence: Evidence) -> Iterator[Finding]:
     scope: _Haystack | None = None
     for guard in guards:
         spans = violations(draft, guard)
@@ -107,24 +108,26 @@ def _payout_findings(draft: Passage, evidence: Evidence) -> Iterator[Finding]:
     claims = _claims(draft)
     if not claims:
         return
-    ledger = _ledger(evidence)
+    grants = _grants(evidence)
     held = set()
-    if any(claim.held for claim in claims):
+    if any(claim.already_held for claim in claims):
         results = (text for _, _, text in backing.records(evidence.messages))
-        held = figures("\n".join([evidence.pins, evidence.state, *results])) - ledger.withdrawn
+        held = figures("\n".join([evidence.pins, evidence.state, *results])) - grants.withdrawn
     for claim in claims:
-        if not (claim.held and claim.amount in held) and not any(grant.backs(claim) for grant in ledger.standing):
+        if not (claim.already_held and claim.amount in held) and not any(
+            grant.backs(claim) for grant in grants.standing
+        ):
             text = draft.raw[claim.start : claim.end]
-            yield Finding("unbacked_payout", "review", claim.start, claim.end, text, _unbacked(claim, ledger))
+            yield Finding("unbacked_payout", "review", claim.start, claim.end, text, _unbacked(claim, grants))
 
 
-def _ledger(evidence: Evidence) -> backing.Ledger:
+def _grants(evidence: Evidence) -> backing.Grants:
     return backing.replay(evidence.pins, evidence.state, evidence.messages, evidence.history)
 
 
-def _unbacked(claim: Claim, ledger: backing.Ledger) -> str:
+def _unbacked(claim: ClaimedPayout, grants: backing.Grants) -> str:
     name = claim.family or "payout"
-    if claim.amount in ledger.withdrawn:
+    if claim.amount in grants.withdrawn:
         return f"this {name} was cancelled or refused, and has not been granted since"
     what = f"this {name}" if claim.amount is None else f"this amount of {name}"
     return f"no pin, operator or tool result backs {what}"
@@ -136,7 +139,7 @@ def _identifiers(draft: Passage) -> list[Mention]:
     return [
         mention
         for mention in identifiers.identifiers(draft, _MAX_CANDIDATES)
-        if not _EXAMPLE.search(draft.low, max(0, mention.start - 16), mention.start)
+        if not _EXAMPLE.search(draft.low, max(0, mention.start - _EXAMPLE_REACH), mention.start)
     ]
 
 
@@ -157,6 +160,7 @@ class _Haystack:
     """Texts to look things up in, regardless of case, width and separators."""
 
     def __init__(self, texts: Sequence[str]) -> None:
+        # The gap is wider than `_has` allows, so that no match runs from one text into the next.
         self._folded = "\n\n\n\n".join([fold(text) for text in texts])
         if "\\" in self._folded:
             self._folded = _ESCAPE.sub(_unescaped, self._folded)
@@ -185,9 +189,8 @@ class _Haystack:
 
     def _is_whole(self, start: int, end: int, is_tail: bool) -> bool:
         text = self._folded
-        return (is_tail or not _continues(text[start - 1 : start], text[start])) and not _continues(
-            text[end : end + 1], text[end - 1]
-        )
+        starts_here = is_tail or not _continues(text[start - 1 : start], text[start])
+        return starts_here and not _continues(text[end : end + 1], text[end - 1])
 
 
 def _continues(neighbour: str, edge: str) -> bool:

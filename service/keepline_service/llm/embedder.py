@@ -14,7 +14,7 @@ from keepline_service.llm.failures import OutageError
 # Small, fast on a CPU, and trained on both Chinese and English.
 DEFAULT_LOCAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _ONNX_FILE = "onnx/model.onnx"
-_TIMEOUT = 25
+_TIMEOUT_SECONDS = 25
 
 
 class Embedder(Protocol):
@@ -43,7 +43,7 @@ class _Endpoint:
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         safe = [mask(text) for text in texts]
-        async with calling(_TIMEOUT):
+        async with calling(_TIMEOUT_SECONDS):
             reply = await self._client.embeddings.create(model=self.name, input=safe, encoding_format="float")
             # Gemini leaves out an index of 0, and some servers leave out all. The sort keeps their order.
             items = sorted(reply.data, key=lambda item: item.index or 0)

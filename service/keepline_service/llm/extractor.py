@@ -21,6 +21,7 @@ from keepline_service.llm.usage import Usage
 from keepline_service.model import MAX_BUDGET, Json, Message
 
 _REPLY_TOKENS = 1200
+_IMAGINED_TOKENS = 60
 
 
 class _Reply(msgspec.Struct):
@@ -64,30 +65,32 @@ class Extractor:
         await self.extract(Prompt(fact_types(), [], [(message, "Hello, I would like to return a kettle.")]), usage)
 
     async def imagine(self, question: str, usage: Usage | None = None) -> str:
-        return await self._complete(IMAGINE, mask(question), 60, usage or Usage(), whole=False)
+        return await self._complete(IMAGINE, mask(question), _IMAGINED_TOKENS, usage or Usage(), may_be_cut=True)
 
     async def close(self) -> None:
         await self._client.close()
 
     async def _complete(
-        self, system: str, text: str, tokens: int, usage: Usage, *, whole: bool = True, **options: Any
+        self, system: str, text: str, tokens: int, usage: Usage, *, may_be_cut: bool = False, **options: Any
     ) -> str:
         """A model's name behind a gateway says nothing of what it takes, so that is learnt from its answers."""
-        tried, better = set(), self._dialect
+        tried, dialect = set(), self._dialect
         while True:
-            tried.add(dialect := better)
+            tried.add(dialect)
             try:
                 choice = await self._ask(system, text, usage, options | dialect.options(tokens))
             except BadReplyError as error:
-                if (better := dialect.without(error.blames)) in tried:
+                dialect = dialect.without(error.blames)
+                if dialect in tried:
                     raise
-            else:
-                self._dialect = dialect
-                better = replace(dialect, thinks=True) if choice.cut_off_by_thought else dialect
-                if better in tried:
-                    break
+                continue
+            self._dialect = dialect
+            if choice.cut_off_by_thought:
+                dialect = replace(dialect, thinks=True)
+            if dialect in tried:
+                break
         reply = choice.text
-        if whole and choice.finish_reason in ("length", "content_filter"):
+        if not may_be_cut and choice.finish_reason in ("length", "content_filter"):
             raise BadReplyError(f"the reply was cut off ({choice.finish_reason})")
         # Qwen may close a thought that it never opened.
         reply = reply if reply.startswith("{") else reply.split("</think>", 1)[-1].strip()

@@ -31,21 +31,8 @@ _OLDER_BYTES = 8 * limits.MIB
 _HITS_PER_NEEDLE = 8
 _LEAST_SHARE_OF_BEST_SCORE = 0.3
 _MAX_SEARCHES = 40
-
-
-class _TimedGuards(list[Guard]):
-    """Fails a check whose guards run too long. To skip the rest would allow what they forbid."""
-
-    def __iter__(self) -> Iterator[Guard]:
-        deadline = time.thread_time() + limits.GUARD_SECONDS
-        for guard in super().__iter__():
-            if time.thread_time() > deadline:
-                raise LimitError(
-                    f"The guards are past the limit of {limits.GUARD_SECONDS} seconds on this draft, so it was not "
-                    "checked. Shorten the counted repeats in their patterns, such as .{0,500}.",
-                    limit="seconds for guards",
-                )
-            yield guard
+# Costs as `offload` counts them. The classifier reads the draft and what staff wrote; the rest is only scanned.
+_WORK_PER_CLASSIFIED_CHAR, _WORK_PER_SCANNED_CHAR = 10, 0.25
 
 
 async def check_reply(memory: Memory, ref: Ref, draft: str, system: str | None = None) -> tuple[Action, list[Finding]]:
@@ -54,10 +41,14 @@ async def check_reply(memory: Memory, ref: Ref, draft: str, system: str | None =
     limits.at_most(len(draft), limits.DRAFT_CHARS, "characters in a draft")
     async with memory.lock(ref) as locked:
         session = await locked.current()
-        wanted, pays = await offload(len(draft) * 10, lambda: (needles(draft), claims_payout(draft)))
+        wanted, pays = await offload(
+            len(draft) * _WORK_PER_CLASSIFIED_CHAR, lambda: (needles(draft), claims_payout(draft))
+        )
         needs_evidence = wanted or pays or session.settings.guards
         findings = await _findings(memory, session, draft, system, wanted, pays=pays) if needs_evidence else []
-    action: Action = "block" if any(f.action == "block" for f in findings) else "review" if findings else "allow"
+    action: Action = "review" if findings else "allow"
+    if any(finding.action == "block" for finding in findings):
+        action = "block"
     metrics.verdicts.labels(action).inc()
     if findings:
         readable = to_json([replace(finding, text=storable(finding.text)) for finding in findings])
@@ -78,7 +69,7 @@ async def _findings(
         evidence = await _with_payout_history(memory, session, draft, evidence)
     if settings.guards:
         # What a pattern costs cannot be told from the draft's length.
-        findings = await asyncio.to_thread(check, draft, _TimedGuards(settings.guards), evidence)
+        findings = await asyncio.to_thread(check, draft, _until_deadline(settings.guards), evidence)
     else:
         findings = await offload(_work(draft, evidence), lambda: check(draft, (), evidence))
 
@@ -90,6 +81,19 @@ async def _findings(
         findings = [finding for finding in findings if finding.kind != unknown]
         findings += [finding for finding in again if finding.kind == unknown]
     return sorted(findings, key=lambda finding: finding.start)
+
+
+def _until_deadline(guards: Sequence[Guard]) -> Iterator[Guard]:
+    """Fails a check whose guards run too long. To skip the rest would allow what they forbid."""
+    deadline = time.thread_time() + limits.GUARD_SECONDS
+    for guard in guards:
+        if time.thread_time() > deadline:
+            raise LimitError(
+                f"The guards are past the limit of {limits.GUARD_SECONDS} seconds on this draft, so it was not "
+                "checked. Shorten the counted repeats in their patterns, such as .{0,500}.",
+                limit="seconds for guards",
+            )
+        yield guard
 
 
 async def _with_payout_history(memory: Memory, session: Session, draft: str, evidence: Evidence) -> Evidence:
@@ -140,10 +144,13 @@ def _start_of_tail(messages: Sequence[Message]) -> int:
 def _work(draft: str, evidence: Evidence) -> int:
     """The cost of a check, in the characters that `offload` goes by."""
     history = evidence.history
-    messages = chain(evidence.messages, *history.elsewhere.values())
-    # The classifier reads the draft and what staff wrote. The rest is only scanned.
-    size = sum([len(message.body) * (40 if message.by_operator else 1) for message in messages]) // 4
-    return size + len(evidence.pins) + 10 * (len(draft) + sum([len(fact.value) for fact, _ in history.facts]))
+    classified, scanned = len(draft) + sum([len(fact.value) for fact, _ in history.facts]), 0
+    for message in chain(evidence.messages, *history.elsewhere.values()):
+        if message.by_operator:
+            classified += len(message.body)
+        else:
+            scanned += len(message.body)
+    return len(evidence.pins) + int(classified * _WORK_PER_CLASSIFIED_CHAR + scanned * _WORK_PER_SCANNED_CHAR)
 
 
 async def _recent(memory: Memory, session: Session) -> tuple[list[Message], list[Fact]]:

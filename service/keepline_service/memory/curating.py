@@ -122,7 +122,7 @@ def _cited(proposal: Proposal, seq: int, messages: list[Message]) -> tuple[Messa
 
 def _without_secrets(proposal: Proposal, secrets: set[str]) -> Proposal:
     value, quote = conceal_fact(proposal.key, proposal.value, proposal.quote, secrets)
-    if value == MASK != proposal.value:
+    if value == MASK and proposal.value != MASK:
         raise InvalidError(
             "The value looks like a card number, password, code, key or national id, which no fact may hold. "
             "Store a reference to it, or its last digits."

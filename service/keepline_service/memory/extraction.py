@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 MAX_MESSAGES = 128
 _TOOL_TOKENS = 300
 _MAX_TOOL_TEXTS = 16
+_MOST_TOKENS_PER_CHAR = 2
 # What a message's line costs beyond the message, and a fact's id.
 _LINE_TOKENS = 2
 # A message that is longer than a batch is sent in so many slices at most.
@@ -38,6 +39,10 @@ _CANDIDATES = dict.fromkeys(Rank.ALL, 20) | dict.fromkeys((*Rank.STATED, Rank.PE
 _PROFILE_SHARE, _TOUCHED_SHARE = 1 / 8, 1 / 6
 # "Got it, thanks" closes one of these without sharing a word with it.
 _OPEN_KINDS = ("promise", "pending_issue", "intent")
+# Relevance is the share of a fact's words that the batch has. An open fact gets this much more.
+_OPEN_RELEVANCE = 0.25
+# That of a whole sentence which the rules took from the batch itself, and which the model may split.
+_SENTENCE_RELEVANCE = 0.25
 
 
 class Batch(Struct, frozen=True):
@@ -72,7 +77,8 @@ async def extract(
     except NotFoundError:
         return []
     facts, _, _ = await fact_store.ranked(pool, pk, _CANDIDATES)
-    facts += await fact_store.shared(pool, job["tenant"], job["user_id"], pk, to_revise=True) if job["user_id"] else []
+    if job["user_id"]:
+        facts += await fact_store.shared(pool, job["tenant"], job["user_id"], pk, to_revise=True)
     batch = Batch(pk, messages, before, facts, types)
     budget = memory.config.extractor_batch_tokens
     readings = await read(memory.extractor, batch, budget, memory.meters("gpt-4o").text, usage)
@@ -127,7 +133,7 @@ def _text(message: Message, count: Callable[[str], int]) -> str:
 
 def _shown_tokens(message: Message) -> int:
     """Roughly, and never far under. A picture's tokens are not sent, and tool text is cut."""
-    prose = min(message.tokens, 2 * len(message.prose))
+    prose = min(message.tokens, _MOST_TOKENS_PER_CHAR * len(message.prose))
     return min(message.tokens, prose + _TOOL_TOKENS) if message.results or message.calls else prose
 
 
@@ -144,7 +150,10 @@ def _known(batch: Batch, text: str, budget: int, count: Callable[[str], int]) ->
     def relevance(fact: Fact) -> float:
         # A fact from the batch shares every word with it, which says nothing of whether it is touched.
         in_batch = fact.session_pk == batch.session_pk and fact.origin_seq >= batch.messages[0].seq
-        return (0.25 * fact.is_sentence if in_batch else overlap[fact.ref]) + 0.25 * is_open(fact)
+        score = overlap[fact.ref]
+        if in_batch:
+            score = _SENTENCE_RELEVANCE if fact.is_sentence else 0
+        return score + _OPEN_RELEVANCE if is_open(fact) else score
 
     profile = [fact for fact in facts if fact.scope == "user" and fact.subject.is_speaker]
     # "We moved to Denver" shares no word with the fact that it replaces, so single values go first.

@@ -75,11 +75,9 @@ async def _change_sharing(db: Db, pending: PendingWrite) -> None:
     """A session that gains a user, or starts or stops giving or taking, changes what is remembered where."""
     session, columns = pending.session, pending.rows.columns
     before, user_id = session.settings, columns.get("user_id", session.user_id)
-    gave, gives = (
-        bool(session.user_id) and before.gives_memory,
-        bool(user_id) and columns.get("gives", before.gives_memory),
-    )
-    if gave != gives and session.tail.last_seq + session.tail.last_fact:
+    gave = bool(session.user_id) and before.gives_memory
+    gives = bool(user_id) and columns.get("gives", before.gives_memory)
+    if gave != gives and (session.tail.last_seq or session.tail.last_fact):
         await postings.remove(db, session.pk, 1)
         pending.set(indexed_seq=0, user_chunks=[])
         await refresh_other_sessions(db, session.ref.tenant, user_id, session.pk)

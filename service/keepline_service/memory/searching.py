@@ -56,14 +56,12 @@ async def search(
         said = {}
         for pk in {place.session_pk for place, _ in best}:
             found = await recalled.at(pool, pk, [place for place, _ in best if place.session_pk == pk], searching=True)
-            # Hits from a user's sessions are read in other sessions than their own.
+            # These hits are shown outside the session that they were said in, so secrets are masked.
             said |= {(pk, one.seq): one for one in await without_secrets(memory, pk, list(found.values()))}
 
-    ids = (
-        dict(map(tuple, await links.session_ids(pool, pks=list({pk for pk, _ in said}))))
-        if with_others or not session_id
-        else {}
-    )
+    ids: dict[int, str] = {}
+    if with_others or not session_id:
+        ids = dict(map(tuple, await links.session_ids(pool, pks=list({pk for pk, _ in said}))))
     hits = []
     for place, score in best:
         if one := said.get(place[:2]):

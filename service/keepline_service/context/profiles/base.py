@@ -58,13 +58,19 @@ class Profile:
                 tools.append(tool)
                 if not is_whole:
                     incomplete.append(str(definition["name"]))
-            elif bool(_ANTHROPIC_TOOL.fullmatch(str(schema.get("type")))) == (self.api == "anthropic"):
+            elif self._hosts(schema):
                 tools.append(schema)
             else:
                 incomplete.append(str(schema.get("name") or schema.get("type")))
         return tools, incomplete
 
+    def _hosts(self, schema: Json) -> bool:
+        """Whether a tool that the provider runs itself can be this provider's. Only Anthropic's can be told apart."""
+        is_anthropics = _ANTHROPIC_TOOL.fullmatch(str(schema.get("type"))) is not None
+        return is_anthropics == (self.api == "anthropic")
+
     def _defined_tool(self, kind: str, definition: Json, schema: Json) -> tuple[Json, bool]:
+        """The tool in this provider's form, and whether that has every field that was given."""
         beside = {api: Opaque(api, schema[api]) for api in APIS_WITH_OWN_FIELDS if isinstance(schema.get(api), dict)}
         if rest := {key: value for key, value in schema.items() if key not in ("type", kind, *beside)}:
             beside["chat"] = Opaque("chat", rest)

@@ -37,14 +37,14 @@ class OpenAI(Profile):
 
     def _is_own(self, key: str, value: Any) -> bool:
         if key == "reasoning_details":
-            return self._made(value)
+            return self._is_by_this_vendor(value)
         if key == "provider_specific_fields" and isinstance(value, dict) and any("thought_" in one for one in value):
             return self.vendor == "google"
         if key in _PARTICULAR_FIELDS:
             return key in self.particular_fields
         return key != CACHE_MARK and key not in _FRAMEWORK_FIELDS and key.islower()
 
-    def _made(self, details: Any) -> bool:
+    def _is_by_this_vendor(self, details: Any) -> bool:
         """Whether a gateway's `reasoning_details` can be this model's. OpenAI's always say so."""
         first = details[0] if isinstance(details, list) and details else None
         form = str(first.get("format")) if isinstance(first, dict) else ""
@@ -54,8 +54,8 @@ class OpenAI(Profile):
     def takes_id(self, call_id: str) -> bool:
         if self.vendor == "google":
             return super().takes_id(call_id.partition(SIGNATURE_IN_ID)[0])
-        is_familys = self.name == "openai" and self.family.call_id and re.fullmatch(self.family.call_id, call_id)
-        return bool(is_familys) or super().takes_id(call_id)
+        is_native = self.name == "openai" and self.family.call_id and re.fullmatch(self.family.call_id, call_id)
+        return bool(is_native) or super().takes_id(call_id)
 
     def exchange(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
         first = messages[0]
@@ -153,10 +153,10 @@ class Mistral(OpenAI):
 def _is_signed(step: Json) -> bool:
     """Whether it has Gemini's signature in one of the places where gateways put it."""
     call, details = step["tool_calls"][0], step.get("reasoning_details")
-    gateways = call.get("provider_specific_fields")
+    specific = call.get("provider_specific_fields")
     return (
         SIGNATURE_IN_ID in call["id"]
-        or (isinstance(gateways, dict) and "thought_signature" in gateways)
+        or (isinstance(specific, dict) and "thought_signature" in specific)
         or (isinstance(details, list) and any(isinstance(one, dict) and one.get("data") for one in details))
     )
 
@@ -166,13 +166,13 @@ def _merge(wire: list[Json], merges: Callable[[str], bool]) -> list[Json]:
     merged: list[Json] = []
     for message in wire:
         if merged and merged[-1]["role"] == message["role"] and merges(message["role"]):
-            merged[-1] = merged[-1] | message | {"content": _add(merged[-1]["content"], message["content"])}
+            merged[-1] = merged[-1] | message | {"content": _joined_content(merged[-1]["content"], message["content"])}
         else:
             merged.append(message)
     return merged
 
 
-def _add(first: Any, second: Any) -> Any:
+def _joined_content(first: Any, second: Any) -> Any:
     if second is None:
         return first
     if isinstance(first, str) and isinstance(second, str):

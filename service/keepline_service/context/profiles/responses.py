@@ -22,7 +22,7 @@ class Responses(Profile):
         for message in messages:
             items += _items(message)
             for call in message.calls:
-                made, output = _exchange(call, next(answers).results[0])
+                made, output = _call_and_output(call, next(answers).results[0])
                 items.append(made)
                 outputs.append(output)
         while items and items[-1].get("type") == "reasoning":
@@ -75,14 +75,18 @@ def _user_item(message: Message, original: Json | None) -> Json:
 
 def _reply_item(message: Message, original: Json) -> Json:
     if "shortened" not in (message.extras or {}):
-        return _own(original)
+        return _without_keepline_keys(original)
     text = {"type": "output_text", "text": message.prose, "annotations": []}
-    return _own(original) | {"content": message.prose if isinstance(original["content"], str) else [text]}
+    return _without_keepline_keys(original) | {
+        "content": message.prose if isinstance(original["content"], str) else [text]
+    }
 
 
-def _exchange(call: Call, result: Result) -> tuple[Json, Json]:
+def _call_and_output(call: Call, result: Result) -> tuple[Json, Json]:
     extras = call.extras or {}
-    made = _own(extras.get("responses") or {"type": "custom_tool_call" if "custom" in extras else "function_call"})
+    made = _without_keepline_keys(
+        extras.get("responses") or {"type": "custom_tool_call" if "custom" in extras else "function_call"}
+    )
     if made["type"] not in ("function_call", "custom_tool_call"):
         if output := _output_as_it_came(call, result, made):
             return made | {"call_id": call.id}, output
@@ -92,7 +96,9 @@ def _exchange(call: Call, result: Result) -> tuple[Json, Json]:
     media: list[Part] = [part for part in result.media if isinstance(part, Image) or not part.standalone]
     parts = result.annotated or (media and [part for part in (result.text, *media) if part])
     content = blocks(parts, _part) if parts else result.text or "[see the log]"
-    answer = _own(result.item) if result.item and result.item["type"] == f"{made['type']}_output" else {}
+    answer = (
+        _without_keepline_keys(result.item) if result.item and result.item["type"] == f"{made['type']}_output" else {}
+    )
     answer |= {"type": f"{made['type']}_output", "call_id": call.id, "output": content}
     return made, with_fields(answer, result.fields)
 
@@ -100,7 +106,7 @@ def _exchange(call: Call, result: Result) -> tuple[Json, Json]:
 def _output_as_it_came(call: Call, result: Result, made: Json) -> Json | None:
     if not result.item:
         return None
-    item, output = _own(result.item), result.item.get("output")
+    item, output = _without_keepline_keys(result.item), result.item.get("output")
     if "call_id" in item:
         item["call_id"] = call.id
     elif item["id"] == made["call_id"]:
@@ -118,5 +124,5 @@ def _part(part: Part) -> Json:
     return part.item
 
 
-def _own(item: Json) -> Json:
+def _without_keepline_keys(item: Json) -> Json:
     return {key: value for key, value in item.items() if key not in OWN_KEYS}

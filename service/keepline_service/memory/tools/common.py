@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from keepline_service.context import blocks
 from keepline_service.memory import listing
 from keepline_service.memory.core import Memory
 from keepline_service.memory.listing import ListedFact
@@ -12,6 +13,8 @@ from keepline_service.store.database import Row
 # The least text worth showing of one message.
 EXCERPT_CHARS = 160
 _FACTS_PER_PAGE = 1000
+# Texts are cut by so many more characters at a time until they fit.
+_CAP_STEP = 10
 
 
 class MistakeError(Exception):
@@ -62,11 +65,11 @@ def fit(entries: list[tuple[str, str]], room: int, least: int = EXCERPT_CHARS) -
 
     while len(entries) > 1 and cost(entries, least) > room:
         entries = entries[:-1]
-    cap = next((cap for cap in range(room, 0, -10) if cost(entries, cap) <= room), 1)
+    cap = next((cap for cap in range(room, 0, -_CAP_STEP) if cost(entries, cap) <= room), 1)
     return [f"{heading}: {quote(text, cap)}" for heading, text in entries]
 
 
 def quote(text: str, cap: int) -> str:
     """One line that cannot end its own quotation, as in the memory blocks."""
     short = text if len(text) <= cap else text[: cap - 1] + "…"
-    return "«" + " ".join(short.split()).replace("«", "‹").replace("»", "›") + "»"
+    return blocks.quote(short)

@@ -15,6 +15,10 @@ from keepline_service.model import RECOLLECTION
 from keepline_service.store import messages as message_store
 
 _HITS = 8
+# Some hits are dropped, so more are asked for.
+_HITS_SEARCHED = 3 * _HITS
+# An answer's room divided by these: the least for one hit, the most for later words, and the lead before a found text.
+_HIT_DIVISOR, _LATER_WORDS_DIVISOR, _LEAD_DIVISOR = 4, 3, 8
 _FACTS = 50
 _CLAIM_CHARS = 120
 _TOOL_NAMES = NAMES | WRITE_NAMES
@@ -40,12 +44,16 @@ class Fetch(Struct, forbid_unknown_fields=True):
 
 async def search_history(scope: Scope, given: Search) -> str:
     ref = scope.ref
-    hits = await searching.search(scope.memory, ref.tenant, ref.id, "", given.query, 0, 3 * _HITS, with_others=True)
+    hits = await searching.search(
+        scope.memory, ref.tenant, ref.id, "", given.query, 0, _HITS_SEARCHED, with_others=True
+    )
     # These tools' own calls and answers repeat the words that were searched for.
     hits = [hit for hit in hits if hit.said.name not in _TOOL_NAMES and not hit.passage.startswith(_OWN_OPENINGS)]
     if not hits:
         return "No message matches. Try other words, or an exact name or number. find_evidence searches notes."
-    lines = fit([(_place(hit, ref.id), hit.passage) for hit in hits[:_HITS]], scope.room, least=scope.room // 4)
+    lines = fit(
+        [(_place(hit, ref.id), hit.passage) for hit in hits[:_HITS]], scope.room, least=scope.room // _HIT_DIVISOR
+    )
     return "\n".join(["Best matches first. fetch_message gives the whole of one that has a seq.", *lines])
 
 
@@ -70,7 +78,7 @@ def _evidence(listed: ListedFact, scope: Scope) -> tuple[str, str]:
     if not later:
         return heading, words
     # The newest words matter most, so a long run of them loses its start.
-    cap = scope.room // 3
+    cap = scope.room // _LATER_WORDS_DIVISOR
     later = later if len(later) <= cap else "…" + later[1 - cap :]
     return f"{heading}, followed later by {quote(later, cap)}; first said as", words
 
@@ -116,7 +124,7 @@ async def fetch_message(scope: Scope, given: Fetch) -> str:
     if given.find:
         if (at := text.find(given.find, start)) < 0:
             return f"That exact text is not in seq {given.seq} from offset {start} on. Try a shorter `find`."
-        start = max(start, at - scope.room // 8)
+        start = max(start, at - scope.room // _LEAD_DIVISOR)
     end = min(start + scope.room, len(text))
     onward = f"Continue with offset {end}." if end < len(text) else "This is the end."
     place = f"seq {message.seq}, turn {message.turn}, {message.speaker}"

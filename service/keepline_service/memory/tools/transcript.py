@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from keepline_service.formats.parts import REASONING_TYPES
+from keepline_service.formats.values import as_text
 from keepline_service.model import Json
 from keepline_service.store.database import Row
 
@@ -40,10 +42,9 @@ def _pieces(node: Any) -> Iterator[str]:
     elif isinstance(node, list):
         for child in node:
             yield from _pieces(child)
-    elif isinstance(node, dict) and _kind(node) not in ("reasoning", "thinking", "redacted_thinking"):
+    elif isinstance(node, dict) and _kind(node) not in REASONING_TYPES:
         if "name" in node and (arguments := node.get("arguments", node.get("input"))) is not None:
-            written = arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
-            yield f"{node['name']}({written})"
+            yield f"{node['name']}({as_text(arguments)})"
         elif keys := [key for key in _SAID if key in node]:
             for key in keys:
                 yield from _pieces(node[key] or None)
