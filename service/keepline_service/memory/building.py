@@ -1,6 +1,7 @@
 """BuildContext: store the append, then run the pure build and fetch whatever it asks for."""
 
 import math
+from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
 from dataclasses import replace as copy
@@ -18,12 +19,14 @@ from keepline_service.formats import to_json
 from keepline_service.memory import appending
 from keepline_service.memory.appending import Appended, Batch
 from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.early_search import EarlySearch
 from keepline_service.memory.history import read_history
 from keepline_service.memory.pending_write import PendingWrite, StaleError
-from keepline_service.memory.recalling import recall_for
+from keepline_service.memory.recalling import Matches, recall_for
 from keepline_service.memory.session import Overrides, Session, pinned_chars
 from keepline_service.memory.settings import due_tokens
 from keepline_service.model import Document, Json, Ref
+from keepline_service.recall.cached_index import CachedIndex
 from keepline_service.store.database import Db
 
 # Rendering a stored message is light work beside reading one, so it takes this much more to leave the event loop.
@@ -59,7 +62,10 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Response:
     chars = sum([len(document.text) for document in request.documents or ()])
     limits.at_most(chars, limits.DOCUMENT_CHARS, "characters in documents")
 
+    early = EarlySearch(memory, request.overrides)
+
     async def edit(db: Db, pending: PendingWrite, missed: bool) -> Appended | None:
+        await early.stop()
         await _check_pins(pending.session, request.overrides)
         appended = None
         if request.batch:
@@ -74,9 +80,11 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Response:
         ):
             config = pending.session.config(request.overrides)
             pending.set_documents(await offload(chars, lambda: measure(documents, config)))
+        if not (missed or request.trial):
+            early.start(pending)
         return appended
 
-    async with memory.lock(ref) as locked:
+    async with memory.lock(ref) as locked, early:
         if request.trial:
             session = await locked.load(memory.pool)
             pending = PendingWrite(session)
@@ -88,14 +96,15 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Response:
                 state=pending.state,
                 configs={},
                 cache=BuildCache(),
-                unindexed=None,
+                index=CachedIndex(),
+                was_searched=False,
             )
             return Response(await _context(memory, session, request), session.revision, None)
 
         appended = await locked.change(edit)
         session = locked.session
         try:
-            context = await _context(memory, session, request)
+            context = await _context(memory, session, request, early.task)
         except BudgetError as error:
             stored = " The appended messages were stored; do not send them again." if appended else ""
             raise error.reworded(f"{error}{stored}", stored=appended is not None, revision=session.revision) from None
@@ -110,7 +119,9 @@ async def _check_pins(session: Session, overrides: Overrides) -> None:
         config.check_pins()
 
 
-async def _context(memory: Memory, session: Session, request: Request) -> Built:
+async def _context(
+    memory: Memory, session: Session, request: Request, matches: Awaitable[Matches | None] | None = None
+) -> Built:
     await session.read_shared(memory.pool)
     config, tail, state, cache = session.config(request.overrides), session.tail, session.state, session.cache
     if added := request.added_blocks:
@@ -131,7 +142,7 @@ async def _context(memory: Memory, session: Session, request: Request) -> Built:
             history = await read_history(memory, config, tail, outcome, state.ledger.last_seq)
             supplied, chars = replace(supplied, history=history), sum([len(m.body) for m in history.messages])
         else:
-            recall = await recall_for(memory, session, config, outcome)
+            recall = await recall_for(memory, session, config, outcome, matches)
             supplied, chars = replace(supplied, recall=recall, state=outcome.state), 0
 
     if outcome.state != state and not request.trial:

@@ -14,7 +14,7 @@ from keepline_service.facts.backing import History, Place
 from keepline_service.facts.reply import Evidence, check, claims_payout, granted_at, needles
 from keepline_service.formats import to_json
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.indexing import ranking_for
+from keepline_service.memory.ranking import rankings_for
 from keepline_service.memory.session import Session
 from keepline_service.model import EPOCH, Action, Fact, Finding, Guard, Message, Rank, Ref
 from keepline_service.recall.query import Query
@@ -123,9 +123,8 @@ async def _with_payout_history(memory: Memory, session: Session, draft: str, evi
 
 async def _hits(memory: Memory, session: Session, wanted: list[str]) -> list[Message]:
     seqs: set[int] = set()
-    for needle in wanted[:_MAX_SEARCHES]:
-        query = Query.of(needle, EPOCH.date())
-        ranking = await ranking_for(memory, session, query)
+    queries = [Query.of(needle, EPOCH.date()) for needle in wanted[:_MAX_SEARCHES]]
+    for ranking in await rankings_for(memory, session, queries):
         seqs.update(place.seq for place, _ in ranking.best(_HITS_PER_NEEDLE, _LEAST_SHARE_OF_BEST_SCORE))
     return message_store.read(await message_store.at(memory.pool, pk=session.pk, seqs=sorted(seqs)))
 
@@ -163,6 +162,6 @@ async def _recent(memory: Memory, session: Session) -> tuple[list[Message], list
                 memory.pool, pk=session.pk, first=first, last=tail.floor - 1, size=_RECENT_BYTES
             )
             messages |= {message.seq: message for message in message_store.read(rows)}
-        facts, _, _ = await fact_store.ranked(memory.pool, session.pk, dict.fromkeys(Rank.ALL, _FACTS_PER_RANK))
+        facts, _ = await fact_store.ranked(memory.pool, session.pk, dict.fromkeys(Rank.ALL, _FACTS_PER_RANK))
         session.evidence = (session.version, [messages[seq] for seq in sorted(messages)], facts)
     return session.evidence[1], session.evidence[2]

@@ -76,7 +76,7 @@ async def extract(
             types = (await locked.current()).fact_types
     except NotFoundError:
         return []
-    facts, _, _ = await fact_store.ranked(pool, pk, _CANDIDATES)
+    facts, _ = await fact_store.ranked(pool, pk, _CANDIDATES)
     if job["user_id"]:
         facts += await fact_store.shared(pool, job["tenant"], job["user_id"], pk, to_revise=True)
     batch = Batch(pk, messages, before, facts, types)

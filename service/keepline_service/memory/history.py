@@ -67,5 +67,6 @@ async def read_history(
         return History(floor, in_order, awaits_model=memory.extractor is not None)
     most, some = (max(config.room // each, _LEAST_FACTS) for each in (_ROOM_PER_CORE_FACT, _ROOM_PER_LESSER_FACT))
     ranks = dict.fromkeys(Rank.ALL, some) | dict.fromkeys((*Rank.STATED, Rank.LISTED, Rank.INSTRUCTION), most)
-    facts, partial_ranks, summaries = await fact_store.ranked(pool, pk, ranks | {Rank.STATUS: 2 * some}, some // 2)
+    facts, partial_ranks = await fact_store.ranked(pool, pk, ranks | {Rank.STATUS: 2 * some})
+    summaries = await fact_store.newest_summaries(pool, pk, some // 2) if tail.consolidated_seq else []
     return History(floor, in_order, facts, partial_ranks, summaries, memory.extractor is not None)

@@ -10,13 +10,10 @@ from keepline_service.facts import secrets, speech
 from keepline_service.limits import MIB
 from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.session import Session
 from keepline_service.model import Message, Utterance
 from keepline_service.recall import postings as packing
 from keepline_service.recall.passages import INDEXED_CHARS
 from keepline_service.recall.postings import Entries
-from keepline_service.recall.query import Query
-from keepline_service.recall.ranking import Ranking, rank
 from keepline_service.store import messages as message_store
 from keepline_service.store import postings, vectors
 from keepline_service.store.database import storable
@@ -24,8 +21,6 @@ from keepline_service.store.database import storable
 if TYPE_CHECKING:
     from keepline_service.llm.embedder import Embedder
 
-# A reader analyses up to this many unindexed messages itself; with more, it brings the index up first.
-_UNINDEXED = 200
 _BATCH_BYTES = 2 * MIB
 _EMBED_BATCH, _EMBED_CHARS = 32, 1000
 
@@ -38,7 +33,7 @@ async def index(memory: Memory, pk: int) -> None:
         if done >= goal:
             return
         if said := await message_store.readable_span(pool, pk, done + 1, done + packing.CHUNK, _BATCH_BYTES):
-            entries, last = await _entries(said), said[-1].seq
+            entries, last = await entries_of(said), said[-1].seq
             shared, texts = await _to_share(memory, said, entries) if at["shares"] else (None, {})
             await postings.extend(pool, pk, at, last, entries, shared, texts)
 
@@ -55,7 +50,7 @@ async def _to_share(memory: Memory, said: Sequence[Utterance], entries: Entries)
 
     texts = await offload(sum([len(row["body"]) for row in rows]), differences)
     same = entries[~np.isin(packing.seqs(entries["place"]), list(texts))]
-    others = await _entries([replace(one, text=texts[one.seq]) for one in said if texts.get(one.seq)])
+    others = await entries_of([replace(one, text=texts[one.seq]) for one in said if texts.get(one.seq)])
     return packing.joined([same, others]), texts
 
 
@@ -69,39 +64,7 @@ def _spoken(message: Message, earlier: Sequence[Message]) -> str:
     return storable(prose)[:INDEXED_CHARS]
 
 
-async def ranking_for(
-    memory: Memory,
-    session: Session,
-    query: Query,
-    *,
-    with_others: bool = False,
-    leaving_out: tuple[int, int] | None = None,
-) -> Ranking:
-    """Ranks every acknowledged message, indexed or not. `leaving_out` is a range of the session's own seqs."""
-    tail, pool, pk = session.tail, memory.pool, session.pk
-    if session.indexed_seq < max(tail.floor - 1, tail.last_seq - _UNINDEXED):
-        await index(memory, pk)
-    elsewhere = 0
-    if with_others:
-        session.indexed_seq, stored, elsewhere, behind = await postings.read_with_user(pool, pk, query.buckets)
-        for other in behind:
-            await index(memory, other)
-        if behind:
-            session.indexed_seq, stored, elsewhere, _ = await postings.read_with_user(pool, pk, query.buckets)
-    else:
-        session.indexed_seq, stored = await postings.read(pool, pk, query.buckets)
-
-    first, last, newest = session.unindexed or (0, 0, stored)
-    if first != session.indexed_seq + 1:
-        first, last, newest = session.indexed_seq + 1, session.indexed_seq, stored[:0]
-    if fresh := [Utterance.of(pk, message) for message in tail.messages if message.seq > last]:
-        last, newest = fresh[-1].seq, packing.joined([newest, await _entries(fresh)])
-    session.unindexed = (first, last, newest)
-    entries = packing.joined([stored, newest])
-    return rank(query, entries, tail.last_seq + elsewhere, leaving_out and (pk, *leaving_out))
-
-
-async def _entries(said: Sequence[Utterance]) -> Entries:
+async def entries_of(said: Sequence[Utterance]) -> Entries:
     return await offload(sum([len(one.text) for one in said]), lambda: packing.entries(said))
 
 

@@ -1,6 +1,6 @@
 """Answers a build's `NeedRecall`: ranks what is out of view, in this session and the user's others, and fetches it."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,11 @@ from keepline_service.context.blocks import Block, Line
 from keepline_service.context.build import NeedRecall
 from keepline_service.context.config import BuildConfig
 from keepline_service.context.fact_packer import FactPacker
-from keepline_service.context.state import Recall
+from keepline_service.context.state import LogTail, Recall
 from keepline_service.facts import secrets
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.indexing import ranking_for
 from keepline_service.memory.meaning import by_meaning
+from keepline_service.memory.ranking import rankings_for
 from keepline_service.memory.session import Session
 from keepline_service.model import Message, Rank, Utterance
 from keepline_service.recall import postings, sizing
@@ -47,11 +47,61 @@ _MISSES = 5
 _SHORT_ANSWER_BYTES = 24
 
 
-async def recall_for(memory: Memory, session: Session, config: BuildConfig, need: NeedRecall) -> Recall:
-    tail = session.tail
-    lines, note = await _Search(memory, session, config, need).run()
+@dataclass(slots=True)
+class Matches:
+    """What the turn's user messages match, whether it is in view or not."""
+
+    asked: list[Message]
+    query: Query
+    ranking: Ranking
+
+
+async def find_matches(memory: Memory, session: Session, tail: LogTail) -> Matches | None:
+    """None if there is nothing to search for. `tail` may end with messages that are still being stored."""
+    if not (asked := _asked(tail)):
+        return None
+    query = Query.of_messages([message.prose for message in asked], asked[-1].created_at.date())
+    if query.is_empty:
+        return None
+    unstored = tail.messages[len(tail.messages) - (tail.last_seq - session.tail.last_seq) :]
+    (ranking,) = await _rank(memory, session, [query], asked[0].seq, unstored)
+    return Matches(asked, query, ranking)
+
+
+async def recall_for(
+    memory: Memory, session: Session, config: BuildConfig, need: NeedRecall, begun: Awaitable[Matches | None] | None
+) -> Recall:
+    """`begun` is a call of `find_matches` that was started early."""
+    tail, lines = session.tail, list[Line]()
+    if not need.hides_something and not session.takes_from_others:
+        note = "not needed: every message is in view"
+    elif (matches := await (begun or find_matches(memory, session, tail))) is None:
+        note = "not needed: the message has nothing to search for"
+    elif max(need.spare, need.most) < _LINE_TOKENS:
+        note = "no room"
+    else:
+        lines, note = await _Search(memory, session, config, need).run(matches)
     elsewhere = any(line.session_pk for line in lines)
     return Recall(tail.user_seq, config.fingerprint, tuple(lines), note, tail.user_revision if elsewhere else None)
+
+
+def _asked(tail: LogTail) -> list[Message]:
+    """The turn's latest user messages, oldest first."""
+    asked: list[Message] = []
+    for message in reversed(tail.messages):
+        if message.turn != tail.last_turn or len(asked) == _USER_RUN:
+            break
+        if message.role == "user":
+            asked.insert(0, message)
+    return asked
+
+
+async def _rank(
+    memory: Memory, session: Session, queries: list[Query], asked_from: int, unstored: Sequence[Message] = ()
+) -> list[Ranking]:
+    """Leaves out the user's messages, which would match themselves, and the work since, which the ledger covers."""
+    widely = session.takes_from_others
+    return await rankings_for(memory, session, queries, with_others=widely, before=asked_from, unstored=unstored)
 
 
 @dataclass(slots=True)
@@ -61,18 +111,10 @@ class _Search:
     config: BuildConfig
     need: NeedRecall
 
-    async def run(self) -> tuple[list[Line], str]:
+    async def run(self, matches: Matches) -> tuple[list[Line], str]:
         """The lines, best first, and a note for the report."""
         memory, session, need = self.memory, self.session, self.need
-        if not need.hides_something and not session.takes_from_others:
-            return [], "not needed: every message is in view"
-        asked = self._asked()
-        query = Query.of_messages([m.prose for m in asked], asked[-1].created_at.date()) if asked else None
-        if not query or not (query.terms or query.dates or query.points_back or query.wants_overview):
-            return [], "not needed: the message has nothing to search for"
-        if max(need.spare, need.most) < _LINE_TOKENS:
-            return [], "no room"
-
+        asked, query, ranking = matches.asked, matches.query, matches.ranking
         similar: list[tuple[Place, float]] = []
         note = "lexical"
         if (
@@ -84,23 +126,24 @@ class _Search:
             guess, similar, note = await by_meaning(
                 memory, session.pk, text, hyde=self.config.settings.recall == "hyde"
             )
-            query = query.with_words_of(guess, asked[-1].created_at.date()) if guess else query
-        ranking = await self._rank(query, asked[0].seq)
+            if guess:
+                query = query.with_words_of(guess, asked[-1].created_at.date())
+                (ranking,) = await _rank(memory, session, [query], asked[0].seq)
         strength = sizing.pull(query, ranking, self._in_view(ranking, need.checkpoint.start))
         if similar and query.asks:
             strength = max(strength, sizing.TAKES_THE_SPARE_ROOM)
-        room = sizing.room_for(strength, need.spare, need.most)
+        room = sizing.room_for(query, strength, need.spare, need.most)
         if room < _LINE_TOKENS:
             return [], f"{note}: nothing out of view matches well enough"
 
-        if strength >= sizing.MAKES_ROOM:
+        if sizing.goes_wide(query, strength):
             ranking = await self._with_related(ranking, query, asked[0])
         ranking = ranking.with_meaning(similar).with_neighbours()
         # When older messages make way, those that match have to come back as lines.
         ranking = ranking.only(
             ~self._in_view(ranking, need.always_shown_from if room > need.spare else need.checkpoint.start)
         )
-        floor = sizing.floor_for(strength)
+        floor = sizing.floor_for(query, strength)
         block = Block(self.config.writer)
         if query.points_back and self.config.settings.mode == "auto":
             await self._add_left_out_facts(block, int(room * _LEFT_OUT_FACTS))
@@ -111,48 +154,27 @@ class _Search:
         )
         return block.lines, note if block.lines else f"{note}: nothing out of view matches"
 
-    def _asked(self) -> list[Message]:
-        """The turn's latest user messages, oldest first."""
-        tail = self.session.tail
-        asked: list[Message] = []
-        for message in reversed(tail.messages):
-            if message.turn != tail.last_turn or len(asked) == _USER_RUN:
-                break
-            if message.role == "user":
-                asked.insert(0, message)
-        return asked
-
     def _without_secrets(self, message: Message) -> str:
         earlier = [one for one in self.session.tail.messages if message.seq - secrets.REACH <= one.seq < message.seq]
         return secrets.masked(message, earlier).prose
-
-    async def _rank(self, query: Query, asked_from: int) -> Ranking:
-        """Leaves out the user's messages, which would match themselves, and the work since, which the ledger covers."""
-        session = self.session
-        leaving_out = (asked_from, session.tail.last_seq)
-        return await ranking_for(
-            self.memory, session, query, with_others=session.takes_from_others, leaving_out=leaving_out
-        )
 
     async def _with_related(self, ranking: Ranking, query: Query, asked: Message) -> Ranking:
         best = [place for place, _ in ranking.best(_LEND_THEIR_WORDS)]
         said = await recalled.at(self.memory.pool, self.session.pk, best)
         words = [excerpt(said[at[:2]].text, query.terms, at.passage) for at in best if at[:2] in said]
         related = Query(Query.of(" ".join(words), asked.created_at.date()).terms, [])
-        return ranking.with_related(await self._rank(related, asked.seq)) if related.terms else ranking
+        if not related.terms:
+            return ranking
+        return ranking.with_related(*await _rank(self.memory, self.session, [related], asked.seq))
 
     def _in_view(self, ranking: Ranking, start: int) -> NDArray[np.bool_]:
         """`start` is the seq from which every message counts as shown."""
-        pk, need, places = self.session.pk, self.need, ranking.places
-        shown = postings.between(places, pk, start)
-        own = postings.session_pks(places) == pk
-        also = [
-            *self.config.pinned_seqs,
-            *(need.checkpoint.keep if start == need.checkpoint.start else ()),
-            self.session.tail.user_seq,
-        ]
-        shown |= own & np.isin(postings.seqs(places), also)
-        return shown & ~(own & np.isin(postings.seqs(places), need.shortened)) if need.shortened else shown
+        pk, need = self.session.pk, self.need
+        shown = postings.between(ranking.places, pk, start)
+        kept = need.checkpoint.keep if start == need.checkpoint.start else ()
+        if earlier := [*self.config.pinned_seqs, *kept]:
+            shown |= ranking.among(pk, earlier)
+        return shown & ~ranking.among(pk, need.shortened) if need.shortened else shown
 
     async def _add_hits(self, block: Block, query: Query, places: list[Place], room: int) -> None:
         passages = [place for place in places if place.passage][: _BEST_FEW + int(room * _PASSAGES) // _PASSAGE_TOKENS]
@@ -167,8 +189,9 @@ class _Search:
         """Puts before each of the best hits what the user said later on the same thing, so it never comes alone."""
         followed = [(place, one) for place, one in hits[: 2 * _FOLLOWED_UP] if one.role == "user"][:_FOLLOWED_UP]
         later: dict[Place, list[Place]] = {}
-        for place, one in followed:
-            ranking = await self._rank(Query.of(one.text[:WHOLE_CHARS], one.day), self.session.tail.user_seq)
+        queries = [Query.of(one.text[:WHOLE_CHARS], one.day) for _, one in followed]
+        rankings = await _rank(self.memory, self.session, queries, self.session.tail.user_seq) if queries else []
+        for (place, _), ranking in zip(followed, rankings, strict=True):
             whole = ranking.places % (1 << postings.PASSAGE_BITS) == 0
             same_thing = ranking.only(whole & (ranking.places > place.number) & (ranking.coverage >= _SAME_THING))
             later[place] = [found for found, _ in same_thing.best(2 * _UPDATES_EACH)]
@@ -223,7 +246,7 @@ class _Search:
         if any(omission.subject == "facts" for omission in checkpoint.omissions):
             shown = {fact for line in checkpoint.lines for fact in line.facts}
             ranks = dict.fromkeys((*Rank.STATED, Rank.DETAIL), len(shown) + room // _FACT_TOKENS)
-            facts, _, _ = await fact_store.ranked(self.memory.pool, pk, ranks)
+            facts, _ = await fact_store.ranked(self.memory.pool, pk, ranks)
             packer = FactPacker(self.config, pk, facts, [])
             packer.pack(
                 block,

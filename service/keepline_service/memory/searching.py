@@ -7,8 +7,9 @@ from functools import partial
 from keepline_service import limits
 from keepline_service.errors import InvalidError
 from keepline_service.memory.core import Memory, offload
-from keepline_service.memory.indexing import index, ranking_for, without_secrets
+from keepline_service.memory.indexing import index, without_secrets
 from keepline_service.memory.meaning import by_meaning
+from keepline_service.memory.ranking import rankings_for
 from keepline_service.model import Ref, Utterance
 from keepline_service.recall import postings as packing
 from keepline_service.recall.passages import excerpt
@@ -47,7 +48,8 @@ async def search(
     if session_id:
         async with memory.lock(Ref(tenant, session_id)) as locked:
             session = await locked.current()
-            ranking = await ranking_for(memory, session, query, with_others=with_others and session.takes_from_others)
+            widely = with_others and session.takes_from_others
+            (ranking,) = await rankings_for(memory, session, [query], with_others=widely)
         _, similar, _ = await by_meaning(memory, session.pk, text)
         best = ranking.with_meaning(similar).best(min(skip + count, MAX_HITS))[skip:]
         said = await recalled.at(pool, session.pk, [place for place, _ in best], searching=True)

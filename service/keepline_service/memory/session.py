@@ -17,7 +17,7 @@ from keepline_service.formats import from_json
 from keepline_service.memory.settings import Template, read_settings
 from keepline_service.memory.tool_schemas import with_tools_read
 from keepline_service.model import Document, Fact, Message, Ref, Settings
-from keepline_service.recall.postings import Entries
+from keepline_service.recall.cached_index import CachedIndex
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store import snapshots
@@ -67,8 +67,8 @@ class Session:
     # Derived, and kept only to save work.
     configs: dict[Overrides, BuildConfig] = field(default_factory=dict)
     cache: BuildCache = field(default_factory=BuildCache)
-    # The index entries of messages first to last, which the stored index did not reach yet.
-    unindexed: tuple[int, int, Entries] | None = None
+    index: CachedIndex = field(default_factory=CachedIndex)
+    was_searched: bool = False
     # What later words are compared with: this session's facts, whether those are current, and the shared ones.
     live: LiveFacts = field(default_factory=LiveFacts)
     live_is_stale: bool = True
@@ -97,7 +97,7 @@ class Session:
         size += 400 * sum([len(one.lines) for one in state.in_use]) + 400 * len(state.ledger.entries)
         size += 400 * sum([len(one.lines) for one in state.recalls]) + 2 * self.cache.cut_chars
         size += sum([2 * len(document.text) for document in tail.documents])
-        size += self.unindexed[2].nbytes if self.unindexed else 0
+        size += self.index.size
         return size + (bytes_of(self.evidence[1]) + 600 * len(self.evidence[2]) if self.evidence else 0)
 
     def config(self, overrides: Overrides = ()) -> BuildConfig:
@@ -219,7 +219,7 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
     )
     if old:
         session.contended = session.revision != old.revision
-        session.cache, session.unindexed = old.cache, old.unindexed
+        session.cache, session.index, session.was_searched = old.cache, old.index, old.was_searched
         session.live, session.live_shared = old.live, old.live_shared
         session.live_is_stale = old.live_is_stale or old.version != session.version
         session.shared_revision, session.shared_is_stale = old.shared_revision, old.shared_is_stale

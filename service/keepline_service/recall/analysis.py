@@ -34,6 +34,7 @@ _DATES = [
     ),
 ]
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
+_MAY_NAME_A_DATE = re.compile("|".join([r"\d", _MONTH, *lexicon.DAYS_AGO]))
 _stemmer = Stemmer.Stemmer("english", 0)
 
 
@@ -66,6 +67,8 @@ def date_terms(day: date) -> list[str]:
 def dates_named(text: str, today: date) -> list[str]:
     """The `date_terms` that a question points at."""
     text = fold(text)
+    if not _MAY_NAME_A_DATE.search(text):
+        return []
     named = [date_terms(today - timedelta(days))[-1] for word, days in lexicon.DAYS_AGO.items() if word in text]
     named += [f"@{year}" for year in _YEAR.findall(text)]
     for pattern in _DATES:

@@ -42,6 +42,7 @@ DAYS_AGO = {"yesterday": 1, "昨天": 1, "昨晚": 1, "前天": 2}
 PLEASANTRIES = (
     "great good fine cool nice perfect awesome lovely wonderful brilliant lot much many cheers sure right got sounds"
     " help helpful appreciate morning evening night goodbye see later go ahead continue"
+    " yep yeah nope everything else needed need day today bunch catch ya excellent fantastic amazing glad"
     " 多谢 感谢 非常感谢 太好了 明白了 收到 再见 行 可以 辛苦了 没问题 知道了 继续"
 )
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cached_property
 
 from keepline_service.recall import lexicon
 from keepline_service.recall.analysis import dates_named, terms
@@ -22,7 +23,7 @@ _PLEASANTRIES = frozenset(terms(lexicon.PLEASANTRIES))
 _OVERVIEW = re.compile(lexicon.OVERVIEW)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Query:
     terms: list[str]
     dates: list[str]
@@ -67,6 +68,15 @@ class Query:
         return replace(self, terms=list(dict.fromkeys(self.terms + self.of(text, today).terms))[:MAX_TERMS])
 
     @property
+    def is_empty(self) -> bool:
+        return not (self.terms or self.dates or self.points_back or self.wants_overview)
+
+    @property
+    def is_statement(self) -> bool:
+        """Nothing in its wording asks for anything from the past."""
+        return not (self.asks or self.points_back or self.wants_overview)
+
+    @property
     def weights(self) -> list[float]:
         """How much each term counts, apart from its rarity."""
         leading = len(self.terms) - len(self.background)
@@ -76,10 +86,10 @@ class Query:
             for term in self.terms
         ]
 
-    @property
+    @cached_property
     def hashes(self) -> list[int]:
         return [term_hash(term) for term in self.terms + self.dates]
 
-    @property
+    @cached_property
     def buckets(self) -> list[int]:
         return sorted({value % BUCKETS for value in self.hashes})

@@ -1,7 +1,8 @@
 """Scores messages for a query: BM25, with dates, speakers and neighbours. Its cost follows the matches, not the log."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ from keepline_service.recall.postings import (
     Entries,
     Place,
     Places,
-    between,
     seqs,
 )
 from keepline_service.recall.query import Query
@@ -34,13 +34,14 @@ _PASSAGE = 0.6
 _MEANING, _RELATED = 0.6, 0.3
 # A shorter number is a year or a price.
 _SHORTEST_IDENTIFIER = 6
+_NEXT_TO_NOTHING = 1e-9
 
 
 class _Matches(NamedTuple):
     # For each word of the query. One that nothing has gets no rarity here.
-    rarity: Scores
-    is_identifier: NDArray[np.bool_]
-    # For each match, its word and its message's row in the ranking as it was first made.
+    rarity: list[float]
+    is_identifier: list[bool]
+    # For each match, its term and its message's row in the ranking as it was first made.
     term: NDArray[np.intp]
     row: NDArray[np.intp]
 
@@ -64,9 +65,16 @@ class Ranking:
     def words_missing_from(self, rows: NDArray[np.bool_]) -> tuple[float, bool]:
         """The share of the matching words, by rarity, that none of those rows has; and whether one is an identifier."""
         rarity, is_identifier, term, row = self.matches
-        missing = rarity > 0
-        missing[term[rows[row]]] = False
-        return float(rarity[missing].sum() / (rarity.sum() or 1)), bool((missing & is_identifier).any())
+        present = set(term[rows[row]].tolist())
+        missing = [word for word, worth in enumerate(rarity) if worth and word not in present]
+        return sum([rarity[word] for word in missing]) / (sum(rarity) or 1), any(is_identifier[w] for w in missing)
+
+    def among(self, session_pk: int, wanted: Iterable[int]) -> NDArray[np.bool_]:
+        """Which rows are those messages of that session."""
+        numbers = np.array([*sorted([Place(session_pk, seq).number for seq in wanted]), -1])
+        messages = _whole(self.places)
+        found: NDArray[np.bool_] = numbers.take(numbers[:-1].searchsorted(messages)) == messages
+        return found
 
     def only(self, wanted: NDArray[np.bool_]) -> "Ranking":
         return replace(self, places=self.places[wanted], scores=self.scores[wanted], coverage=self.coverage[wanted])
@@ -119,52 +127,79 @@ class Ranking:
         return replace(self, places=messages, scores=total, coverage=coverage)
 
 
-def rank(query: Query, entries: Entries, messages: int, leaving_out: tuple[int, int, int] | None = None) -> Ranking:
+def rank(query: Query, entries: Entries, messages: int, leaving_out: tuple[int, int] | None = None) -> Ranking:
     """`entries` has at least those of the query's terms, from so many messages in all.
 
-    `leaving_out` is a session and a range of its seqs.
+    `leaving_out` is a session, and the seq from which its messages do not count.
     """
-    hashes = np.array(query.hashes or [0], dtype=np.uint32)
-    order = np.argsort(hashes)
-    found = np.minimum(np.searchsorted(hashes[order], entries["term"]), len(hashes) - 1)
-    wanted = np.flatnonzero(hashes[order][found] == entries["term"])
-    if leaving_out:
-        wanted = wanted[~between(entries["place"][wanted], *leaving_out)]
-    term, place, weight = order[found[wanted]], entries["place"][wanted], entries["weight"][wanted]
-    spoke = weight == SPEAKER
-
-    frequency = np.bincount(term, minlength=len(hashes))
-    # Passages count too, so a word may be in more places than there are messages.
-    texts = max(messages, int(frequency.max()))
-    rarity = np.log(1 + (texts - np.minimum(frequency, texts) + 0.5) / (frequency + 0.5))
-    rarity[: len(query.terms)] *= query.weights
-    rarity[term[spoke]] *= _NAME_IN_TEXT
-
-    places, row = np.unique(place[~spoke], return_inverse=True)
-    matched = rarity[term[~spoke]]
-    scores = np.bincount(row, matched * weight[~spoke] / UNIT_WEIGHT, len(places)) * np.where(
-        places == _whole(places), 1, _PASSAGE
-    )
-    # A word that nothing has would be the rarest of all, and count for too much against the words that match.
-    heaviest = rarity[frequency > 0].max(initial=1e-9)
-    coverage = np.bincount(row, matched, len(places)) / np.minimum(rarity, heaviest).sum()
-
-    # Each message keeps its best passage, which is the last of its rows in this order.
-    by_score = np.lexsort((scores, _whole(places)))
-    best = by_score[np.flatnonzero(np.diff(_whole(places[by_score]), append=-1))]
+    term, place, weight = _matching(query, entries, leaving_out)
     words = len(query.terms)
-    of_words = ~spoke & (term < words)
-    is_identifier = np.array([word[0] == "#" and len(word) > _SHORTEST_IDENTIFIER for word in query.terms], dtype=bool)
-    message_row = np.searchsorted(_whole(places[best]), _whole(place[of_words]))
+    frequency = np.bincount(term, minlength=words + len(query.dates)).tolist()
+    # Passages count too, so a word may be in more places than there are messages.
+    texts = max([messages, *frequency])
+    worth = [*query.weights, *[1.0] * len(query.dates)]
+    rarity = [log(1 + (texts - n + 0.5) / (n + 0.5)) * share for n, share in zip(frequency, worth, strict=True)]
+
+    by_named_speaker = place[:0]
+    if not weight.all():
+        spoke = weight == SPEAKER
+        by_named_speaker = _whole(place[spoke])
+        for name in set(term[spoke].tolist()):
+            rarity[name] *= _NAME_IN_TEXT
+        term, place, weight = term[~spoke], place[~spoke], weight[~spoke]
+
+    places, row = _distinct(place)
+    matched = np.array(rarity).take(term)
+    scores: Scores = np.bincount(row, matched * weight, len(places)) / UNIT_WEIGHT
+    found = [one if n else 0.0 for one, n in zip(rarity, frequency, strict=True)]
+    # A word that nothing has would be the rarest of all, and count for too much against the words that match.
+    heaviest = max([_NEXT_TO_NOTHING, *found])
+    coverage: Scores = np.bincount(row, matched, len(places)) / (sum([min(one, heaviest) for one in rarity]) or 1)
+
+    if (is_passage := places != (whole := _whole(places))).any():
+        scores[is_passage] *= _PASSAGE
+        # Each message keeps its best passage, which is the last of its rows in this order.
+        best = np.lexsort((scores, whole))[np.flatnonzero(np.diff(whole, append=-1))]
+        places, scores, coverage, row = places[best], scores[best], coverage[best], _distinct(whole)[1][row]
+    is_identifier = [word[0] == "#" and len(word) > _SHORTEST_IDENTIFIER for word in query.terms]
     return Ranking(
-        places[best],
-        scores[best],
-        coverage[best],
-        by_named_speaker=_whole(place[spoke]),
-        names_the_conversation=bool(spoke.any() or frequency[words:].any()),
-        rarest=float(heaviest / np.log(1 + max(texts - 1.5, 1) / 2.5)),
-        matches=_Matches((rarity * (frequency > 0))[:words], is_identifier, term[of_words], message_row),
+        places,
+        scores,
+        coverage,
+        by_named_speaker,
+        names_the_conversation=len(by_named_speaker) > 0 or any(frequency[words:]),
+        rarest=heaviest / log(1 + max(texts - 1.5, 1) / 2.5),
+        matches=_Matches(found[:words], is_identifier, term, row),
     )
+
+
+def _matching(
+    query: Query, entries: Entries, leaving_out: tuple[int, int] | None
+) -> tuple[NDArray[np.intp], Places, NDArray[np.uint8]]:
+    """For each entry of one of the query's terms, in the order of the logs: that term's position, place and weight."""
+    if not query.hashes:
+        return np.zeros(0, np.intp), entries["place"][:0], entries["weight"][:0]
+    hashes = np.array(query.hashes, dtype=np.uint32)
+    order = hashes.argsort()
+    nearest = order.take(hashes.searchsorted(entries["term"], sorter=order), mode="clip")
+    wanted = (hashes.take(nearest) == entries["term"]).nonzero()[0]
+    place = entries["place"][wanted]
+    in_order = place.argsort(kind="stable")
+    if leaving_out:
+        pk, seq = leaving_out
+        start, end = place.searchsorted([Place(pk, seq).number, Place(pk + 1, 0).number], sorter=in_order)
+        if start < end:
+            in_order = np.concatenate([in_order[:start], in_order[end:]])
+    wanted = wanted[in_order]
+    return nearest[wanted], place[in_order], entries["weight"][wanted]
+
+
+def _distinct(in_order: Places) -> tuple[Places, NDArray[np.intp]]:
+    """As `np.unique` with `return_inverse`, for sorted values, in a fifth of the time."""
+    is_first = np.ones(len(in_order), np.bool_)
+    is_first[1:] = in_order[1:] != in_order[:-1]
+    values = in_order[is_first]
+    return values, values.searchsorted(in_order)
 
 
 def _whole(places: Places) -> Places:

@@ -18,6 +18,10 @@ STARTS, TAKES_THE_SPARE_ROOM, MAKES_ROOM = 0.3, 0.5, 0.65
 A_LITTLE = 0.15
 # Hits below a share of the best score are noise: the first when recall starts, the second when it makes room.
 FLOORS = 0.4, 0.04
+# A statement that more hidden messages than this match about equally well is routine, and points at none of them.
+FEW_RIVALS, ABOUT_EQUALLY = 3, 0.7
+# Older messages make way for a statement's best few matches only: for this share of what a question may have.
+FOR_A_STATEMENT = 0.2
 
 
 def pull(query: Query, ranking: Ranking, in_view: NDArray[np.bool_]) -> float:
@@ -27,26 +31,36 @@ def pull(query: Query, ranking: Ranking, in_view: NDArray[np.bool_]) -> float:
     """
     if query.points_back or query.wants_overview:
         return 1.0
-    hidden = ranking.scores[~in_view].max(initial=0)
-    if not hidden:
+    out_of_view = ~in_view
+    hidden = ranking.scores[out_of_view]
+    if not (best := float(hidden.max(initial=0))):
         return 0.0
-    better_than_in_view = max(1 - float(ranking.scores[in_view].max(initial=0) / hidden), 0)
+    better_than_in_view = max(1 - float(ranking.scores[in_view].max(initial=0)) / best, 0)
     new_words, new_identifier = ranking.words_missing_from(in_view)
-    strength = sqrt(ranking.coverage[~in_view].max()) * (better_than_in_view + new_words) / 2
+    strength = sqrt(ranking.coverage[out_of_view].max()) * (better_than_in_view + new_words) / 2
     strength *= min(ranking.rarest / RARE_ENOUGH, 1) ** 2
     if query.asks:
         strength = strength * ASKS + (NAMES_THE_CONVERSATION if ranking.names_the_conversation else 0)
+    elif strength >= STARTS:
+        strength *= sqrt(min(FEW_RIVALS / np.count_nonzero(hidden >= best * ABOUT_EQUALLY), 1))
     return max(strength, STARTS) if new_identifier else strength
 
 
-def room_for(strength: float, spare: int, most: int) -> int:
+def room_for(query: Query, strength: float, spare: int, most: int) -> int:
     """A block of its own costs a turn its place in the provider's cache, and making room costs the whole window's."""
     if strength < STARTS:
         return 0
     if strength >= MAKES_ROOM:
-        return max(most, spare)
+        return max(int(most * FOR_A_STATEMENT) if query.is_statement else most, spare)
     return int(min(spare, most) * np.interp(strength, [STARTS, TAKES_THE_SPARE_ROOM], [A_LITTLE, 1]))
 
 
-def floor_for(strength: float) -> float:
+def goes_wide(query: Query, strength: float) -> bool:
+    """Whether all that may bear on the message is wanted, and not just its best matches."""
+    return strength >= MAKES_ROOM and not query.is_statement
+
+
+def floor_for(query: Query, strength: float) -> float:
+    if query.is_statement:
+        strength = min(strength, TAKES_THE_SPARE_ROOM)
     return float(np.interp(strength, [STARTS, MAKES_ROOM], FLOORS))

@@ -1,5 +1,6 @@
 """The facts table, and the summaries that are read with it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 from keepline_service.facts.live import LIVE_PER_RANK
 from keepline_service.formats import to_json
 from keepline_service.model import MAX_LATER_WORDS, Fact, FactRef, Rank, Summary
-from keepline_service.store.database import Db, Query, Row, arg, each, nested, records, sql, unplanned
+from keepline_service.store.database import Db, Query, Row, arg, each, records, sql, unplanned
 from keepline_service.store.forks import KIN, is_doubled
 from keepline_service.store.outdated import QUOTE_TO_SHOW, SUMMARY_MISLEADS
 from keepline_service.store.schema import OPEN_PROMISE, URGENCY, facts, sessions, summaries, user_facts
@@ -105,23 +106,31 @@ def _newest_shared(rank: sa.ColumnElement[Any]) -> sa.Select[Any]:
 _shared = Query(each("ranks", sa.SmallInteger, _newest_shared))
 
 
-def _newest(rank: int) -> sa.Select[Any]:
-    of_rank = sa.select(*_TO_SHOW).where(_OWN, ACTIVE, f.rank == sql(str(rank)))
-    return of_rank.order_by(f.origin_seq.desc(), f.id).limit(unplanned(f"limit_{rank}", sa.Integer))
-
+_wanted_ranks = (
+    sa.func.unnest(arg("ranks", sa.ARRAY(sa.SmallInteger)), arg("limits", sa.ARRAY(sa.Integer)))
+    .table_valued("rank", "most")
+    .render_derived()
+)
+_own_active = sa.select(*_TO_SHOW).where(_OWN, ACTIVE)
+_newest = _own_active.where(f.rank == _wanted_ranks.c.rank).order_by(f.origin_seq.desc(), f.id)
+_newest_of_rank = _newest.limit(_wanted_ranks.c.most).correlate_except(facts).lateral()
+_first_request = _own_active.where(f.rank == sql(str(Rank.INTENT))).order_by(f.origin_seq, f.id).limit(sql("1"))
+# The last column is the rank whose limit a row counts against.
+_ranked = Query(
+    sa.union_all(
+        # Age must not push out an operator's facts, nor the request that opened the conversation.
+        sa.select(facts, sa.cast(sa.null(), sa.SmallInteger)).where(_OWN, ACTIVE, f.origin_seq == sql("0")),
+        _first_request.add_columns(sa.cast(sa.null(), sa.SmallInteger)),
+        sa.select(_newest_of_rank, _wanted_ranks.c.rank).select_from(_wanted_ranks.join(_newest_of_rank, sa.true())),
+    )
+)
 
 _SUMMARY = [summaries.c[name] for name in Summary.__struct_fields__]
-_own_summaries = sa.select(*_SUMMARY).where(
-    summaries.c.session_pk == arg("pk"), summaries.c.text != sql("''"), ~SUMMARY_MISLEADS
-)
-_ranked = Query(
-    sa.select(
-        nested(_own_summaries.order_by(summaries.c.first_seq.desc()).limit(unplanned("summaries", sa.Integer))),
-        # Age must not push out an operator's facts, nor the request that opened the conversation.
-        nested(sa.select(facts).where(_OWN, ACTIVE, f.origin_seq == sql("0"))),
-        nested(_newest(Rank.INTENT).order_by(None).order_by(f.origin_seq, f.id).limit(sql("1"))),
-        *(nested(_newest(rank)) for rank in Rank.ALL),
-    )
+_newest_summaries = Query(
+    sa.select(*_SUMMARY)
+    .where(summaries.c.session_pk == arg("pk"), summaries.c.text != sql("''"), ~SUMMARY_MISLEADS)
+    .order_by(summaries.c.first_seq.desc())
+    .limit(unplanned("count", sa.Integer))
 )
 
 _heir = sessions.alias("heir")
@@ -215,15 +224,18 @@ async def reread(db: Db, known: Sequence[Fact]) -> list[Fact]:
     return read(await _reread(db, facts=to_json(known))) if known else []
 
 
-async def ranked(
-    db: Db, pk: int, limits: Mapping[int, int], summaries: int = 0
-) -> tuple[list[Fact], set[int], list[Summary]]:
-    """The newest active facts of each rank, the ranks that have more, and the newest summaries."""
-    by_rank = {f"limit_{rank}": limits.get(rank, 0) for rank in Rank.ALL}
-    ((summary_rows, standing, first, *ranks),) = await _ranked(db, pk=pk, summaries=summaries, **by_rank)
-    found = {row[1]: row for rows in (standing, first, *ranks) for row in rows}
-    more = {rank for rank, limit in limits.items() if len(ranks[rank]) == limit}
-    return await with_later_words(db, read(found.values())), more, [Summary(*row) for row in summary_rows]
+async def ranked(db: Db, pk: int, limits: Mapping[int, int]) -> tuple[list[Fact], set[int]]:
+    """So many of the newest active facts of each rank, and the ranks that may have more."""
+    ranks = sorted(limits)
+    rows = await _ranked(db, pk=pk, ranks=ranks, limits=[limits[rank] for rank in ranks])
+    counts = Counter([row[-1] for row in rows])
+    found = {row[1]: row[:-1] for row in rows}
+    more = {rank for rank, limit in limits.items() if counts[rank] == limit}
+    return await with_later_words(db, read(found.values())), more
+
+
+async def newest_summaries(db: Db, pk: int, count: int) -> list[Summary]:
+    return [Summary(*row) for row in await _newest_summaries(db, pk=pk, count=count)]
 
 
 async def page(

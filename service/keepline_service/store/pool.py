@@ -17,7 +17,8 @@ from keepline_service.store.pulse import Pulse
 from keepline_service.store.url import connect_options
 
 # Every statement is an index probe. A plan that was cached while a table was small would go on scanning it.
-_PLANNER = {"enable_seqscan": "off", "jit": "off"}
+# Left to choose, Postgres plans a statement anew for its first five calls on a connection, and some for every call.
+_PLANNER = {"enable_seqscan": "off", "jit": "off", "plan_cache_mode": "force_generic_plan"}
 _SOURCE_OF_SETTINGS = "SELECT source FROM pg_settings WHERE name = 'enable_seqscan'"
 # By default asyncpg prepares a statement of over 15 KB anew for each call, and those take the longest to plan.
 _NAMED: dict[str, Any] = {"statement_cache_size": 256, "max_cacheable_statement_size": 0, "server_settings": _PLANNER}

@@ -92,6 +92,11 @@ def _data(column: Any, *where: Any) -> Any:
 
 _own_data = _data(p.data, _OWN, p.bucket == sa.any_(_BUCKETS)).label("own")
 _read = Query(sa.select(s.indexed_seq, _own_data).where(s.pk == arg("pk")))
+_read_whole = Query(
+    sa.select(s.indexed_seq, p.bucket, p.data)
+    .select_from(sessions.outerjoin(postings, p.session_pk == s.pk))
+    .where(s.pk == arg("pk"))
+)
 _other = sessions.alias("other").c
 _behind = sa.select(_other.pk).where(
     _other.tenant == s.tenant, _other.user_id == s.user_id, _other.unindexed, _other.gives, _other.pk != s.pk
@@ -148,6 +153,12 @@ async def read(db: Db, pk: int, buckets: Sequence[int]) -> tuple[int, Entries]:
     """How far the session's index reaches, and its entries in those buckets."""
     indexed_seq, data = await _read.one(db, pk=pk, buckets=buckets) or (0, None)
     return indexed_seq, packing.unpack(data)
+
+
+async def read_whole(db: Db, pk: int) -> tuple[int, list[tuple[int, bytes]]]:
+    """How far the session's index reaches, and all of its rows as (bucket, data)."""
+    rows = await _read_whole(db, pk=pk)
+    return rows[0]["indexed_seq"] if rows else 0, [(bucket, data) for _, bucket, data in rows if data]
 
 
 async def read_with_user(db: Db, pk: int, buckets: Sequence[int]) -> tuple[int, Entries, int, list[int]]:
