@@ -1,7 +1,7 @@
 """Trains the sentence classifier on its examples, writes its weights into the package and prints its marks."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -37,9 +37,13 @@ def export(student: Student, threshold: float) -> dict[str, np.ndarray]:
     return arrays
 
 
+def _scorer(network: Network) -> Callable[..., dict[str, float]]:
+    return lambda sentence, agent: network.scores([sentence], agent=agent)[0]
+
+
 def calibrate(student: Student, validation: Sequence[Example]) -> dict[str, np.ndarray]:
     network = Network(export(student, 0))
-    highest = [max(network.scores(one.text, agent=one.agent).values()) for one in validation if not one.labels]
+    highest = [max(_scorer(network)(one.text, agent=one.agent).values()) for one in validation if not one.labels]
     return export(student, float(np.quantile(highest, LEFT_ALONE)))
 
 
@@ -56,7 +60,7 @@ def main() -> None:
     np.savez(WEIGHTS, **arrays)
     unseen = {"Validation": validation, "Validation of corrections": unseen_corrections, "Held out": held_out()}
     for name, examples in unseen.items():
-        print(f"{name}: {mark(examples, Network(arrays).scores)}")
+        print(f"{name}: {mark(examples, _scorer(Network(arrays)))}")
 
 
 if __name__ == "__main__":

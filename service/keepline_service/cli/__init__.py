@@ -74,4 +74,6 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     # Keepline forks only to exec Postgres, and gRPC's fork handlers can crash that child.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    # The classifier's matrices are small. OpenBLAS's threads would gain nothing, and spin after each product.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app(prog_name="keepline")

@@ -13,7 +13,7 @@ from keepline_service.text import codes
 
 MAX_SUMMARY = 300
 
-_MAX_SENTENCE = 140
+_SHORTEST_SENTENCE, _MAX_SENTENCE = 4, 140
 _MAX_PICKS = 4
 _MAX_PROSE = 4000
 _SENTENCES_PER_MESSAGE = 10
@@ -55,12 +55,10 @@ def summarise(messages: Sequence[Message]) -> str:
 
 def _scored(prose: str, by_user: bool) -> Iterator[tuple[float, str]]:
     passage = Passage(speech.own_words(prose if by_user else speech.spoken(prose)))
-    for span in islice(passage.sentences(), _SENTENCES_PER_MESSAGE):
-        start, end = passage.trim(*span)
+    sentences = (passage.trim(*span) for span in islice(passage.sentences(), _SENTENCES_PER_MESSAGE))
+    spans = [(start, end) for start, end in sentences if not _is_small_talk(passage.low[start:end])]
+    for (start, end), statement in zip(spans, read(passage, spans, agent=not by_user), strict=True):
         low = passage.low[start:end]
-        if len(low) < 4 or _SMALL_TALK.fullmatch(low):
-            continue
-        statement = read(passage, (start, end), agent=not by_user)
         score = float(_WEIGHTS.get(statement.key, _OTHER_FACT))
         if statement.effect != "fulfils" and statement.revises > PERHAPS / 2:
             score = _REVISION
@@ -69,6 +67,10 @@ def _scored(prose: str, by_user: bool) -> Iterator[tuple[float, str]]:
             score -= 1
         if score > 0.2:
             yield score, _clip(" ".join(passage.raw[start:end].split()))
+
+
+def _is_small_talk(low: str) -> bool:
+    return len(low) < _SHORTEST_SENTENCE or bool(_SMALL_TALK.fullmatch(low))
 
 
 def _clip(sentence: str) -> str:

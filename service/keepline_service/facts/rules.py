@@ -85,7 +85,7 @@ def _with_owners(found: list[Proposal], own: Passage) -> list[Proposal]:
             subject = SOMEONE_ELSE
             if start >= 0 and contacts.index(proposal) < _MAX_CONTACTS:
                 clause = own.clause_at(start, start + len(proposal.value)) if len(contacts) > 1 else None
-                said = read(own, clause or own.trim(*own.sentence_at(start, start + 1)), agent=False)
+                (said,) = read(own, [clause or own.trim(*own.sentence_at(start, start + 1))], agent=False)
                 scores = said.scores
                 # "Can you ring me on A?" gives a number. "Is A still on file?" only asks about one.
                 only_asks = is_question(said.text) and max(scores["request"], said.revises) < PERHAPS

@@ -1,7 +1,7 @@
 """Reads a message sentence by sentence: what each one states, and whether it revises something earlier."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby, islice, pairwise
 from typing import Literal
 
@@ -52,7 +52,6 @@ _LASTING = {
 _FOR_THIS_TASK = {"instruction": "instruction", "request": "request"}
 _STATED = _LASTING | _FOR_THIS_TASK
 _BY_AN_AGENT = {"promise": "commitment", "done": "done"}
-_CREDITS = dict.fromkeys(("promise", "request"), _CREDIT)
 LASTING_TYPES = frozenset(_LASTING.values())
 _USER_EFFECTS: dict[str, Effect] = {"cancel": "cancels", "change": "changes", "received": "fulfils"}
 _AGENT_EFFECTS: dict[str, Effect] = {"cancel": "cancels", "change": "changes", "done": "fulfils"}
@@ -89,7 +88,7 @@ def statements(passage: Passage, *, agent: bool, calls_a_tool: bool = False) -> 
         doubt = _DOUBT_BESIDE_A_CALL if calls_a_tool else _DOUBT_IN_A_LONG_REPLY
     spans = _worth_reading(passage)
     doubt += min(max(len(spans) - 2, 0) * _DOUBT_PER_SENTENCE, _MOST_DOUBT_FOR_SENTENCES)
-    readings = [(span, read(passage, span, agent=agent, doubt=doubt)) for span in spans]
+    readings = zip(spans, read(passage, spans, agent=agent, doubt=doubt), strict=True)
     for stated, run in groupby(readings, lambda reading: bool(reading[1].key)):
         some = list(run)
         if not stated and (joined := _joined(passage, some)):
@@ -106,16 +105,25 @@ def is_question(text: str) -> bool:
     return text.rstrip("。. ").endswith(("?", "？", "吗", "呢"))
 
 
-def read(passage: Passage, span: Span, *, agent: bool, doubt: float = 0.0) -> Statement:
-    """`doubt` is taken off every score, on top of that for the sentence's length."""
+def read(passage: Passage, spans: Sequence[Span], *, agent: bool, doubt: float = 0.0) -> list[Statement]:
+    """Each span as one statement. `doubt` is taken off every score, on top of that for a span's length."""
+    scores = classifier.scores_of_each([passage.text[start:end] for start, end in spans], agent=agent)
+    return [_statement(passage, span, one, agent, doubt) for span, one in zip(spans, scores, strict=True)]
+
+
+def _statement(passage: Passage, span: Span, scores: Scores, agent: bool, doubt: float) -> Statement:
     start, end = span
-    scores = classifier.scores(passage.text[start:end], agent=agent)
+    text = passage.text[start:end]
     effects = _AGENT_EFFECTS if agent else _USER_EFFECTS
-    size = len(passage.text[start:end].encode())
-    doubt += min(max(size - _SHORT_BYTES, 0) / _BYTES_PER_DOUBT, _MOST_DOUBT_FOR_LENGTH)
-    lasting = -_DOUBT_IF_LASTING - (_DOUBT_IN_A_QUESTION if is_question(passage.text[start:end]) else 0)
-    credit = dict.fromkeys(_LASTING, lasting) | _CREDITS
-    scores = {label: score - doubt + credit.get(label, 0) for label, score in scores.items()}
+    if (size := len(text.encode())) > _SHORT_BYTES:
+        doubt += min((size - _SHORT_BYTES) / _BYTES_PER_DOUBT, _MOST_DOUBT_FOR_LENGTH)
+    if doubt:
+        scores = {label: score - doubt for label, score in scores.items()}
+    scores["promise" if agent else "request"] += _CREDIT
+    if not agent:
+        if_lasting = _DOUBT_IF_LASTING + (_DOUBT_IN_A_QUESTION if is_question(text) else 0)
+        for label in _LASTING:
+            scores[label] -= if_lasting
     # "I've cancelled the refund" is a report too, but what matters is the cancellation.
     revises, label = (scores["cancel"], "cancel") if agent and scores["cancel"] > 0 else _top(scores, effects)
     key = _agent_key(scores) if agent else _user_key(scores)
@@ -160,7 +168,8 @@ def _task_key(scores: Scores) -> str:
 
 
 def _top(scores: Scores, labels: dict[str, str] | dict[str, Effect]) -> tuple[float, str]:
-    return max([(scores.get(label, float("-inf")), label) for label in labels])
+    label = max(labels, key=scores.__getitem__)
+    return scores[label], label
 
 
 def _worth_reading(passage: Passage) -> list[Span]:
@@ -191,7 +200,7 @@ def _claims(passage: Passage, span: Span, whole: Statement, agent: bool, doubt: 
     clauses = [(start, end) for start, end in clauses if start < end]
     if len(clauses) < 2:
         return [whole]
-    readings = [read(passage, clause, agent=agent, doubt=doubt) for clause in clauses]
+    readings = read(passage, clauses, agent=agent, doubt=doubt)
     opening = [i for i, one in enumerate(readings) if one.key or (agent and one.revises > 0)]
     if not whole.key:
         # The rest of the sentence hid a claim that is plain by itself: "We can't repair it, but we will replace it."

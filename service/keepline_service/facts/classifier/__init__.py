@@ -1,5 +1,6 @@
 """Tells what a sentence does, by a small network over its words. `training/README.md` describes the labels."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +16,12 @@ Scores = dict[str, float]
 
 def scores(sentence: str, *, agent: bool) -> Scores:
     """`sentence` is at ASCII width and keeps its case, as in `Passage.text`."""
-    return shipped().scores(sentence, agent=agent)
+    return shipped().scores([sentence], agent=agent)[0]
+
+
+def scores_of_each(sentences: Sequence[str], *, agent: bool) -> list[Scores]:
+    """The same for several, in less time than one by one."""
+    return shipped().scores(sentences, agent=agent) if sentences else []
 
 
 @cache

@@ -1,14 +1,13 @@
 """Runs the network that `training/student.py` trains, in NumPy."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import sqrt
 
 import numpy as np
 
 from keepline_service.facts.classifier.words import Vocabulary, split
 
-# OpenBLAS wakes its threads for a product of more multiplications than this, and they then spin for a while.
-_ONE_THREAD = 262_144
+_ZERO = np.float32(0)
 # The last output says whether any label applies, and is added to each. Uncapped, a clear label would bring others.
 _MAX_SUPPORT = 0.6
 
@@ -23,33 +22,47 @@ class Network:
         self._second, self._second_bias = saved["second"], saved["second_bias"]
         self._whole = saved["whole"]
         self._outputs = {
-            speaker == "agent": (saved[f"{speaker}_labels"].tolist(), saved[speaker], saved[f"{speaker}_bias"])
+            speaker == "agent": (saved[f"{speaker}_labels"].tolist(), saved[speaker], saved[f"{speaker}_bias"].tolist())
             for speaker in ("agent", "user")
         }
 
-    def scores(self, sentence: str, *, agent: bool) -> dict[str, float]:
-        words = split(sentence, agent=agent)
+    def scores(self, sentences: Sequence[str], *, agent: bool) -> list[dict[str, float]]:
+        """The sentences go through together, with an empty row between each two, so that none sees another."""
+        words: list[str] = []
+        spans = []
+        for sentence in sentences:
+            start = len(words)
+            words += split(sentence, agent=agent)
+            spans.append((start, len(words)))
+            words.append("")
+        words.pop()
+        gaps = [end for _, end in spans[:-1]]
+
         vectors = self._vectors.take(self._vocabulary.rows(words), axis=0)
-        phrases = _convolve(vectors[: len(words)] + vectors[len(words) :], self._first)
+        phrases = _convolve(vectors[: len(words)] + vectors[len(words) :], self._first, gaps)
         phrases += self._first_bias
-        np.maximum(phrases, 0, out=phrases)
-        # Each place also sees the strongest signs in the whole sentence, such as a distant "if" or "?".
-        in_context = _convolve(phrases, self._second)
-        in_context += phrases.max(axis=0).dot(self._whole) + self._second_bias
-        np.maximum(in_context, 0, out=in_context)
+        np.maximum(phrases, _ZERO, out=phrases)
+        in_context = _convolve(phrases, self._second, gaps)
+        for start, end in spans:
+            # Each place also sees the strongest signs in its sentence, such as a distant "if" or "?".
+            in_context[start:end] += np.maximum.reduce(phrases[start:end]).dot(self._whole) + self._second_bias
+        np.maximum(in_context, _ZERO, out=in_context)
+        in_context += phrases
+
         labels, weights, bias = self._outputs[agent]
-        *totals, any_label = ((phrases + in_context).sum(axis=0).dot(weights) / sqrt(len(words)) + bias).tolist()
-        support = min(any_label, _MAX_SUPPORT)
-        return {label: total + support for label, total in zip(labels, totals, strict=True)}
+        found = []
+        for start, end in spans:
+            sums, scale = np.add.reduce(in_context[start:end]).dot(weights).tolist(), sqrt(end - start)
+            support = min(sums[-1] / scale + bias[-1], _MAX_SUPPORT)
+            found.append({label: sums[i] / scale + bias[i] + support for i, label in enumerate(labels)})
+        return found
 
 
-def _convolve(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """`weights` has three matrices: for the row before, the row itself and the row after."""
-    step = _ONE_THREAD // weights[0].size
-    if len(rows) <= step:
-        products = rows @ weights
-    else:
-        products = np.concatenate([rows[start : start + step] @ weights for start in range(0, len(rows), step)], axis=1)
+def _convolve(rows: np.ndarray, weights: np.ndarray, gaps: list[int]) -> np.ndarray:
+    """`weights` has three matrices: for the row before, the row itself and the row after. It zeroes the `gaps`."""
+    for gap in gaps:
+        rows[gap] = 0
+    products = rows @ weights
     result: np.ndarray = products[1]
     result[1:] += products[0, :-1]
     result[:-1] += products[2, 1:]
