@@ -23,7 +23,7 @@ class Facts:
         self._absorber = Absorber(1, self.merge, LiveFacts(), [])
 
     def add(self, message, earlier):
-        self._absorber.absorb([(read_message(message, earlier), message)])
+        self._absorber.absorb(read_message(message, earlier), message)
 
     @property
     def active(self):

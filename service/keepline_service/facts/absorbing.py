@@ -1,7 +1,7 @@
 """Takes what the rules read in new messages into a session's facts."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -48,11 +48,7 @@ class Absorber:
         """`shared` are the facts that follow the user from other sessions. `own` gains the new facts."""
         self._pk, self._merge, self._own, self._shared = session_pk, merge, own, shared
 
-    def absorb(self, readings: Iterable[tuple[Reading, Message]]) -> None:
-        for reading, message in readings:
-            self._absorb(reading, message)
-
-    def _absorb(self, reading: Reading, message: Message) -> None:
+    def absorb(self, reading: Reading, message: Message) -> None:
         merge = self._merge
         first_new = merge.last_id + 1
         live = self._live(message) if reading.statements or any(map(_may_replace, reading.values)) else []

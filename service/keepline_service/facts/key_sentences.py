@@ -1,8 +1,9 @@
 """The summary that needs no model: a few sentences, word for word."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from keepline_service.facts import secrets, speech
 from keepline_service.facts.cues import any_of
@@ -31,15 +32,34 @@ _PLEASANTRIES = any_of(
 _SMALL_TALK = re.compile(rf"(?:[\W_]|{_PLEASANTRIES}(?![a-z']))*+")
 
 
+class Candidate(NamedTuple):
+    """A sentence that a summary may have, after its speaker."""
+
+    line: str
+    score: float
+    by_user: bool
+
+
 def summarise(messages: Sequence[Message]) -> str:
     """What was asked and what was settled, in order, on one line. Empty if it was all small talk."""
+    return summary_from(one for position in range(len(messages)) for one in candidates(messages, position))
+
+
+def candidates(messages: Sequence[Message], position: int) -> list[Candidate]:
+    """Those in one of the messages."""
+    message = messages[position]
+    if not message.parts or message.role not in ("user", "assistant"):
+        return []
+    by_user = message.source == "user"
+    prose = secrets.blanked(message, messages[max(position - secrets.REACH, 0) : position]).prose
+    scored = _scored(head(prose, _MAX_PROSE), by_user)
+    return [Candidate(f"{message.source}: {sentence}", score, by_user) for score, sentence in scored]
+
+
+def summary_from(in_order: Iterable[Candidate]) -> str:
     lines: dict[str, tuple[float, int, bool]] = {}
-    for position, message in enumerate(messages):
-        by_user = message.source == "user"
-        if message.parts and message.role in ("user", "assistant"):
-            prose = secrets.blanked(message, messages[max(position - secrets.REACH, 0) : position]).prose
-            for score, sentence in _scored(head(prose, _MAX_PROSE), by_user):
-                lines.setdefault(f"{message.source}: {sentence}", (score, len(lines), by_user))
+    for line, score, by_user in in_order:
+        lines.setdefault(line, (score, len(lines), by_user))
 
     # The first request and the last outcome say most, and each side gets a line before either gets two.
     ranked = sorted(lines, key=lambda line: (-lines[line][0], lines[line][1] * (1 if lines[line][2] else -1)))

@@ -8,7 +8,8 @@ from cachetools import LRUCache
 
 from keepline_service.gateway.fingerprints import Fingerprint, fingerprint_of
 from keepline_service.limits import MIB, PAGE_BYTES
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.stand_in import is_stand_in
 from keepline_service.model import Message, Ref, Settings
 from keepline_service.store import messages as message_store
@@ -85,7 +86,7 @@ class Logs:
 
 
 async def _parsed(rows: list[Row]) -> list[Message]:
-    return await offload(sum([len(row["body"]) for row in rows]), partial(message_store.read, rows))
+    return await offload(message_store.size_of(rows), partial(message_store.read, rows))
 
 
 def _fingerprints_by_seq(messages: list[Message]) -> dict[int, Fingerprint]:

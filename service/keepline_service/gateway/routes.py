@@ -19,7 +19,7 @@ from keepline_service.gateway.placing import Caller
 from keepline_service.gateway.request import ChatRequest
 from keepline_service.gateway.turn import BUDGET_HEADER, METHOD, Turn, Turns
 from keepline_service.gateway.upstream import Upstream, connect
-from keepline_service.memory.core import offload
+from keepline_service.memory.pacing import offload
 from keepline_service.model import MAX_BUDGET
 
 # Most of a request was seen before, and is only hashed.

@@ -18,7 +18,8 @@ from keepline_service.gateway.placing import Caller, Place, Placer
 from keepline_service.gateway.request import ChatRequest, History
 from keepline_service.memory import appending, building, checking
 from keepline_service.memory.appending import Batch
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.session import Overrides, pinned_chars
 from keepline_service.model import MAX_BUDGET, Json
 

@@ -15,7 +15,8 @@ from keepline_service.facts.absorbing import Absorber, slots_touched
 from keepline_service.facts.merge import Merge
 from keepline_service.facts.rules import Reading, read_message
 from keepline_service.formats import parse
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import paced
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.model import EPOCH, Message, Ref
 from keepline_service.recall.postings import MAX_SEQ
@@ -37,7 +38,6 @@ class Appended(Struct, frozen=True):
 @dataclass(slots=True)
 class Batch:
     messages: list[Message]
-    chars: int
     digest: int
 
     @classmethod
@@ -51,7 +51,7 @@ class Batch:
             except InvalidError as error:
                 raise error.reworded(f"message {position + 1}: {error}", position=position + 1) from None
             messages.append(message)
-        return cls(messages, sum(map(len, bodies)), digest_of("append", *bodies))
+        return cls(messages, digest_of("append", *bodies))
 
 
 def digest_of(*parts: object) -> int:
@@ -95,17 +95,16 @@ async def stage(
     first = last_seq + 1
     if new:
         limits.at_most(last_seq + len(new), MAX_SEQ, "messages in a session")
-        work = batch.chars * (_CUSTOM_RULES_COST if pending.session.settings.fact_rules else 1)
-        if readings := await offload(work, lambda: _prepare(pending, new)):
-            await _take_facts(db, pending, readings, batch.chars)
+        if readings := await _prepare(pending, new):
+            await _take_facts(db, pending, readings)
     skipped = len(batch.messages) - len(new)
     pending.remember(request_id, batch.digest, first, pending.tail.last_seq, skipped)
     return Appended(first, pending.tail.last_seq, skipped, pending.revision)
 
 
-async def _take_facts(db: Db, pending: PendingWrite, readings: list[tuple[Reading, Message]], chars: int) -> None:
+async def _take_facts(db: Db, pending: PendingWrite, readings: list[tuple[Reading, Message]]) -> None:
     session, types = pending.session, pending.session.fact_types
-    slots = await offload(chars, lambda: {slot for one in readings for slot in slots_touched(*one, types)})
+    slots = set[int]().union(*await paced(lambda one: slots_touched(*one, types), readings, _chars_read))
     known = await session.facts_in(db, slots)
     await session.read_shared(db)
     await session.read_live(db)
@@ -118,8 +117,12 @@ async def _take_facts(db: Db, pending: PendingWrite, readings: list[tuple[Readin
     shared = session.live_shared if session.settings.gives_memory else []
     merge = Merge(pending.tail.last_fact, known + [one.fact for one in shared if one.fact.slot in slots], types)
     absorber = Absorber(session.pk, merge, pending.live, shared)
-    await offload(chars, lambda: absorber.absorb(readings))
+    await paced(lambda one: absorber.absorb(*one), readings, _chars_read)
     pending.merge(merge)
+
+
+def _chars_read(one: tuple[Reading, Message]) -> int:
+    return len(one[1].body)
 
 
 async def _unseen(db: Db, pk: int, messages: list[Message]) -> list[Message]:
@@ -134,30 +137,34 @@ async def _unseen(db: Db, pk: int, messages: list[Message]) -> list[Message]:
     return new
 
 
-def _prepare(pending: PendingWrite, new: list[Message]) -> list[tuple[Reading, Message]]:
+async def _prepare(pending: PendingWrite, new: list[Message]) -> list[tuple[Reading, Message]]:
     """Numbers and counts the messages. Returns those in which the rules read something, each after its reading."""
     session, tail = pending.session, pending.tail
-    meter, now = session.meters(session.settings.model), datetime.now(UTC)
+    meter, rules, now = session.meters(session.settings.model), session.settings.fact_rules, datetime.now(UTC)
     seq, turn, user_seq = tail.last_seq, tail.last_turn, tail.user_seq
-    earlier = [message for message in tail.messages[-EARLIER:] if message.seq >= tail.floor]
-    found, stored = [], []
-    for sent in new:
+    log = [message for message in tail.messages[-EARLIER:] if message.seq >= tail.floor]
+
+    def take(sent: Message) -> tuple[Reading, Message]:
+        nonlocal seq, turn, user_seq
         if sent.role == "user":
-            turn += user_seq != seq or not seq
+            # Several messages from the user in a row are one turn.
+            if user_seq != seq or not seq:
+                turn += 1
             user_seq = seq + 1
         seq += 1
         created_at = now if sent.created_at is EPOCH else sent.created_at
         message = replace(sent, seq=seq, turn=turn, created_at=created_at, tokens=meter.message(sent), meter=meter.name)
-        stored.append(message)
-        reading = read_message(message, earlier, session.settings.fact_rules)
-        if reading.values or reading.statements:
-            found.append((reading, message))
-        earlier = [*earlier[1 - EARLIER :], message]
+        reading = read_message(message, log[-EARLIER:], rules)
+        log.append(message)
+        return reading, message
 
+    cost = _CUSTOM_RULES_COST if rules else 1
+    readings = await paced(take, new, lambda sent: len(sent.body) * cost)
+    stored = [message for _, message in readings]
     if pins := [message for message in stored if message.pin]:
         _pin(pending, pins)
     pending.append(stored, user_seq)
-    return found
+    return [(reading, message) for reading, message in readings if reading.values or reading.statements]
 
 
 def _pin(pending: PendingWrite, wanted: list[Message]) -> None:

@@ -18,9 +18,10 @@ from keepline_service.errors import BudgetError, InvalidError
 from keepline_service.formats import to_json
 from keepline_service.memory import appending
 from keepline_service.memory.appending import Appended, Batch
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
 from keepline_service.memory.early_search import EarlySearch
 from keepline_service.memory.history import read_history
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.pending_write import PendingWrite, StaleError
 from keepline_service.memory.recalling import Matches, recall_for
 from keepline_service.memory.session import Overrides, Session, pinned_chars

@@ -13,7 +13,8 @@ from keepline_service.errors import LimitError
 from keepline_service.facts.backing import History, Place
 from keepline_service.facts.reply import Evidence, check, claims_payout, granted_at, needles
 from keepline_service.formats import to_json
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.ranking import rankings_for
 from keepline_service.memory.session import Session
 from keepline_service.model import EPOCH, Action, Fact, Finding, Guard, Message, Rank, Ref

@@ -5,14 +5,15 @@ import random
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby
 
 from msgspec.structs import asdict
 
 from keepline_service import metrics
 from keepline_service.errors import NotFoundError, UnavailableError
 from keepline_service.facts import secrets
-from keepline_service.facts.key_sentences import summarise
+from keepline_service.facts.key_sentences import candidates, summary_from
 from keepline_service.facts.merge import Merge
 from keepline_service.facts.readings import Reading, merge_reading
 from keepline_service.formats import to_json
@@ -20,7 +21,8 @@ from keepline_service.limits import MIB
 from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
 from keepline_service.llm.usage import Usage
 from keepline_service.memory import extraction, indexing
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import paced
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.model import Message, Ref, Summary
 from keepline_service.store import extractor_calls, jobs
@@ -90,11 +92,11 @@ class Job:
         # An earlier message may ask for a secret that one of these gives.
         seqs = list(range(max(span["first"] - secrets.REACH, 1), span["first"]))
         earlier = await message_store.at(memory.pool, pk=self._claim["pk"], seqs=seqs) if seqs else []
-        chars = sum([len(row["body"]) for row in (*earlier, *rows)])
-        log = await offload(chars, lambda: _masked(message_store.read([*earlier, *rows])))
+        log = await indexing.read_log([*earlier, *rows])
+        log = await paced(partial(_masked, log), range(len(log)), lambda at: len(log[at].body))
         before, messages = log[len(earlier) - 1] if earlier else None, log[len(earlier) :]
         if memory.extractor is None:
-            outcome = _Outcome(messages, await offload(chars, lambda: _key_sentences(messages)))
+            outcome = _Outcome(messages, await _key_sentences(messages))
         else:
             usage = Usage()
             try:
@@ -124,10 +126,10 @@ class Job:
             await memory.extractor.probe(usage)
             metrics.rules_only.inc()
             self._limit = 0
-            return _Outcome(messages, [_summary(messages, summarise(messages), "rules only")])
+            return _Outcome(messages, [_summary(messages, await _summarise(messages), "rules only")])
         self._limit = 0 if self._limit * 2 >= extraction.MAX_MESSAGES else self._limit * 2
         text = " ".join(filter(None, [reading.summary for reading in readings[:_SUMMARISED_SLICES]]))
-        summaries = [_summary(messages, text, memory.extractor.name)] if text else _key_sentences(messages)
+        summaries = [_summary(messages, text, memory.extractor.name)] if text else await _key_sentences(messages)
         return _Outcome(messages, summaries, [reading for reading in readings if reading.proven])
 
     async def _store(self, outcome: _Outcome) -> bool:
@@ -238,17 +240,22 @@ async def _consolidate(memory: Memory, ref: Ref) -> int:
     return done
 
 
-def _masked(log: Sequence[Message]) -> list[Message]:
-    return [secrets.masked(message, log[max(at - secrets.REACH, 0) : at]) for at, message in enumerate(log)]
+def _masked(log: Sequence[Message], position: int) -> Message:
+    return secrets.masked(log[position], log[max(position - secrets.REACH, 0) : position])
 
 
-def _key_sentences(messages: Sequence[Message]) -> list[Summary]:
+async def _key_sentences(messages: Sequence[Message]) -> list[Summary]:
     first = messages[0].turn
     by_turns = [list(some) for _, some in groupby(messages, lambda m: (m.turn - first) // _TURNS_PER_SUMMARY)]
     ranges = [
         some[at : at + _MESSAGES_PER_SUMMARY] for some in by_turns for at in range(0, len(some), _MESSAGES_PER_SUMMARY)
     ]
-    return [_summary(some, text, "rules") for some in ranges if (text := summarise(some))]
+    return [_summary(some, text, "rules") for some in ranges if (text := await _summarise(some))]
+
+
+async def _summarise(messages: Sequence[Message]) -> str:
+    found = await paced(partial(candidates, messages), range(len(messages)), lambda at: len(messages[at].prose))
+    return summary_from(chain.from_iterable(found))
 
 
 def _summary(messages: Sequence[Message], text: str, extractor: str) -> Summary:

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 
 from keepline_service.config import Config
 from keepline_service.errors import NotFoundError, ServiceError
-from keepline_service.limits import INLINE_CHARS, MIB
+from keepline_service.limits import MIB
 from keepline_service.memory.pending_write import PendingWrite, StaleError
 from keepline_service.memory.records import Recorder
 from keepline_service.memory.session import Session, load, not_found
@@ -136,11 +136,6 @@ async def _attempt(db: Db, session: Session, edit: Edit[T], *, missed: bool) -> 
     outcome = await edit(db, pending, missed)
     await pending.commit(db)
     return outcome
-
-
-async def offload(chars: int, work: Callable[[], T]) -> T:
-    """Runs work on a lot of text in a thread, and work on a little right here."""
-    return await asyncio.to_thread(work) if chars > INLINE_CHARS else work()
 
 
 @asynccontextmanager

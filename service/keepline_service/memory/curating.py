@@ -15,8 +15,9 @@ from keepline_service.facts.secrets import MASK, REACH, masked
 from keepline_service.facts.types import NOTE
 from keepline_service.formats import read_time
 from keepline_service.memory.appending import digest_of, earlier_answer
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
 from keepline_service.memory.listing import ListedFact, describe
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.session import Session
 from keepline_service.memory.unlinking import refresh_other_sessions, unlink
@@ -67,7 +68,7 @@ async def put(
         )
         if origin_seq:
             rows = await message_store.at(db, pk=pk, seqs=list(range(max(origin_seq - REACH, 1), origin_seq + 1)))
-            size = sum([len(row["body"]) for row in rows])
+            size = message_store.size_of(rows)
             origin, proposal = await offload(size, lambda: _cited(proposal, origin_seq, message_store.read(rows)))
         else:
             proposal = _without_secrets(proposal, set())

@@ -16,7 +16,8 @@ from keepline_service.facts.readings import Reading
 from keepline_service.facts.types import FactTypes
 from keepline_service.llm.prompts import Prompt, fact_line
 from keepline_service.llm.usage import Usage
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import offload
 from keepline_service.model import Fact, Message, Rank, Ref
 from keepline_service.recall.analysis import terms
 from keepline_service.store import facts as fact_store

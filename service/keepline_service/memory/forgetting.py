@@ -9,7 +9,8 @@ from keepline_service.context.state import EARLIER
 from keepline_service.errors import InvalidError
 from keepline_service.facts.key_sentences import summarise
 from keepline_service.formats import from_json, parse
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.stand_in import stand_in
 from keepline_service.memory.unlinking import refresh_other_sessions, unlink
@@ -68,7 +69,7 @@ async def _erase_facts(db: Db, pk: int, old: Message) -> list[Fact]:
     last = old.seq + EARLIER
     facts = fact_store.read(await fact_store.from_messages(db, pk=pk, first=old.seq, last=last))
     rows = await message_store.at(db, pk=pk, seqs=list({fact.origin_seq for fact in facts} - {old.seq}))
-    size = len(old.body) + sum([len(row["body"]) for row in rows])
+    size = len(old.body) + message_store.size_of(rows)
     texts = await offload(size, lambda: {one.seq: compact(one.text) for one in (old, *message_store.read(rows))})
 
     def borrowed(fact: Fact, words: str) -> bool:
@@ -87,7 +88,7 @@ async def _remake_summary(db: Db, pk: int, seq: int) -> None:
     """From key sentences, even in place of a model's, so that erasing never waits on a model."""
     for first, last in await forgetting.summary_covering(db, pk=pk, seq=seq):
         rows = await message_store.at(db, pk=pk, seqs=[other for other in range(first, last + 1) if other != seq])
-        size = sum([len(row["body"]) for row in rows])
+        size = message_store.size_of(rows)
         text = await offload(size, partial(_key_sentences, rows))
         await forgetting.rewrite_summary(db, pk=pk, seq=seq, text=text)
 

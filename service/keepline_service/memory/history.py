@@ -7,7 +7,8 @@ from keepline_service.context.build import NeedHistory
 from keepline_service.context.config import BuildConfig
 from keepline_service.context.state import History, LogTail
 from keepline_service.limits import MIB
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import offload
 from keepline_service.model import Message, Rank
 from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
@@ -39,7 +40,7 @@ async def read_history(
         return 0 if message.pin else min(tokens, config.room // 8)
 
     async def take(rows: list[Row]) -> list[Message]:
-        found = await offload(sum([len(row["body"]) for row in rows]), partial(message_store.read, rows))
+        found = await offload(message_store.size_of(rows), partial(message_store.read, rows))
         messages.update((message.seq, message) for message in found)
         return found
 

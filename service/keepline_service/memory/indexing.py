@@ -9,14 +9,15 @@ from msgspec.structs import replace
 from keepline_service.facts import secrets, speech
 from keepline_service.limits import MIB
 from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import offload, paced
 from keepline_service.model import Message, Utterance
 from keepline_service.recall import postings as packing
 from keepline_service.recall.passages import INDEXED_CHARS
 from keepline_service.recall.postings import Entries
 from keepline_service.store import messages as message_store
 from keepline_service.store import postings, vectors
-from keepline_service.store.database import storable
+from keepline_service.store.database import Row, storable
 
 if TYPE_CHECKING:
     from keepline_service.llm.embedder import Embedder
@@ -43,12 +44,13 @@ async def _to_share(memory: Memory, said: Sequence[Utterance], entries: Entries)
     pk, first = said[0].session_pk, said[0].seq
     rows = await message_store.at(memory.pool, pk=pk, seqs=list(range(max(first - secrets.REACH, 1), said[-1].seq + 1)))
 
-    def differences() -> dict[int, str]:
-        log = message_store.read(rows)
-        spoken = {message.seq: _spoken(message, log[max(at - secrets.REACH, 0) : at]) for at, message in enumerate(log)}
-        return {one.seq: text for one in said if (text := spoken.get(one.seq, "")) != one.text}
+    log = await read_log(rows)
 
-    texts = await offload(sum([len(row["body"]) for row in rows]), differences)
+    def spoken_at(position: int) -> tuple[int, str]:
+        return log[position].seq, _spoken(log[position], log[max(position - secrets.REACH, 0) : position])
+
+    spoken = dict(await paced(spoken_at, range(len(log)), lambda at: len(log[at].body)))
+    texts = {one.seq: text for one in said if (text := spoken.get(one.seq, "")) != one.text}
     same = entries[~np.isin(packing.seqs(entries["place"]), list(texts))]
     others = await entries_of([replace(one, text=texts[one.seq]) for one in said if texts.get(one.seq)])
     return packing.joined([same, others]), texts
@@ -65,7 +67,12 @@ def _spoken(message: Message, earlier: Sequence[Message]) -> str:
 
 
 async def entries_of(said: Sequence[Utterance]) -> Entries:
-    return await offload(sum([len(one.text) for one in said]), lambda: packing.entries(said))
+    return packing.joined(await paced(packing.entries, said, lambda one: len(one.text)))
+
+
+async def read_log(rows: Sequence[Row]) -> list[Message]:
+    """Messages from their stored rows."""
+    return await paced(message_store.message_of, rows, lambda row: len(row["body"]))
 
 
 async def without_secrets(memory: Memory, pk: int, said: Sequence[Utterance]) -> list[Utterance]:

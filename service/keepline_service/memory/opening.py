@@ -9,7 +9,8 @@ from keepline_service.errors import InvalidError
 from keepline_service.formats import to_json
 from keepline_service.memory import templates
 from keepline_service.memory.checked_settings import checked, work_of_checking
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.memory.session import Session
 from keepline_service.memory.settings import (

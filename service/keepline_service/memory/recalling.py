@@ -12,8 +12,9 @@ from keepline_service.context.config import BuildConfig
 from keepline_service.context.fact_packer import FactPacker
 from keepline_service.context.state import LogTail, Recall
 from keepline_service.facts import secrets
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
 from keepline_service.memory.meaning import by_meaning
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.ranking import rankings_for
 from keepline_service.memory.session import Session
 from keepline_service.model import Message, Rank, Utterance

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from hashlib import blake2b
 from typing import Literal
 
@@ -13,8 +14,9 @@ from msgspec.structs import astuple
 from keepline_service.context.output import Built
 from keepline_service.context.recipe import Recipe, checksum
 from keepline_service.context.report import Report
-from keepline_service.context.state import LogTail
+from keepline_service.context.state import Checkpoint, LogTail
 from keepline_service.formats import to_json
+from keepline_service.memory.pacing import paced
 from keepline_service.memory.session import Meters
 from keepline_service.model import Json
 from keepline_service.store import builds
@@ -60,7 +62,7 @@ class _Encoded:
 
 async def store(pool: Pool, records: Sequence[Record]) -> list[Record]:
     """Returns the records that have to be tried again, because someone holds their lock."""
-    encoded = await asyncio.to_thread(lambda: list(map(_encode, records)))
+    encoded = await paced(partial(_encode, {}), records, lambda record: record.report.tokens.total)
     async with pool.transaction() as db:
         is_free = await builds.try_lock(db, {record.session_pk for record in records})
         encoded = [one for one in encoded if is_free.get(one.record.session_pk)]
@@ -85,10 +87,23 @@ async def store(pool: Pool, records: Sequence[Record]) -> list[Record]:
     return [record for record in records if is_free.get(record.session_pk) is False]
 
 
-def _encode(record: Record) -> _Encoded:
-    parts = map(msgspec.json.encode, astuple(record.recipe))
-    digested = [(blake2b(data, digest_size=_DIGEST_BYTES).digest(), data) for data in parts]
-    return _Encoded(record, checksum(record.body), digested)
+def _encode(latest: dict[int, _Encoded], record: Record) -> _Encoded:
+    """`latest` has each session's previous record, with which this one shares most parts."""
+    before = latest.get(record.session_pk)
+    parts = []
+    for position, value in enumerate(astuple(record.recipe)):
+        if before and _is_unchanged(value, astuple(before.record.recipe)[position]):
+            parts.append(before.parts[position])
+        else:
+            data = msgspec.json.encode(value)
+            parts.append((blake2b(data, digest_size=_DIGEST_BYTES).digest(), data))
+    encoded = latest[record.session_pk] = _Encoded(record, checksum(record.body), parts)
+    return encoded
+
+
+def _is_unchanged(part: object, before: object) -> bool:
+    # Equal tool schemas may have their keys in another order, and so be other text to the model.
+    return part is before or (isinstance(part, Checkpoint) and part == before)
 
 
 async def _quoted_sessions(db: Db, record: Record) -> set[int]:

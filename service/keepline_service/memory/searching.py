@@ -6,9 +6,10 @@ from functools import partial
 
 from keepline_service import limits
 from keepline_service.errors import InvalidError
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
 from keepline_service.memory.indexing import index, without_secrets
 from keepline_service.memory.meaning import by_meaning
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.ranking import rankings_for
 from keepline_service.model import Ref, Utterance
 from keepline_service.recall import postings as packing

@@ -6,7 +6,8 @@ from keepline_service import limits
 from keepline_service.context.config import BuildConfig
 from keepline_service.errors import ConflictError, InvalidError, NotFoundError
 from keepline_service.memory.checked_settings import checked, work_of_checking
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.settings import as_stored, overlaid, read_layer, read_settings, without_blanks
 from keepline_service.model import Json
 from keepline_service.store import templates

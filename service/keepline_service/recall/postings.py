@@ -5,8 +5,10 @@ entries of several sessions can be ranked together. Entries are stored in bucket
 keeps a write to a few hundred rows and a read to a few for each term.
 """
 
+import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 from zlib import crc32
@@ -19,6 +21,7 @@ from keepline_service.recall.analysis import date_terms, terms
 from keepline_service.recall.passages import INDEXED_CHARS, WHOLE_CHARS, passages
 
 ENTRY = np.dtype([("term", "<u4"), ("place", "<i8"), ("weight", "u1")])
+_pack = struct.Struct("<IqB").pack
 Entries = NDArray[np.void]
 Places = NDArray[np.int64]
 
@@ -53,28 +56,27 @@ def term_hash(term: str) -> int:
     return crc32(term.encode())
 
 
-def entries(messages: Iterable[Utterance]) -> Entries:
-    found: list[tuple[int, int, int]] = []
-    for message in messages:
-        text = message.text
-        if not text or (message.role == "tool" and text.startswith(RECOLLECTION)):
-            continue
-        whole = Place(message.session_pk, message.seq).number
-        pieces = [(whole, text[:INDEXED_CHARS])]
-        if len(text) > WHOLE_CHARS and message.role != "user":
-            pieces = list(enumerate(passages(text), whole + 1))
-        for place, piece in pieces:
-            words = terms(piece)
-            damping = _K1 * (1 - _B + _B * min(len(words) / _TYPICAL_TERMS, _LONGEST))
-            found += [
-                (crc32(t.encode()), place, int(UNIT_WEIGHT * n * (_K1 + 1) / (n + damping)))
-                for t, n in Counter(words).items()
-            ]
-        first = pieces[0][0]
-        found += [(term_hash(term), first, UNIT_WEIGHT) for term in date_terms(message.day)]
-        if message.name and message.role != "tool":
-            found += [(speaker, first, SPEAKER) for speaker in _speaker(message.name)]
-    return np.array(found, dtype=ENTRY)
+def entries(message: Utterance) -> Entries:
+    text = message.text
+    if not text or (message.role == "tool" and text.startswith(RECOLLECTION)):
+        return unpack(None)
+    whole = Place(message.session_pk, message.seq).number
+    pieces = [(whole, text[:INDEXED_CHARS])]
+    if len(text) > WHOLE_CHARS and message.role != "user":
+        pieces = list(enumerate(passages(text), whole + 1))
+    found: list[bytes] = []
+    for place, piece in pieces:
+        words = terms(piece)
+        damping = _K1 * (1 - _B + _B * min(len(words) / _TYPICAL_TERMS, _LONGEST))
+        found += [
+            _pack(term_hash(term), place, int(UNIT_WEIGHT * times * (_K1 + 1) / (times + damping)))
+            for term, times in Counter(words).items()
+        ]
+    first = pieces[0][0]
+    found += [_pack(term, first, UNIT_WEIGHT) for term in _day(message.day)]
+    if message.name and message.role != "tool":
+        found += [_pack(speaker, first, SPEAKER) for speaker in _speaker(message.name)]
+    return unpack(b"".join(found))
 
 
 def unpack(data: bytes | None) -> Entries:
@@ -122,6 +124,11 @@ def without_openings(entries: Entries, openings: Sequence[tuple[int, int]]) -> E
 def between(places: Places, session_pk: int, first: int, last: int = MAX_SEQ) -> NDArray[np.bool_]:
     """Which places are in those messages of that session."""
     return (places >= Place(session_pk, first).number) & (places >> PASSAGE_BITS <= session_pk << SEQ_BITS | last)
+
+
+@lru_cache(1024)
+def _day(day: date) -> list[int]:
+    return [term_hash(term) for term in date_terms(day)]
 
 
 @lru_cache(1024)

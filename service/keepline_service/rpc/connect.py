@@ -14,7 +14,7 @@ from keepline_service.doors.calls import Call
 from keepline_service.doors.errors import code_of
 from keepline_service.doors.http import JSON, Endpoint, Port, content_type
 from keepline_service.errors import InvalidError, ServiceError
-from keepline_service.memory.core import offload
+from keepline_service.memory.pacing import offload
 from keepline_service.rpc.errors import error_info
 from keepline_service.rpc.methods import SERVICE, Method, unary_methods
 

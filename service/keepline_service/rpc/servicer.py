@@ -26,7 +26,8 @@ from keepline_service.memory import (
     templates,
     tools,
 )
-from keepline_service.memory.core import Memory, offload
+from keepline_service.memory.core import Memory
+from keepline_service.memory.pacing import offload
 from keepline_service.model import Document, Json, Proposal, Ref, Subject
 from keepline_service.rpc import convert, enums
 from keepline_service.rpc.messages import read_batch, typed, typed_stored
@@ -177,7 +178,7 @@ class Servicer:
                 else:
                     stored.message.CopyFrom(typed_stored(message_store.read([row])[0]))
 
-        await offload(sum([len(row["body"]) for row in rows]) // 8, fill)
+        await offload(message_store.size_of(rows) // 8, fill)
         if rows and rows[-1]["seq"] < session["last_seq"]:
             response.next_page_token = str(rows[-1]["seq"])
         return response

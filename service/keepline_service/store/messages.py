@@ -39,13 +39,20 @@ def row(pk: int, message: Message) -> Json:
 
 def read(rows: Iterable[Any]) -> list[Message]:
     """Messages from rows of `COLUMNS`."""
-    found = []
-    for seq, turn, tokens, meter, created_at, body in rows:
-        message = parse(body)
-        # A time that the caller gave keeps its zone, and with it its date.
-        when = created_at if message.created_at is EPOCH else message.created_at
-        found.append(replace(message, seq=seq, turn=turn, tokens=tokens, meter=meter, created_at=when))
-    return found
+    return list(map(message_of, rows))
+
+
+def message_of(row: Any) -> Message:
+    seq, turn, tokens, meter, created_at, body = row
+    message = parse(body)
+    # A time that the caller gave keeps its zone, and with it its date.
+    when = created_at if message.created_at is EPOCH else message.created_at
+    return replace(message, seq=seq, turn=turn, tokens=tokens, meter=meter, created_at=when)
+
+
+def size_of(rows: Iterable[Any]) -> int:
+    """The characters in rows of `COLUMNS`."""
+    return sum([len(row["body"]) for row in rows])
 
 
 def _bounded(columns: Sequence[Any], size: Any, *, backwards: bool = False) -> Query:

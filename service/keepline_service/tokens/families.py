@@ -95,7 +95,7 @@ _GEMINI = replace(
     vendor="google",
     fields=frozenset({"extra_content", "thinking_blocks"}),
 )
-_KIMI = replace(_MULTILINGUAL, name="kimi-k2", call_id=r"functions\.[\w-]{1,128}:\d{1,9}")
+_KIMI = replace(_MULTILINGUAL, name="kimi-k2", call_id=r"(?:functions\.)?[\w-]{1,128}:\d{1,9}")
 
 # The pattern that matches earliest in the name wins, and of those the first here. A version that is not listed gets
 # the rules of the latest one.

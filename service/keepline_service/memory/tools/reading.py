@@ -7,8 +7,8 @@ from msgspec import Meta, Struct
 from keepline.tools import NAMES, WRITE_NAMES
 from keepline_service import limits
 from keepline_service.memory import searching
-from keepline_service.memory.core import offload
 from keepline_service.memory.listing import ListedFact
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.tools.common import EXCERPT_CHARS, MistakeError, Scope, best_matches, fit, quote
 from keepline_service.memory.tools.transcript import Said, said_in
 from keepline_service.model import RECOLLECTION
@@ -134,4 +134,4 @@ async def fetch_message(scope: Scope, given: Fetch) -> str:
 async def _read(scope: Scope, first: int, last: int) -> list[Said]:
     span = {"first": first, "last": last, "size": limits.PAGE_BYTES}
     rows = await message_store.forwards(scope.memory.pool, pk=scope.session["pk"], **span)
-    return await offload(sum([len(row["body"]) for row in rows]), lambda: list(map(said_in, rows)))
+    return await offload(message_store.size_of(rows), lambda: list(map(said_in, rows)))

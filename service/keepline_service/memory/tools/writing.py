@@ -11,8 +11,8 @@ from keepline_service.facts.making import essence
 from keepline_service.facts.secrets import REACH
 from keepline_service.facts.types import NOTE
 from keepline_service.memory import curating
-from keepline_service.memory.core import offload
 from keepline_service.memory.listing import ListedFact
+from keepline_service.memory.pacing import offload
 from keepline_service.memory.tools.common import MistakeError, Scope, best_matches, fit
 from keepline_service.model import REMEMBERED, Fact, Proposal
 from keepline_service.store import messages as message_store
@@ -66,7 +66,7 @@ async def _recent_secrets(scope: Scope) -> set[str]:
         log = message_store.read(rows)
         return {secret for at, one in enumerate(log) for secret in secrets_in(one, log[max(at - REACH, 0) : at])}
 
-    return await offload(sum([len(row["body"]) for row in rows]), find)
+    return await offload(message_store.size_of(rows), find)
 
 
 async def forget(scope: Scope, given: Named) -> str:
