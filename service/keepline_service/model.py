@@ -75,6 +75,10 @@ class Result(Struct, frozen=True):
     annotated: tuple[Part, ...] = ()
 
 
+# In place of a meter's name: the message's tokens were only estimated, so they are counted if it is ever sent whole.
+SAMPLED = "sampled"
+
+
 class Message(Struct, frozen=True):
     """One entry of the log, read into one shape whichever API it was written for."""
 

@@ -25,6 +25,9 @@ from keepline_service.store.embedded import embedded_postgres
 from keepline_service.web import server as web
 from keepline_service.worker import Worker, measure
 
+# How long a thread that works on a large text keeps the GIL from the event loop. A call needs it dozens of times.
+_SWITCH_SECONDS = 0.0001
+
 
 @dataclass(frozen=True, slots=True)
 class Listen:
@@ -116,6 +119,7 @@ async def _until_stopped(config: Config, url: str, listen: Listen) -> None:
         # What start-up made lives for ever, and would make each full collection a pause that callers see.
         gc.freeze()
         gc.set_threshold(20_000, 20, 50)
+        sys.setswitchinterval(_SWITCH_SECONDS)
         if starter := multiprocessing.parent_process():
             loop.add_reader(starter.sentinel, stop.set)
         else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
 
-from keepline_service.model import Message
+from keepline_service.model import SAMPLED, Message
 from keepline_service.tokens import Meter
 
 if TYPE_CHECKING:
@@ -37,6 +37,10 @@ class BuildCache:
                 self._counts.clear()
             tokens = self._counts[message.seq, meter.name] = meter.message(message)
         return tokens
+
+    def rough_tokens(self, message: Message, meter: Meter) -> int:
+        """For choosing a limit. It does not count a large result that was only sampled."""
+        return message.tokens if message.meter == SAMPLED else self.tokens(message, meter)
 
     def cut(self, key: Hashable, make: Callable[[], str]) -> str:
         """A shortened text. Making one reads all of the original."""

@@ -17,7 +17,7 @@ from keepline_service.context.report import KEPT_FREE, Effect, Omission, Subject
 from keepline_service.context.shorten import opening_of, shorten
 from keepline_service.formats import OWN_KEYS, to_json
 from keepline_service.formats.values import other_fields
-from keepline_service.model import Call, Image, Json, Message, Opaque, Part, Result
+from keepline_service.model import SAMPLED, Call, Image, Json, Message, Opaque, Part, Result
 
 UNANSWERED = "[no result was recorded: the outcome is unknown; do not repeat this call]"
 # A reference to an earlier result pays only for a repeat of so many characters, and only under a limit this high.
@@ -254,7 +254,9 @@ class Renderer:
             results=(replace(result, call_id=call.id),),
             name=_name(stored.name) if stored.role == "tool" else "",
         )
-        tokens = self._tokens(whole, stored)
+        # Cutting a text that does fit leaves it whole, so an estimate that is too high does no harm.
+        is_far_too_long = stored.meter == SAMPLED and stored.tokens > 2 * self._config.result_limit
+        tokens = stored.tokens if is_far_too_long else self._tokens(whole, stored)
         shown = self._cut(whole.results[0], tokens, stored, call.name, out)
         is_whole = shown == whole.results[0]
         if shown.fields or shown.annotated:
@@ -262,7 +264,7 @@ class Renderer:
             out.tokens += len(parts) + self._opaque_tokens([p for p in parts if isinstance(p, Opaque) and p.attached])
             shown = replace(shown, annotated=parts, fields=self._fields(shown.fields, stored.seq, out))
         message = replace(whole, results=(shown,))
-        out.tokens += tokens if is_whole else self._config.meter.message(message)
+        out.tokens += tokens if is_whole and not is_far_too_long else self._config.meter.message(message)
         return message
 
     def _cut(self, result: Result, tokens: int, stored: Message, tool: str, out: _Progress) -> Result:

@@ -48,7 +48,7 @@ class Selection:
         if self.cost(exchange) <= room:
             return None
         messages = (*exchange.messages, *(message for message, _ in exchange.answers.values()))
-        sizes = sorted(self._cache.tokens(message, self._config.meter) for message in messages)
+        sizes = sorted(self._cache.rough_tokens(message, self._config.meter) for message in messages)
         limit = _level(sizes, room - self.cost(exchange, 0))
         shift = max(limit.bit_length() - _LIMIT_BITS, 0)
         limit = limit >> shift << shift

@@ -91,7 +91,7 @@ def opening_of(text: str, limit: int, seq: int, count: Count) -> str:
 
 
 def _shorten_text(text: str, limit: int, origin: str, count: Count, density: float, wrap: Callable[[str], str]) -> str:
-    ids = _Identifiers([text], limit, count)
+    ids = _Identifiers(_cut_at_spaces(text), limit, count)
 
     def write(room: int) -> str:
         head, tail = ends(text, room)
@@ -174,6 +174,14 @@ class _Identifiers:
                     break
                 listed.append(code)
         return "; ids cut: " + " ".join(listed) if listed and listed != ["…"] else ""
+
+
+def _cut_at_spaces(text: str) -> Iterator[str]:
+    start = 0
+    while (end := text.find(" ", start + _SCAN_BATCH)) > 0:
+        yield text[start:end]
+        start = end
+    yield text[start:]
 
 
 def _words(text: str) -> list[str]:

@@ -20,6 +20,7 @@ _NARROW = {
     # Postgres takes no NUL and RE2 no lone surrogate. As line breaks they end a sentence, and any quote.
     **dict.fromkeys([0, *range(0xD800, 0xE000)], ord("\n")),
 }
+_WIDE = re.compile(f"[{''.join(map(chr, _NARROW))}]")
 _ABBREVIATIONS = ("mr", "mrs", "ms", "dr", "st", "apt", "ref", "tel", "approx", r"e\.g", r"i\.e", r"[ap]\.m")
 _SENTENCE_END = re.compile(
     r"[.!?。\n](?:(?<=[。\n])|(?<=[!?])[!?]*+(?![a-z]++=)|(?<=\.)(?!\S)(?!(?<=no\.) [a-z#]{0,4}\d)"
@@ -31,7 +32,12 @@ _CUT_WORD = re.compile(r"[!-~]{0,200}")
 
 
 def narrow(text: str) -> str:
-    return text.replace("\0", "\n") if text.isascii() else text.translate(_NARROW)
+    if text.isascii():
+        return text.replace("\0", "\n")
+    # A text has few distinct ones, and this is many times faster than `str.translate`.
+    for wide in set(_WIDE.findall(text)):
+        text = text.replace(wide, chr(_NARROW[ord(wide)]))
+    return text
 
 
 def head(text: str, limit: int) -> str:

@@ -66,6 +66,7 @@ _HINTS = Cues(_HINT_PATTERNS)
 _ANY_HINT = re2.compile("|".join(pattern for group in _HINT_PATTERNS.values() for pattern in group).encode())
 # How many bytes either side of a hint may hold its secret.
 _BEFORE_HINT, _AFTER_HINT = 80, 240
+_PIECE_CHARS = 4096
 _LABEL = re.compile(
     # Every label has a letter among its first three characters, so a run of figures is passed over quickly.
     r"(?=[\0-@]{0,2}+[^\0-@])"
@@ -202,6 +203,14 @@ def around_hints(text: str) -> str:
     return b"".join(stretches).decode(errors="ignore")
 
 
+def _hinted(pattern: re.Pattern[str], hint: str, text: str) -> Iterator[re.Match[str]]:
+    """The pattern's matches. Of a long text, only the pieces that have the hint in or beside them are searched."""
+    for start in range(0, len(text), _PIECE_CHARS):
+        end = start + _PIECE_CHARS
+        if len(text) <= _PIECE_CHARS or hint in hints(text[max(start - _AFTER_HINT, 0) : end + _AFTER_HINT]):
+            yield from (match for match in pattern.finditer(text, start, end + _AFTER_HINT) if match.start() < end)
+
+
 def unescaped(text: str) -> tuple[Passage, list[int] | None]:
     """The text with JSON's escapes read, and where each of its characters began, unless none has moved."""
     if "\\" not in text:
@@ -228,7 +237,7 @@ def formatted(passage: Passage) -> Iterator[Span]:
 
 def numbers(passage: Passage) -> Iterator[Span]:
     """What passes the checks for a card or a national id, and is not labelled as something else."""
-    for match in _NUMBER.finditer(passage.text):
+    for match in _hinted(_NUMBER, "number", passage.text):
         for start, end in (match.span(), match.span("fours")):
             if start >= 0 and (match["nino"] or _passes_check(passage.text[start:end])):
                 # A resident id is checked by place and date of birth too, which outweighs a label as vague as "id".
@@ -253,7 +262,7 @@ def is_reference(passage: Passage, start: int) -> bool:
 
 def labelled(passage: Passage) -> Iterator[Span]:
     text, low = passage.text, passage.low
-    for label in _LABEL.finditer(text):
+    for label in _hinted(_LABEL, "label", text):
         kind, (start, end) = label.lastgroup or "", label.span()
         if _HARMLESS.search(low, max(0, start - 14), start):
             continue

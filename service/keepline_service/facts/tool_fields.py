@@ -1,8 +1,10 @@
 """Identifiers and statuses in the JSON that tools return."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
+from math import inf
 from typing import Literal
 
 from keepline_service.facts import lexicon
@@ -12,6 +14,7 @@ from keepline_service.facts.passage import MAX_QUOTE, narrow
 from keepline_service.model import NOBODY, Proposal, Subject
 
 MAX_FACTS = 60
+_MORE_THAN_ENOUGH = 3 * MAX_FACTS
 
 # What a record is about is named among its first few ids.
 _MAX_SUBJECTS = 8
@@ -27,9 +30,13 @@ def tool_facts(text: str) -> list[Proposal]:
     ids: list[_Found] = []
     statuses: list[_Found] = []
     by_node: dict[Node, list[_Found]] = {}
+    # Shallower fields win the places, so once one depth has filled them all, no more of it need be read.
+    values_at: defaultdict[int, set[str]] = defaultdict(set)
+    full_from = inf
     for field in fields(text):
-        if field.end - field.start > MAX_QUOTE:
+        if field.end - field.start > MAX_QUOTE or field.node.depth >= full_from:
             continue
+        found_before = len(ids)
         role, key = _role(field.name) if field.name else _role(field.node.name)
         if not field.value:
             if _PLAIN_CODE.fullmatch(field.name) and is_code(field.name) and _has_serial(field.name):
@@ -43,6 +50,10 @@ def tool_facts(text: str) -> list[Proposal]:
                 by_node.setdefault(field.node, []).append(ids[-1])
         elif not field.name and _is_listed_id(text, field):
             ids.append((_key(field.node.name), field.value, field))
+        if len(ids) > found_before:
+            (values := values_at[field.node.depth]).add(ids[-1][1])
+            if len(values) > _MORE_THAN_ENOUGH:
+                full_from = field.node.depth
 
     facts: dict[tuple[str, str, Subject], tuple[int, Proposal]] = {}
     for proposal, field in (*_identifiers(text, ids, by_node), *_statuses(text, statuses, by_node)):

@@ -18,14 +18,16 @@ from keepline_service.formats import parse
 from keepline_service.memory.core import Memory
 from keepline_service.memory.pacing import paced
 from keepline_service.memory.pending_write import PendingWrite
-from keepline_service.model import EPOCH, Message, Ref
+from keepline_service.model import EPOCH, SAMPLED, Message, Ref
 from keepline_service.recall.postings import MAX_SEQ
 from keepline_service.store import messages as message_store
 from keepline_service.store import snapshots
 from keepline_service.store.database import Db, Row
+from keepline_service.tokens import Meter
 
 # The costliest `fact_rules` take seconds on a long text, so with any rules only a short one is read on the event loop.
 _CUSTOM_RULES_COST = 200
+_LARGE_CHARS, _FAR_PAST_THE_BUDGET = 200_000, 2
 
 
 class Appended(Struct, frozen=True):
@@ -153,7 +155,8 @@ async def _prepare(pending: PendingWrite, new: list[Message]) -> list[tuple[Read
             user_seq = seq + 1
         seq += 1
         created_at = now if sent.created_at is EPOCH else sent.created_at
-        message = replace(sent, seq=seq, turn=turn, created_at=created_at, tokens=meter.message(sent), meter=meter.name)
+        tokens, counted_by = _count(sent, meter, session.settings.budget)
+        message = replace(sent, seq=seq, turn=turn, created_at=created_at, tokens=tokens, meter=counted_by)
         reading = read_message(message, log[-EARLIER:], rules)
         log.append(message)
         return reading, message
@@ -165,6 +168,15 @@ async def _prepare(pending: PendingWrite, new: list[Message]) -> list[tuple[Read
         _pin(pending, pins)
     pending.append(stored, user_seq)
     return [(reading, message) for reading, message in readings if reading.values or reading.statements]
+
+
+def _count(message: Message, meter: Meter, budget: int) -> tuple[int, str]:
+    """Its tokens, and what took the count. A large tool result that is far past the budget is only ever sent cut."""
+    if len(message.body) > _LARGE_CHARS and len(message.results) == 1 and not message.parts:
+        tokens = meter.rough_results(message)
+        if tokens > _FAR_PAST_THE_BUDGET * budget:
+            return tokens, SAMPLED
+    return meter.message(message), meter.name
 
 
 def _pin(pending: PendingWrite, wanted: list[Message]) -> None:

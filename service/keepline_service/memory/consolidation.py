@@ -93,7 +93,9 @@ class Job:
         seqs = list(range(max(span["first"] - secrets.REACH, 1), span["first"]))
         earlier = await message_store.at(memory.pool, pk=self._claim["pk"], seqs=seqs) if seqs else []
         log = await indexing.read_log([*earlier, *rows])
-        log = await paced(partial(_masked, log), range(len(log)), lambda at: len(log[at].body))
+        log = await paced(
+            partial(_masked, log, only_prose=memory.extractor is None), range(len(log)), lambda at: len(log[at].body)
+        )
         before, messages = log[len(earlier) - 1] if earlier else None, log[len(earlier) :]
         if memory.extractor is None:
             outcome = _Outcome(messages, await _key_sentences(messages))
@@ -240,7 +242,10 @@ async def _consolidate(memory: Memory, ref: Ref) -> int:
     return done
 
 
-def _masked(log: Sequence[Message], position: int) -> Message:
+def _masked(log: Sequence[Message], position: int, *, only_prose: bool) -> Message:
+    """With `only_prose`, tool results are left as they are: a summary of key sentences takes nothing from them."""
+    if only_prose and not log[position].parts:
+        return log[position]
     return secrets.masked(log[position], log[max(position - secrets.REACH, 0) : position])
 
 

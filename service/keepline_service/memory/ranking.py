@@ -36,11 +36,14 @@ async def rankings_for(
     """
     tail, pk = session.tail, session.pk
     stored, elsewhere = _NO_ENTRIES, 0
-    if with_others or not _has_whole_index(session):
+    last = min(tail.last_seq, before - 1) if before else tail.last_seq
+    # An index has to reach this far, so that the other messages are few, and are in the tail.
+    needed = max(min(tail.floor - 1, last), last - _UNINDEXED)
+    if with_others or not _has_whole_index(session, needed):
         buckets = sorted({bucket for query in queries for bucket in query.buckets})
-        stored, elsewhere = await _read(memory, session, buckets, with_others=with_others)
+        stored, elsewhere = await _read(memory, session, buckets, needed, with_others=with_others)
     cached = session.index
-    if fresh := [Utterance.of(pk, message) for message in tail.messages if message.seq > cached.last]:
+    if fresh := [Utterance.of(pk, message) for message in tail.messages if cached.last < message.seq <= last]:
         cached.add(await entries_of(fresh), fresh[-1].seq)
     first_left_out = before or packing.MAX_SEQ + 1
     if fresh := [Utterance.of(pk, message) for message in unstored if cached.last < message.seq < first_left_out]:
@@ -52,21 +55,18 @@ async def rankings_for(
     return [rank(query, entries, messages, leaving_out) for query, entries in zip(queries, found, strict=True)]
 
 
-def _has_whole_index(session: Session) -> bool:
+def _has_whole_index(session: Session, needed: int) -> bool:
     """Whether the cached index and the tail together cover the log."""
     cached, is_small = session.index, session.tail.history_tokens <= _WHOLE_INDEX_TOKENS
-    return is_small and not cached.after and cached.last >= _least_indexed_seq(session)
+    return is_small and not cached.after and cached.last >= needed
 
 
-def _least_indexed_seq(session: Session) -> int:
-    """The seq that an index has to reach, so that the rest is in the tail and is little."""
-    return max(session.tail.floor - 1, session.tail.last_seq - _UNINDEXED)
-
-
-async def _read(memory: Memory, session: Session, buckets: list[int], *, with_others: bool) -> tuple[Entries, int]:
+async def _read(
+    memory: Memory, session: Session, buckets: list[int], needed: int, *, with_others: bool
+) -> tuple[Entries, int]:
     """The stored entries that the cached index lacks, and the number of messages in the user's other sessions."""
     pool, pk = memory.pool, session.pk
-    if session.indexed_seq < _least_indexed_seq(session):
+    if session.indexed_seq < needed:
         await index(memory, pk)
     stored, elsewhere = _NO_ENTRIES, 0
     if with_others:

@@ -20,7 +20,7 @@ _ASCII_WORD = re.compile(r"[a-z0-9]{1,64}")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _DIGIT = re.compile(r"[0-9]")
 _IDENTIFIER = re.compile(
-    r"(?<![a-z0-9])(?=[a-z_-]{0,32}[0-9])[a-z0-9]{1,64}(?:[_-][a-z0-9]{1,64}|(?<=[0-9])[ ,][0-9]{3,4}(?![0-9])){0,8}"
+    r"(?<![a-z0-9])(?=[a-z_-]{0,32}+[0-9])[a-z0-9]{1,64}(?:[_-][a-z0-9]{1,64}|(?<=[0-9])[ ,][0-9]{3,4}(?![0-9])){0,8}"
 )
 _LABEL = re.compile(rf"[a-z]+|[{_UNSPACED}]+")
 _MONTH = "|".join(lexicon.MONTHS)
@@ -94,7 +94,7 @@ def _identifier_terms(text: str) -> list[str]:
     """Each identifier whole, however it was grouped, and once more joined to its label."""
     found = []
     for match in _IDENTIFIER.finditer(text):
-        identifier = compact(match[0])
+        identifier = match[0] if match[0].isalnum() else compact(match[0])
         if len(identifier) < 4:
             continue
         found.append(f"#{identifier}")

@@ -15,6 +15,7 @@ from keepline_service.tokens.vocabulary import CHUNK
 # Part of every meter's name. Raise it when a rule changes, so that stored counts are taken again.
 _RULES_VERSION = 2
 _COUNTS_KEPT = 30_000
+_SAMPLES, _SAMPLE_CHARS = 32, 1024
 _ENCRYPTED_KEYS = {"encrypted_content", "encrypted_index", "encrypted_stdout", "thought_signature"}
 _ENCRYPTED_TYPES = ("redacted_thinking", "reasoning.encrypted")
 # Providers decrypt reasoning into the prompt. This much Base64 holds three bytes, which is under a token of prose.
@@ -61,6 +62,15 @@ class Meter:
                 self._counts.clear()
             tokens = self._counts[hash(s)] = self.text(s)
         return tokens
+
+    def rough_results(self, m: Message) -> int:
+        """About what the texts of the results in `m` cost, from samples spread evenly over them."""
+        total = 0
+        for text in (result.text for result in m.results if result.text):
+            step = max(len(text) // _SAMPLES, _SAMPLE_CHARS)
+            sample = "".join([text[start : start + _SAMPLE_CHARS] for start in range(0, len(text), step)])
+            total += self.text(sample) * len(text) // len(sample)
+        return total
 
     def message(self, m: Message) -> int:
         """The whole cost of `m` in a prompt, apart from its `fields` and the `Opaque` among its parts."""
