@@ -51,7 +51,7 @@ class BlockingKeepline(Keepline):
 
 
 class Floor:
-    name = "Floor"
+    name = "Two bare calls"
 
     def __init__(self, channel):
         self.store = channel.unary_unary("/Floor/Store", _registered_method=True)

@@ -6,18 +6,19 @@ import random
 import tempfile
 import time
 from itertools import cycle, islice
-from pathlib import Path
-from statistics import mean, median, quantiles
+from statistics import mean, median
 
 import psutil
 
 from bench import datasets
-from bench.common import arguments, new_id, service, table
+from bench.common import Runs, arguments, new_id, p99, service, table
 from bench.contenders import BUDGET, everyone
 from tests.support import stack
 
-SIZES = (20, 200, 2000)
-SESSIONS, TURNS = 40, 10
+# For each length, how many sessions share the timed turns. More sessions keep a short history short.
+SIZES = {20: 30, 200: 12, 2000: 6}
+TURNS = 300
+CONCURRENT_SESSIONS, ROUND_SECONDS = 32, 3
 
 
 def conversation(data):
@@ -48,11 +49,11 @@ def settle(server):
     server.sql("CHECKPOINT")
 
 
-async def latency(server, contenders, turns):
+async def latency(server, ours, peers, turns, medians, tails):
     """The contenders take turns on the same text, a session each at a time, in an order that is drawn each time."""
-    results, rng = {}, random.Random(0)
-    for size in SIZES:
-        scripts = [(history(turns, size), list(islice(turns, TURNS + 1))) for _ in range(SESSIONS)]
+    contenders, rng = ours + peers, random.Random()
+    for size, count in SIZES.items():
+        scripts = [(history(turns, size), list(islice(turns, TURNS // count + 1))) for _ in range(count)]
         sessions = [[await contender.start(past) for contender in contenders] for past, _ in scripts]
         settle(server)
         samples = {contender.name: [] for contender in contenders}
@@ -60,72 +61,61 @@ async def latency(server, contenders, turns):
             for contender, session in rng.sample(list(zip(contenders, own, strict=True)), len(own)):
                 assert await contender.turn(session, *script[0])
                 samples[contender.name] += [await timed(contender.turn(session, *pair)) for pair in script[1:]]
-        results[size] = {name: (median(ms), quantiles(ms, n=100)[98]) for name, ms in samples.items()}
 
-    names = [contender.name for contender in contenders]
-    rows = [[name, *("{:.2f} / {:.1f}".format(*results[size][name]) for size in SIZES)] for name in names]
-    for name in names[:3]:
-        best = [min(results[size][peer] for peer in names[3:]) for size in SIZES]
-        ratios = [
-            (p50 / results[size][name][0], p99 / results[size][name][1])
-            for size, (p50, p99) in zip(SIZES, best, strict=True)
-        ]
-        rows.append([f"Fastest peer ÷ {name}", *("{:.1f}× / {:.1f}×".format(*ratio) for ratio in ratios)])
-    table(["ms a turn, median / p99", *(f"{size:,} messages" for size in SIZES)], *rows)
-    return results
+        column, fastest = f"{size:,} messages", min((samples[peer.name] for peer in peers), key=median)
+        for runs, of in ((medians, median), (tails, p99)):
+            for name, ms in samples.items():
+                runs.add(name, column, of(ms))
+            for one in ours:
+                runs.add_ratio(f"Speed of {one.name}", column, of(fastest) / of(samples[one.name]))
 
 
-async def throughput(server, contenders, turns):
-    """32 sessions of 200 messages, each taking turns as fast as it can. Three rounds each, interleaved."""
-    pasts = [history(turns, 200) for _ in range(32)]
-    sessions = {contender: [await contender.start(past) for past in pasts] for contender in contenders}
-    settle(server)
-    rates = {contender.name: [] for contender in contenders}
-    for _ in range(3):
-        for contender in contenders:
-            done, started = 0, time.perf_counter()
+async def turns_a_second(contender, sessions, turns):
+    """Each session takes turns as fast as it can."""
+    done, started = 0, time.perf_counter()
 
-            async def talk(session, contender=contender, until=started + 3):
-                nonlocal done
-                while time.perf_counter() < until:
-                    await contender.turn(session, *next(turns))
-                    done += 1
+    async def talk(session):
+        nonlocal done
+        while time.perf_counter() < started + ROUND_SECONDS:
+            await contender.turn(session, *next(turns))
+            done += 1
 
-            await asyncio.gather(*map(talk, sessions[contender]))
-            rates[contender.name].append(done / (time.perf_counter() - started))
-            settle(server)
-    ours, *peers = (median(rate) for rate in rates.values())
-    rows = [[name, f"{median(rate):,.0f}"] for name, rate in rates.items()]
-    table(["32 sessions at once", "Turns a second"], *rows, ["Keepline ÷ best peer", f"{ours / max(peers):.1f}×"])
+    await asyncio.gather(*map(talk, sessions))
+    return done / (time.perf_counter() - started)
 
 
-async def flatness(server, keepline, turns):
-    """Without recall. A cold build goes to a second server whose cache is switched off."""
-    sizes, rows = (200, 100_000), []
-    with stack.Process(server.url, "--no-worker", cache_mb=0) as other, other.client() as uncached:
-        # The long history has to repeat itself, so it is made of other text than the timed turns.
-        past = cycle(list(islice(turns, 4000)))
-        sessions = [await keepline.start(history(past, size)) for size in sizes]
+async def throughput(server, contenders, turns, runs):
+    """Sessions of 200 messages. Keepline is the first contender."""
+    pasts, rates = [history(turns, 200) for _ in range(CONCURRENT_SESSIONS)], []
+    for contender in contenders:
+        sessions = [await contender.start(past) for past in pasts]
         for session in sessions:
-            keepline.blocking.session(session.id, recall="off").build_context()
+            await contender.turn(session, *next(turns))
         settle(server)
-        samples = [([], [], []) for _ in sizes]
-        for question, reply in islice(turns, 400):
-            for session, (turn, _, _) in zip(sessions, samples, strict=True):
-                turn.append(await timed(keepline.turn(session, question, reply)))
-        for number, (question, reply) in enumerate(islice(turns, 400)):
-            for session, (_, warm, cold) in zip(sessions, samples, strict=True):
-                handle = uncached.get_session(session.id) if number % 2 else session
-                started = time.perf_counter()
-                handle.build_context(append=[question])
-                (cold if number % 2 else warm).append((time.perf_counter() - started) * 1000)
-                session.append([reply])
-    base = samples[0][0]
-    for size, (turn, warm, cold) in zip(sizes, samples, strict=True):
-        averages = [f"{of(turn):.2f} ({of(turn) / of(base):.2f}×)" for of in (median, mean)]
-        warm, cold = median(warm), median(cold)
-        rows.append([f"{size:,}", *averages, f"{warm:.2f}", f"{cold:.2f} ({cold / warm:.1f}×)"])
-    table(["Messages", "Median turn, ms", "Mean turn, ms", "Warm build, ms", "Cold build, ms"], *rows)
+        rates.append(await turns_a_second(contender, sessions, turns))
+        runs.add(contender.name, "Turns a second", rates[-1])
+    runs.add_ratio("Keepline against the best peer", "Turns a second", rates[0] / max(rates[1:]))
+
+
+async def flatness(server, keepline, turns, times):
+    """A turn at 100,000 messages against one at 200, with recall and without it."""
+    runs = Runs("100,000 messages against 200")
+    # The long history has to repeat itself, so it is made of other text than the timed turns.
+    past = cycle(list(islice(turns, 4000)))
+    long = await keepline.start(history(past, 100_000))
+    for _ in range(times):
+        for recall, row in (("auto", "Default settings"), ("off", "With recall off")):
+            shorts = [await keepline.start(history(past, 200)) for _ in range(SIZES[200])]
+            for session in (long, *shorts):
+                keepline.blocking.session(session.id, recall=recall).build_context()
+            settle(server)
+            at_200, at_100_000 = [], []
+            for short, pair in zip(cycle(shorts), islice(turns, TURNS)):
+                at_200.append(await timed(keepline.turn(short, *pair)))
+                at_100_000.append(await timed(keepline.turn(long, *pair)))
+            for column, of in (("Median turn", median), ("Mean turn", mean)):
+                runs.add_ratio(row, column, of(at_100_000) / of(at_200))
+    runs.show()
 
 
 async def importing(server, llama_index, turns):
@@ -164,34 +154,23 @@ def footprint(url, turns):
     table(["Sessions of 60 messages", "Peak resident size"], ["10,000", f"{peak / 1e6:.0f} MB"])
 
 
-def chart(results, path):
-    import matplotlib.pyplot as plt
-
-    _, axes = plt.subplots(figsize=(6.4, 3.4), layout="constrained")
-    for name in results[SIZES[0]]:
-        axes.loglog(SIZES, [results[size][name][0] for size in SIZES], marker="o", label=name)
-    axes.set(xlabel="Messages in the session", ylabel="Median ms a turn (lower is better)")
-    axes.set_xticks(SIZES, [f"{size:,}" for size in SIZES])
-    axes.set_yticks(ticks := (1, 2, 5, 10, 20, 50), map(str, ticks))
-    axes.minorticks_off()
-    axes.grid(axis="y", alpha=0.3)
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
-    plt.savefig(path, dpi=110, metadata={"Software": None})
-
-
 async def main(args):
     turns = conversation(args.data)
     with service() as server:
         async with everyone(server) as (ours, peers):
             if "latency" in args.only:
-                results = await latency(server, ours + peers, turns)
-                if args.chart:
-                    chart(results, args.chart)
+                medians, tails = Runs("Median turn, ms"), Runs("p99 turn, ms")
+                for _ in range(args.runs):
+                    await latency(server, ours, peers, turns, medians, tails)
+                medians.show()
+                tails.show()
             if "throughput" in args.only:
-                await throughput(server, [ours[1], *peers], turns)
+                rates = Runs(f"{CONCURRENT_SESSIONS} sessions at once")
+                for _ in range(args.runs):
+                    await throughput(server, [ours[1], *peers], turns, rates)
+                rates.show()
             if "flatness" in args.only:
-                await flatness(server, ours[0], turns)
+                await flatness(server, ours[0], turns, args.runs)
             if "import" in args.only:
                 await importing(server, peers[1], turns)
     if "memory" in args.only:
@@ -200,6 +179,5 @@ async def main(args):
 
 
 if __name__ == "__main__":
-    parser = arguments(__doc__, "latency", "throughput", "flatness", "import", "memory")
-    parser.add_argument("--chart", type=Path, help="draw the latencies into this PNG file")
+    parser = arguments(__doc__, "latency", "throughput", "flatness", "import", "memory", runs=5)
     asyncio.run(main(parser.parse_args()))
