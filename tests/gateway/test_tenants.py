@@ -4,13 +4,13 @@ import asyncpg
 import httpx
 
 from keepline_service.memory.access import create_key
-from keepline_service.store.migrate import migrate
+from keepline_service.store.upgrading import upgrade
 from tests.gateway.chat import Gateway, user
 from tests.support import stack
 
 
 async def test_a_tenant_reaches_only_its_own_sessions_and_no_key_goes_upstream(database, upstream):
-    await migrate(database)
+    await upgrade(database)
     db = await asyncpg.connect(database, statement_cache_size=0)
     keys = [await create_key(db, tenant, "") for tenant in ("acme", "rival")]
     await db.close()

@@ -9,8 +9,8 @@ import pytest
 import trustme
 
 from keepline_service.errors import SetupError
-from keepline_service.store.migrate import migrate
 from keepline_service.store.pool import connect
+from keepline_service.store.upgrading import upgrade
 from keepline_service.store.url import connect_options
 from tests.support import stack
 from tests.support.model import Model
@@ -32,7 +32,7 @@ def adding(url, options):
 )
 async def test_libpq_options_connect(database, options):
     url = adding(database, f"{options}&application_name=a%20b")
-    await migrate(url)
+    await upgrade(url)
     async with connect(url, 1) as pool:
         assert [tuple(row) for row in await pool.fetch("SHOW application_name")] == [("a b",)]
 
@@ -103,7 +103,7 @@ def authority(tmp_path, monkeypatch):
 
 async def test_channel_binding_connects_to_a_server_that_proves_its_name(database, authority):
     async with front(database, certificate=authority.issue_cert("127.0.0.1")) as (url, _):
-        await migrate(f"{url}?{NEON}")
+        await upgrade(f"{url}?{NEON}")
         async with connect(f"{url}?{NEON}", 1) as pool:
             assert await pool.fetch("SELECT FROM keepline.sessions") == []
 

@@ -5,13 +5,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from keepline_service.errors import SetupError
-from keepline_service.store.migrate import in_transaction, migrate
 from keepline_service.store.schema import metadata
+from keepline_service.store.upgrading import in_transaction, upgrade
 from tests.support.stack import sql
 
 
 async def test_migrations_run_at_once_and_give_the_declared_schema(database):
-    await asyncio.gather(*(migrate(database) for _ in range(4)))
+    await asyncio.gather(*(upgrade(database) for _ in range(4)))
 
     def differences(connection):
         # A role named keepline would otherwise make the schema the default one, which has no name.
@@ -25,7 +25,7 @@ async def test_migrations_run_at_once_and_give_the_declared_schema(database):
 
 
 async def test_a_newer_schema_is_refused(database):
-    await migrate(database)
+    await upgrade(database)
     sql(database, "UPDATE keepline.alembic_version SET version_num = '9999'")
     with pytest.raises(SetupError, match="newer Keepline"):
-        await migrate(database)
+        await upgrade(database)

@@ -1,5 +1,6 @@
 """The `keepline` command."""
 
+import gc
 import os
 import sys
 from typing import Annotated, Any
@@ -11,6 +12,8 @@ from keepline import KeeplineError
 from keepline_service.cli import admin, commands, evaluation, support, templates
 from keepline_service.cli.terminal import CommandError, note
 from keepline_service.errors import ServiceError, SetupError
+
+_ALLOCATIONS_PER_COLLECTION = 200_000
 
 
 class _Commands(TyperGroup):
@@ -76,4 +79,6 @@ def main() -> None:
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     # The classifier's matrices are small. OpenBLAS's threads would gain nothing, and spin after each product.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # By default, collections that find nothing take a third of the time that the imports do.
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     app(prog_name="keepline")

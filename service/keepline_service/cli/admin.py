@@ -166,14 +166,14 @@ def _with_database(data_dir: Path | None, work: "Callable[[Db], Awaitable[T]]") 
 
     from keepline_service import config
     from keepline_service.cli import running
-    from keepline_service.store.migrate import migrate
     from keepline_service.store.pool import connect
+    from keepline_service.store.upgrading import upgrade
 
     settings = config.load(data_dir=data_dir)
 
     async def connected(url: str) -> T:
         async with connect(url, 1) as pool:
-            await migrate(url)
+            await upgrade(url)
             return await work(pool)
 
     with running.database(settings) as url:

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 import msgspec
 
 from keepline_service.doors.errors import report
-from keepline_service.errors import ServiceError
 from keepline_service.gateway.chunks import (
     DONE,
     EventReader,
@@ -17,6 +16,7 @@ from keepline_service.gateway.chunks import (
     is_finish,
     json_object,
 )
+from keepline_service.gateway.errors import error_body
 from keepline_service.gateway.sentences import SentenceGate
 from keepline_service.gateway.turn import METHOD, Turn
 from keepline_service.gateway.upstream import Answer, UpstreamError
@@ -25,17 +25,6 @@ from keepline_service.model import Json
 _WITHHELD = "content_filter"
 # What a guarded stream passes on at once. The rest waits for the check, so a blocked reply's tools never run.
 _UNGUARDED_FIELDS = frozenset({"role", "reasoning", "reasoning_content", "reasoning_details"})
-
-
-def error_body(error: ServiceError, status: int) -> Json:
-    """In OpenAI's shape."""
-    if status == 401:
-        kind = "authentication_error"
-    elif status < 500:
-        kind = "invalid_request_error"
-    else:
-        kind = "server_error"
-    return {"error": {"message": str(error), "type": kind, "param": None, "code": error.reason.lower()}}
 
 
 async def whole(turn: Turn, data: bytes) -> bytes:

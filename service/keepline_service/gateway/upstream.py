@@ -57,16 +57,6 @@ class Upstream:
         key = config.upstream_api_key.get_secret_value()
         self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
 
-    def require(self) -> None:
-        if not self._base_url:
-            raise ServiceError(
-                "The gateway has no upstream. Start the server with KEEPLINE_UPSTREAM_BASE_URL, such as "
-                "https://api.openai.com/v1, and KEEPLINE_UPSTREAM_API_KEY.",
-                reason="UPSTREAM_NOT_SET",
-                # OpenAI's clients would retry a 5xx, which cannot help.
-                http_status=400,
-            )
-
     @asynccontextmanager
     async def call(self, path: str, body: bytes | None = None) -> AsyncIterator[Answer]:
         """Leaving early closes the connection, which tells the model to stop."""

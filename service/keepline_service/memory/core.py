@@ -142,7 +142,7 @@ async def _attempt(db: Db, session: Session, edit: Edit[T], *, missed: bool) -> 
 async def open_memory(config: Config, url: str) -> AsyncIterator[Memory]:
     async with AsyncExitStack() as stack:
         pool = await stack.enter_async_context(connect(url, config.pool_size))
-        await migrate(url)
+        await migrate(pool, url)
         memory = Memory(config, pool)
         for model in ("gpt-4o", *config.tokenizers):
             memory.meters(model)

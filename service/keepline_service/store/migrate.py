@@ -1,62 +1,29 @@
 """Brings a database to the current schema."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
-from uuid import uuid4
 
 import asyncpg
-import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy.dialects.postgresql.asyncpg import AsyncAdapt_asyncpg_connection as Adapted
-from sqlalchemy.ext.asyncio import create_async_engine
-from sqlalchemy.util import await_only
 
-from keepline_service.errors import SetupError
-from keepline_service.store.url import connect_options
-
-T = TypeVar("T")
+from keepline_service.store.database import Db
 
 # Held to the end of the transaction, which also works behind a pooler. The number spells "keepline".
 LOCK = "SELECT pg_advisory_xact_lock(7738703050985991781)"
 
 
-async def migrate(url: str) -> None:
-    """Safe to run from several processes at once: they take turns, in one transaction each."""
+async def migrate(db: Db, url: str) -> None:
+    """Most starts find nothing to do, and so save importing Alembic. `db` is a pool on `url`."""
+    latest = max(path.name.partition("_")[0] for path in (scripts() / "versions").glob("[0-9]*.py"))
     try:
-        await in_transaction(url, _upgrade)
-    except CommandError as error:
-        raise SetupError(f"the database was migrated by a newer Keepline; upgrade this one ({error})") from None
-    except sa.exc.DBAPIError as error:
-        raise SetupError(f"cannot migrate the database: {error.orig}") from None
+        if [row[0] for row in await db.fetch("SELECT version_num FROM keepline.alembic_version")] == [latest]:
+            return
+    except (asyncpg.UndefinedTableError, asyncpg.InsufficientPrivilegeError):
+        pass  # The database is new, or the upgrade will say what is wrong with it.
+    from keepline_service.store.upgrading import upgrade
+
+    await upgrade(url)
 
 
-async def in_transaction(url: str, work: Callable[[sa.Connection], T]) -> T:
-    def connect() -> Adapted:
-        # asyncpg reads libpq URLs, which SQLAlchemy does not. Unique statement names suit a pooler.
-        connection = await_only(asyncpg.connect(**connect_options(url), statement_cache_size=0))
-        return Adapted(engine.dialect.dbapi, connection, 0, lambda: f"keepline_{uuid4().hex}")  # type: ignore[no-untyped-call]
-
-    engine = create_async_engine("postgresql+asyncpg://", creator=connect, poolclass=sa.NullPool)
-    async with engine.begin() as connection:
-        return await connection.run_sync(work)
-
-
-def _upgrade(connection: sa.Connection) -> None:
-    if (encoding := connection.exec_driver_sql("SHOW server_encoding").scalar()) != "UTF8":
-        raise SetupError(f"the database's encoding is {encoding}; create one with ENCODING 'UTF8'")
-    connection.exec_driver_sql(LOCK)
-    # CREATE SCHEMA IF NOT EXISTS would need the right to create one even when it is there.
-    if connection.exec_driver_sql("SELECT to_regnamespace('keepline') IS NULL").scalar():
-        connection.exec_driver_sql("CREATE SCHEMA keepline")
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(_scripts()).replace("%", "%%"))
-    command.upgrade(config, "head")
-
-
-def _scripts() -> Path:
+def scripts() -> Path:
     """In the checkout, or beside this package in an installed wheel."""
     home = Path(__file__).parents[2]
     return home.parent / "migrations" if home.name == "service" else home / "keepline_migrations"
