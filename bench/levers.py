@@ -27,8 +27,7 @@ async def main(args):
     async with AsyncExitStack() as running:
         postgres, servers, contenders = running.enter_context(stack.postgres()), {}, {}
         for name, switch in SERVERS.items():
-            program = f"import os; os.environ['OPENBLAS_NUM_THREADS'] = '1'\n{switch}\n"
-            command = [sys.executable, "-c", f"{program}from keepline_service.cli import main; main()"]
+            command = [sys.executable, "-c", f"{switch}\nfrom keepline_service.cli import main; main()"]
             with patch.object(stack, "KEEPLINE", command):
                 servers[name] = running.enter_context(stack.Process(running.enter_context(stack.database(postgres))))
             contenders[name] = Keepline(await running.enter_async_context(AsyncClient(servers[name].address)))

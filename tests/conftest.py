@@ -1,8 +1,17 @@
+import gc
 from uuid import uuid4
 
 import pytest
 
 from tests.support import stack
+
+# The SDKs that the tests import make millions of objects, which each full collection would look through again.
+gc.disable()
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()
 
 
 @pytest.fixture(scope="session")
@@ -11,9 +20,24 @@ def postgres():
         yield url
 
 
+@pytest.fixture(scope="session")
+def migrated(postgres):
+    """Copying this database is quicker than migrating a new one."""
+    with stack.database(postgres) as url:
+        assert stack.keepline("migrate", url=url).returncode == 0
+        yield url
+
+
 @pytest.fixture
-def database(postgres):
-    """An empty database, for a test that starts processes of its own."""
+def database(postgres, migrated):
+    """A database with no sessions, for a test that starts processes of its own."""
+    with stack.database(postgres, copy_of=migrated) as url:
+        yield url
+
+
+@pytest.fixture
+def empty_database(postgres):
+    """One that does not have Keepline's schema either."""
     with stack.database(postgres) as url:
         yield url
 

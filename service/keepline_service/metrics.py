@@ -1,6 +1,10 @@
 """Prometheus metrics. Every label takes its values from a fixed set."""
 
+from typing import get_args
+
 from prometheus_client import Counter, Gauge, Histogram
+
+from keepline_service.facts.claims import Refusal
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 
@@ -33,7 +37,7 @@ ALERTED_REASONS = ("BUDGET_EXCEEDED", "PINS_EXCEED_BUDGET", "DATABASE_UNAVAILABL
 for _counter, _values in (
     (verdicts, ("allow", "review", "block")),
     (worker_failures, ("bad_reply", "outage", "embedding", "other")),
-    (extracted, ("proven", "malformed", "unknown_message", "unproven_quote", "unsupported_value")),
+    (extracted, ("proven", *get_args(Refusal))),
 ):
     for _value in _values:
         _counter.labels(_value)

@@ -42,11 +42,11 @@ async def test_the_invented_refund(database):
 
 
 @pytest.mark.slow
-def test_the_demo_ignores_the_users_settings_and_cleans_up(database, tmp_path):
+def test_the_demo_ignores_the_users_settings_and_cleans_up(empty_database, tmp_path):
     with Model() as model:
         done = stack.keepline(
             "demo",
-            url=database,
+            url=empty_database,
             data_dir=tmp_path / "data",
             extractor_model="m",
             extractor_base_url=model.url,
@@ -61,5 +61,5 @@ def test_the_demo_ignores_the_users_settings_and_cleans_up(database, tmp_path):
     assert "parcel locker" in done.stdout and "review: " in done.stdout and "Lacks" not in done.stdout
     assert "superseded: " in done.stdout and "fulfilled: " in done.stdout
     assert model.requests == []
-    assert stack.sql(database, "SELECT 1 FROM pg_namespace WHERE nspname = 'keepline'") == []
+    assert stack.sql(empty_database, "SELECT 1 FROM pg_namespace WHERE nspname = 'keepline'") == []
     assert list(tmp_path.iterdir()) == []

@@ -22,6 +22,8 @@ from keepline_service.store.embedded import embedded_postgres
 # when it closes their files.
 _FORK_SUPPORT = "GRPC_ENABLE_FORK_SUPPORT"
 os.environ[_FORK_SUPPORT] = "0"
+# As the `keepline` command does. OpenBLAS's threads would spin after each of the classifier's small products.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 KEEPLINE = [sys.executable, "-m", "keepline_service"]
 
@@ -59,10 +61,14 @@ def sql(url, query, *args):
 
 
 @contextmanager
-def database(server_url):
-    """The URL of a new, empty database."""
-    name = f"test_{uuid4().hex}"
-    sql(server_url, f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
+def database(server_url, *, copy_of=None):
+    """The URL of a new database: an empty one, or a copy of the one at another URL."""
+    name, template = f"test_{uuid4().hex}", "template0"
+    if copy_of:
+        template = urlsplit(copy_of).path[1:]
+        # A pooler keeps its connections open, and Postgres copies only a database that has none.
+        sql(server_url, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1", template)
+    sql(server_url, f"CREATE DATABASE {name} TEMPLATE {template} ENCODING 'UTF8'")
     parts = urlsplit(server_url)
     try:
         yield f"{parts.scheme}://{parts.netloc}/{name}?{parts.query}".removesuffix("?")

@@ -80,10 +80,10 @@ def migrate(data_dir: DataDir = None) -> None:
 def psql(context: typer.Context, data_dir: DataDir = None) -> None:
     """Open psql on Keepline's database. Other arguments go to psql, as in `keepline psql -c "..."`."""
     from keepline_service import config
-    from keepline_service.cli import running
+    from keepline_service.cli.database import database
     from keepline_service.store.embedded import binary
 
-    with running.database(config.load(data_dir=data_dir)) as url:
+    with database(config.load(data_dir=data_dir)) as url:
         # Other users can read a process's arguments, but not its environment.
         url, password = _without_password(url)
         environment = os.environ | {"PGCLIENTENCODING": "UTF8"} | ({"PGPASSWORD": password} if password else {})
@@ -165,16 +165,16 @@ def _with_database(data_dir: Path | None, work: "Callable[[Db], Awaitable[T]]") 
     import uvloop
 
     from keepline_service import config
-    from keepline_service.cli import running
+    from keepline_service.cli.database import database
+    from keepline_service.store.migrate import migrate
     from keepline_service.store.pool import connect
-    from keepline_service.store.upgrading import upgrade
 
     settings = config.load(data_dir=data_dir)
 
     async def connected(url: str) -> T:
         async with connect(url, 1) as pool:
-            await upgrade(url)
+            await migrate(pool, url)
             return await work(pool)
 
-    with running.database(settings) as url:
+    with database(settings) as url:
         return uvloop.run(connected(url))

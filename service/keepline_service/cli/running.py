@@ -7,13 +7,14 @@ import multiprocessing
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
 import uvloop
 
 from keepline_service import logs
+from keepline_service.cli.database import database
 from keepline_service.cli.terminal import CommandError, note
 from keepline_service.config import Config
 from keepline_service.doors.calls import Calls
@@ -21,7 +22,6 @@ from keepline_service.errors import SetupError
 from keepline_service.memory.access import Gate
 from keepline_service.memory.core import Memory, open_memory
 from keepline_service.rpc import server as rpc
-from keepline_service.store.embedded import embedded_postgres
 from keepline_service.web import server as web
 from keepline_service.worker import Worker, measure
 
@@ -41,16 +41,6 @@ class Listen:
     @property
     def address(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-
-@contextmanager
-def database(config: Config) -> Iterator[str]:
-    """The URL of the configured Postgres, or of the embedded one, which runs for as long as this is open."""
-    if config.database_url:
-        yield config.database_url.get_secret_value()
-    else:
-        with embedded_postgres(config.data_dir) as url:
-            yield url
 
 
 @asynccontextmanager

@@ -89,6 +89,8 @@ class Renderer:
         if not wire:
             nothing = Omission("messages", "left_out", "it has nothing to show", exchange.seq, exchange.seq)
             return RenderedExchange(exchange, [], 0, [nothing], [], 0)
+        if filler := config.profile.empty_reasoning:
+            out.tokens += sum([config.meter.text(filler) for item in wire if item.get("reasoning_content") == filler])
         texts = [message.results[0].text for message in results]
         return RenderedExchange(exchange, wire, out.tokens, out.omissions, texts, out.reasoning_tokens)
 

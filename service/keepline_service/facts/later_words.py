@@ -134,7 +134,8 @@ def _open_to(statement: Statement, message: Message, fact: Fact) -> bool:
         return False
     if fact.kind in ("promise", "pending_issue"):
         return True
-    if statement.effect == "fulfils" and statement.revises > 0:
+    # A number or a name cannot be fulfilled, and a sentence that gives the next order's number shares its words.
+    if statement.effect == "fulfils" and (statement.revises > 0 or (fact.kind == "entity" and not fact.is_sentence)):
         return fact.key == "request"
     if by_user:
         return fact.source == "user" or (fact.kind == "completed_step" and statement.revises > 0)

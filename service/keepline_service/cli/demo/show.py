@@ -14,6 +14,7 @@ from rich.text import Text
 from keepline import AsyncClient, Context, Fact, Verdict
 from keepline_service import config, logs
 from keepline_service.cli import running, views
+from keepline_service.cli.database import database
 from keepline_service.cli.demo import conversation
 from keepline_service.cli.terminal import Cell, Screen, progress, styled
 from keepline_service.cli.wire import plain
@@ -38,7 +39,7 @@ def run() -> None:
     ):
         logs.configure("error")
         settings = config.load(data_dir=Path(folder))
-        with running.database(settings) as url:
+        with database(settings) as url:
             played = uvloop.run(_serve_and_play(settings, url))
     _show(Screen(), played)
 

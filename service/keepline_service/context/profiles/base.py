@@ -26,6 +26,8 @@ class Profile:
     takes_names = False
     # An assistant message that must separate a tool result from a user message.
     bridge = ""
+    # What is sent as an assistant message's reasoning when it has none.
+    empty_reasoning = ""
     # Reasoning is signed together with everything before it.
     binds_reasoning = False
     # It has tools whose input is free text.

@@ -94,11 +94,13 @@ class DeepSeek(OpenAI):
     particular_fields = OPEN_REASONING
     vendor = ""
 
+    # In thinking mode the field is required, and V4 Pro has been seen to refuse an empty one.
+    empty_reasoning = " "
+
     def exchange(self, messages: Sequence[Message], results: Sequence[Message]) -> list[Json]:
         wire = super().exchange(messages, results)
         if wire[0]["role"] == "assistant" and not wire[0].get("reasoning_content"):
-            # In thinking mode the field is required, and V4 Pro has been seen to refuse an empty one.
-            wire[0]["reasoning_content"] = " "
+            wire[0]["reasoning_content"] = self.empty_reasoning
         return wire
 
 
