@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from keepline_service.facts.classifier import scores
+from keepline_service.facts.classifier import scores, scores_of_each
 from training.examples import LABELS, held_out, mark, read, training_and_validation
 
 
@@ -83,3 +83,9 @@ def test_threads_get_the_same_scores():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(score, held_out())) == list(map(score, held_out()))
+
+
+def test_sentences_score_the_same_together_as_alone():
+    sentences = ["I will refund you on Monday.", "Is that all?", "退款已经取消了。", "Done"]
+    for together, sentence in zip(scores_of_each(sentences, agent=True), sentences, strict=True):
+        assert together == pytest.approx(scores(sentence, agent=True), abs=1e-3)

@@ -36,14 +36,14 @@ def test_secrets_are_found_in_a_megabyte_of_digits():
     half = "0123 " * 100_000
     text = f"{half}, 4111 1111 1111 1111, {half}, 11010519491231002X"
     seconds, message = timed(lambda: blanked(Message("user", (text,)), []))
-    assert message.prose == f"{half}, {chr(0) * 19}, {half}, {chr(0) * 18}" and seconds < 3
+    assert message.prose == f"{half}, {chr(0) * 19}, {half}, {chr(0) * 18}" and seconds < 1.5
 
 
 def test_keywords_inside_a_long_word():
     rule = FactRule("k", tuple("é" * length for length in range(1, 101)))
     passage = Passage("é" * 100_000 + " 编号éé AB-12")
     seconds, found = timed(lambda: list(custom_mentions(passage, rule)))
-    assert [mention.value for mention in found] == ["AB-12"] and seconds < 3
+    assert [mention.value for mention in found] == ["AB-12"] and seconds < 1.5
 
 
 @pytest.mark.parametrize(("excused", "blocked"), [(2, False), (150, True)])

@@ -5,7 +5,7 @@ import pytest
 from keepline_service.errors import InvalidError
 from keepline_service.facts.patterns import validate
 from keepline_service.model import Call, FactRule, Guard, Message, Result
-from tests.support.rules import propose
+from tests.support.rules import Facts, propose
 
 
 def user(text):
@@ -248,3 +248,12 @@ def test_a_bad_rule_is_refused_by_name_and_quietly(custom, guards, complaint, ca
     with pytest.raises(InvalidError, match=complaint):
         validate(custom, guards)
     assert capfd.readouterr().err == ""
+
+
+def test_the_next_orders_number_is_not_later_words_about_the_last_one():
+    facts = Facts()
+    for turn, number in enumerate(["55012345", "55067890", "55024680"], 1):
+        text = f"My order number is {number}. The box was worn, the lid loose."
+        facts.add(Message("user", (text,), seq=2 * turn - 1, turn=turn), [])
+    orders = [fact for fact in facts.active if fact.key == "order_number"]
+    assert len(orders) == 3 and not any(fact.later for fact in orders)

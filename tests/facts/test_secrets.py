@@ -185,3 +185,13 @@ def test_time_grows_with_the_text(unit):
         return time.process_time() - start
 
     assert seconds(40_000) < 30 * seconds(4_000) + 0.02
+
+
+@pytest.mark.parametrize(
+    ("said", "secret"),
+    [("my password is Tr0mbone77x", "Tr0mbone77x"), ("use 4111 1111 1111 1111", "4111 1111 1111 1111")],
+)
+def test_a_secret_is_found_wherever_it_falls_in_a_long_text(said, secret):
+    for start in range(4050, 4110, 3):
+        text = f"{('so on ' * 700)[:start]} {said}. {'and on ' * 700}"
+        assert mask(text) == text.replace(secret, "[secret]")

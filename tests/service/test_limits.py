@@ -108,8 +108,8 @@ EXTREMES = {
 @pytest.mark.slow
 @pytest.mark.parametrize("extreme", EXTREMES)
 def test_the_limit_is_served_and_ten_times_it_is_refused(database, extreme):
-    """Under a cap of 2 GB on the server's data, the client's 60 s deadline, and 10 s for a bystander's calls."""
-    with stack.Process(database) as server, server.client() as client, server.client(timeout=10) as bystander:
+    """Under a cap of 2 GB on the server's data, the client's 60 s deadline, and 2 s for a bystander's calls."""
+    with stack.Process(database) as server, server.client() as client, server.client(timeout=2) as bystander:
         psutil.Process(server.process.pid).rlimit(psutil.RLIMIT_DATA, (2 * 2**30,) * 2)
         session, other = client.session("s"), bystander.session("other")
         served = ThreadPoolExecutor(1).submit(EXTREMES[extreme], session, 1)

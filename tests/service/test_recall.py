@@ -195,3 +195,23 @@ def test_a_question_that_leaves_no_room_gets_no_recall(client, name):
     session = buried(client, name, *(user(f"Order number {10**9 + n}.") for n in range(150)))
     context = session.build_context(append=[user("What did I say?")], max_input_tokens=110)
     assert not context.report.tokens.recall and context.input_tokens <= 110
+
+
+def test_a_statement_gets_its_best_matches_and_a_question_all_that_may_bear_on_it(client, name):
+    notes = [m for n in range(30) for m in (user(f"The ferry left pier {n} in fog."), assistant("I see."))]
+    session = buried(client, name, *notes, user("The ferry to Skagen serves herring."), assistant("Tasty."))
+    stated, asked = (
+        session.build_context(append=[user(f"The ferry to Skagen, with the herring{end}")], trial=True) for end in ".?"
+    )
+    assert "serves herring" in text_of(stated.body) and "serves herring" in text_of(asked.body)
+    assert stated.report.tokens.window > asked.report.tokens.window
+    assert stated.report.tokens.recall < asked.report.tokens.recall / 2
+
+
+def test_a_reply_that_is_sent_with_the_question_can_be_recalled(client, replica, name):
+    session = buried(client, name)
+    ask(session, "Anything on otters?")
+    batch = [assistant("The otters sleep under the weir."), *chatter(60, 300), user("Where do the otters sleep?")]
+    expected = replica.get_session(name).build_context(append=batch, trial=True)
+    context = session.build_context(append=batch)
+    assert "under the weir" in text_of(context.body) and context.report.recalled_seqs == expected.report.recalled_seqs

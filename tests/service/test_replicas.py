@@ -247,6 +247,6 @@ def test_a_story_goes_the_same_with_and_without_the_cache(servers, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(FIRST_SLOW_SEED, FIRST_SLOW_SEED + int(os.environ.get("STORY_SEEDS", "2"))))
+@pytest.mark.parametrize("seed", range(FIRST_SLOW_SEED, FIRST_SLOW_SEED + int(os.environ.get("STORY_SEEDS", "10"))))
 def test_longer_stories(servers, seed):
     Story(seed, *servers).play(150)
