@@ -1,13 +1,11 @@
 """After an erasure nothing of the text is left, and nothing brings it back."""
 
 import random
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from keepline import ConflictError, KeeplineError, NotFoundError
-from keepline_service.store.embedded import binary
 from keepline_service.store.schema import metadata
 from tests.support import providers, stack
 from tests.support.model import Model, extraction
@@ -16,9 +14,10 @@ from tests.support.talk import WORDS, assistant, awkward, chatter, user
 
 
 def dump(server):
-    """Every row, with bytea spelled out."""
-    text = subprocess.run([binary("pg_dump"), "--data-only", server.url], capture_output=True, check=True).stdout
-    return text.decode()
+    """Every row, with bytea spelled out. Not through pg_dump, whose settings would stay on a pooler's connections."""
+    tables = server.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'keepline'")
+    rows = server.sql(" UNION ALL ".join(f"SELECT one::text FROM keepline.{name} one" for (name,) in tables))
+    return "\n".join(text for (text,) in rows)
 
 
 def mentions(text, word):
