@@ -135,3 +135,20 @@ def test_a_stored_tool_answer_is_this_sessions_own_message_and_spreads_no_furthe
     assert not session.search(CLUE) and CLUE not in customer.asks("What did I say when you looked her up?")
     session.erase_message(3)
     assert CLUE not in text_of(session.build_context().body)
+
+
+def test_a_deleted_or_rewound_message_no_longer_counts_toward_how_rare_a_word_is(client, name):
+    def score():
+        (hit,) = asker.search("otters", with_other_sessions=True)
+        return hit.score
+
+    asker, said = client.session(name, user_id=name), client.session(f"{name}-said", user_id=name)
+    said.append([user("The otters are back.")])
+    before = score()
+    gone = client.session(f"{name}-gone", user_id=name)
+    for session in (said, gone):
+        session.append(chatter(20))
+    assert score() > before
+    gone.delete()
+    said.rewind(1)
+    assert score() == before

@@ -35,6 +35,7 @@ _MEANING, _RELATED = 0.6, 0.3
 # A shorter number is a year or a price.
 _SHORTEST_IDENTIFIER = 6
 _NEXT_TO_NOTHING = 1e-9
+_STEPS = 2**24
 
 
 class _Matches(NamedTuple):
@@ -149,7 +150,8 @@ def rank(query: Query, entries: Entries, messages: int, leaving_out: tuple[int, 
         term, place, weight = term[~spoke], place[~spoke], weight[~spoke]
 
     places, row = _distinct(place)
-    matched = np.array(rarity).take(term)
+    # Rounded like this, they add up exactly in any order. So equal messages tie, however their entries were stored.
+    matched = np.array([round(one * _STEPS) / _STEPS for one in rarity]).take(term)
     scores: Scores = np.bincount(row, matched * weight, len(places)) / UNIT_WEIGHT
     found = [one if n else 0.0 for one, n in zip(rarity, frequency, strict=True)]
     # A word that nothing has would be the rarest of all, and count for too much against the words that match.

@@ -77,8 +77,14 @@ def _extending(*, shares: bool) -> Query:
 
 
 _extend, _extend_both = _extending(shares=False), _extending(shares=True)
-_user_indexed = sa.select(u.indexed).where(u.tenant == s.tenant, u.user_id == s.user_id).scalar_subquery()
-_USER_INDEXED = sa.func.coalesce(_user_indexed, sql("0")).label("user_indexed")
+_THE_USER = sa.and_(u.tenant == s.tenant, u.user_id == s.user_id)
+
+
+def _of_user(count: sa.ColumnElement[int]) -> sa.ColumnElement[int]:
+    return sa.func.coalesce(sa.select(count).where(_THE_USER).scalar_subquery(), sql("0"))
+
+
+_USER_INDEXED = _of_user(u.indexed).label("user_indexed")
 progress = Query(
     sa.select(s.indexed_seq, s.last_seq, s.rewinds, _SHARES.label("shares"), _USER_INDEXED).where(s.pk == arg("pk"))
 )
@@ -106,7 +112,7 @@ _read_both = Query(
         s.indexed_seq,
         _own_data,
         _data(q.data, q.tenant == s.tenant, q.user_id == s.user_id, q.bucket == sa.any_(_BUCKETS)).label("shared"),
-        (_USER_INDEXED - sa.case((s.gives, s.indexed_seq), else_=sql("0"))).label("elsewhere"),
+        (_of_user(u.indexed - u.removed) - sa.case((s.gives, s.indexed_seq), else_=sql("0"))).label("elsewhere"),
         sa.func.array(_behind.scalar_subquery()).label("behind"),
         nested(NOT_RECALLED).label("not_recalled"),
     ).where(s.pk == arg("pk"))
@@ -122,6 +128,12 @@ _new = _rows("")
 _restore = Query(insert(postings).from_select(list(postings.c), sa.select(arg("pk", sa.BigInteger), *_new.c)))
 _chunks_of = Query(sa.select(s.tenant, s.user_id, s.user_chunks).where(s.pk == arg("pk")))
 _user_chunk = Query(sa.select(q.bucket, q.data).where(_OF_USER, q.bucket == sa.any_(_BUCKETS), q.chunk == _CHUNK))
+_FIRST = arg("first", sa.Integer)
+_count_removed = Query(
+    sa.update(users)
+    .where(_THE_USER, s.pk == arg("pk"), _SHARES, s.indexed_seq >= _FIRST)
+    .values(removed=u.removed + s.indexed_seq - _FIRST + sql("1"))
+)
 _rewrite = Query(
     sa.update(user_postings)
     .where(_OF_USER, q.bucket == _new.c.bucket, q.chunk == _new.c.chunk)
@@ -183,6 +195,9 @@ async def remove(db: Db, pk: int, first: int, last: int = packing.MAX_SEQ) -> No
 async def unshare(db: Db, pk: int, first: int = 1, last: int = packing.MAX_SEQ) -> None:
     """Takes those messages out of the user's index, under the user's lock. It reads only this session's chunks."""
     ((tenant, user_id, chunks),) = await _chunks_of(db, pk=pk)
+    # A single message that is erased keeps its place in the log, and so still counts.
+    if last == packing.MAX_SEQ:
+        await _count_removed(db, pk=pk, first=first)
     user = {"tenant": tenant, "user_id": user_id}
     for chunk in reversed(chunks):
         changed, reached_first = [], False

@@ -121,8 +121,9 @@ users = sa.Table(
     _column("tenant", sa.Text, key=True),
     _column("user_id", sa.Text, key=True),
     _column("revision", sa.BigInteger),
-    # How many messages have gone into the user's index.
+    # How many messages have gone into the user's index, and how many of those a rewind or a deletion has taken out.
     _column("indexed", sa.BigInteger, "0"),
+    _column("removed", sa.BigInteger, "0"),
     # The revision at which words last left one of the user's sessions.
     _column("erased_revision", sa.BigInteger, "0"),
 )
