@@ -29,6 +29,25 @@ const session = await new Client(process.env.ADDRESS, { timeoutMs: 40_000 }).ses
 console.log((await session.append({ role: "user", content: "go silent" })).lastSeq);
 """
 
+# Enough calls to be on a stream, then one that ends it in each way. The process has to exit by itself.
+BUSY = """
+import { Client } from "keepline";
+const session = await new Client(process.env.ADDRESS, { timeoutMs: 1500 }).session(process.env.NAME);
+const say = (content, options) => session.append({ role: "user", content }, options);
+const turns = async () => { for (let n = 0; n < 6; n++) await say("Hello"); };
+const outcome = (call) => call.then(() => "stored", (error) => error.reason || error.code || error.message);
+const outcomes = [];
+await turns();
+outcomes.push(await outcome(say("Stale", { expectedRevision: 0 })));
+await turns();
+const caller = new AbortController(), aborted = session.buildContext({ signal: caller.signal });
+caller.abort(new Error("gave up"));
+outcomes.push(await outcome(aborted));
+await Promise.all([turns(), turns(), turns()]);
+outcomes.push((await session.buildContext()).report.lastSeq, await outcome(say("go silent")));
+console.log(JSON.stringify(outcomes));
+"""
+
 
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
@@ -89,6 +108,13 @@ def test_a_connection_that_goes_silent_is_replaced(project, server, name):
     with SilentProxy(server.address, b"go silent") as proxy:
         printed = run("node", "--input-type=module", cwd=project, input=AFTER_SILENCE, ADDRESS=proxy.address, NAME=name)
     assert (printed.strip(), proxy.connections) == ("1", 2)
+
+
+def test_a_busy_clients_calls_end_as_they_would_on_their_own(project, server, name):
+    with SilentProxy(server.address, b"go silent") as proxy:
+        printed = run("node", "--input-type=module", cwd=project, input=BUSY, ADDRESS=proxy.address, NAME=name)
+    deadline_exceeded = 4
+    assert json.loads(printed) == ["REVISION_MISMATCH", "gave up", 30, deadline_exceeded]
 
 
 def test_keys_and_mutual_tls(project, database, tmp_path):

@@ -44,6 +44,11 @@ const BY_CODE: Partial<Record<Code, typeof KeeplineError>> = {
 // Connect gives a lost connection any of these codes, depending on the moment at which it broke.
 const BROKEN = [Code.Unavailable, Code.Aborted, Code.Canceled, Code.Internal, Code.Unknown];
 
+/** Whether Keepline itself refused the call, as opposed to the connection or a proxy failing. */
+export function isRefusal(failure: unknown): boolean {
+  return ConnectError.from(failure).findDetails(ErrorInfoSchema).length > 0;
+}
+
 export function fromRpc(failure: unknown, address: string): KeeplineError {
   const error = ConnectError.from(failure);
   const [info] = error.findDetails(ErrorInfoSchema);

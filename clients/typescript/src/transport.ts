@@ -8,6 +8,7 @@ import { Code, type Transport as Connect } from "@connectrpc/connect";
 import { createGrpcTransport, Http2SessionManager } from "@connectrpc/connect-node";
 
 import { fromRpc, KeeplineError } from "./errors.js";
+import { Streams } from "./streams.js";
 
 /** PEM text. With no `ca`, the public authorities are trusted. `cert` and `key` are for mutual TLS. */
 export interface Tls {
@@ -39,6 +40,7 @@ export class Transport {
   readonly #connection: Http2SessionManager;
   readonly #connect: Connect;
   readonly #headers: Record<string, string>;
+  readonly #streams: Streams;
   readonly #timeoutMs: number;
   readonly #closed = new AbortController();
 
@@ -53,6 +55,7 @@ export class Transport {
     this.#connection = new Http2SessionManager(baseUrl, KEEPALIVE, tls);
     this.#connect = createGrpcTransport({ baseUrl, sessionManager: this.#connection });
     this.#headers = key ? { authorization: `Bearer ${key}` } : {};
+    this.#streams = new Streams(this.#connect, this.#headers);
     this.#timeoutMs = timeoutMs;
   }
 
@@ -61,17 +64,21 @@ export class Transport {
     fields: MessageInitShape<I>,
     { timeoutMs = this.#timeoutMs, signal }: CallOptions = {},
   ): Promise<MessageShape<O>> {
-    const request = checked(method.input, fields);
+    const { request, size } = checked(method.input, fields);
     const deadline = performance.now() + timeoutMs;
+    // Connect takes 0 to mean no deadline.
+    const left = () => Math.max(1, Math.ceil(deadline - performance.now()));
     for (let attempt = 1; ; attempt++) {
       signal?.throwIfAborted();
       this.#closed.signal.throwIfAborted();
       try {
-        // Connect takes 0 to mean no deadline.
-        const left = Math.max(1, Math.ceil(deadline - performance.now()));
-        return (await this.#connect.unary(method, signal, left, this.#headers, request)).message;
+        const streamed = attempt === 1 && (await this.#streams.call(request, size, left(), signal));
+        if (streamed) return streamed as MessageShape<O>;
+        this.#closed.signal.throwIfAborted();
+        return (await this.#connect.unary(method, signal, left(), this.#headers, request)).message;
       } catch (failure) {
         signal?.throwIfAborted();
+        this.#closed.signal.throwIfAborted();
         const error = fromRpc(failure, this.#address);
         if ("requestId" in request) error.requestId = String(request.requestId);
         const pause = 50 * 2 ** attempt * (0.8 + 0.4 * Math.random());
@@ -98,12 +105,13 @@ export class Transport {
 
   close(): void {
     this.#closed.abort(new KeeplineError("The client is closed.", Code.Canceled, ""));
+    this.#streams.close();
     this.#connection.abort();
   }
 }
 
 /** Connect reports a request that it cannot encode as it does a lost connection, which would be retried. */
-function checked<I extends DescMessage>(schema: I, fields: MessageInitShape<I>): MessageShape<I> {
+function checked<I extends DescMessage>(schema: I, fields: MessageInitShape<I>) {
   let request, size;
   try {
     request = create(schema, fields);
@@ -122,5 +130,5 @@ function checked<I extends DescMessage>(schema: I, fields: MessageInitShape<I>):
     const message = `${size.toLocaleString("en")} bytes in a request is past the limit of 64 MiB. Nothing was stored.`;
     throw new KeeplineError(message, Code.InvalidArgument, "LIMIT_EXCEEDED");
   }
-  return request;
+  return { request, size };
 }

@@ -1047,6 +1047,7 @@ class StoredMessage(google.protobuf.message.Message):
     turn: builtins.int
     """A user message opens a turn; user messages in a row share it."""
     tokens: builtins.int
+    """As counted when it was written. A tool result of over 200,000 characters and twice the budget is only estimated."""
     json: builtins.str
     """Byte for byte as it was sent."""
     @property

@@ -786,6 +786,8 @@ export type StoredMessage = Message$1<"keepline.v1.StoredMessage"> & {
   turn: number;
 
   /**
+   * As counted when it was written. A tool result of over 200,000 characters and twice the budget is only estimated.
+   *
    * @generated from field: int32 tokens = 3;
    */
   tokens: number;
