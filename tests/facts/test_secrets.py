@@ -195,3 +195,11 @@ def test_a_secret_is_found_wherever_it_falls_in_a_long_text(said, secret):
     for start in range(4050, 4110, 3):
         text = f"{('so on ' * 700)[:start]} {said}. {'and on ' * 700}"
         assert mask(text) == text.replace(secret, "[secret]")
+
+
+@pytest.mark.parametrize("joint", [" ", ". "])
+def test_cards_in_a_row_are_all_found_wherever_they_fall_in_a_long_text(joint):
+    cards = joint.join(["4111 1111 1111 1111", "5555 5555 5555 4444", "4012 8888 8888 1881"])
+    for start in range(4030, 4100):
+        text = f"{('so on ' * 700)[:start]} try {cards} {'and on ' * 700}"
+        assert not any(map(str.isdigit, mask(text))), start

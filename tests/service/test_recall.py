@@ -1,12 +1,14 @@
 """Recall and search."""
 
+import random
+
 import pytest
 
 from tests.support import stack
 from tests.support.model import Model, completion
 from tests.support.providers import text_of
 from tests.support.stack import eventually
-from tests.support.talk import TOOLS, assistant, call, chatter, result, user
+from tests.support.talk import TOOLS, WORDS, assistant, call, chatter, result, user
 
 
 def buried(client, name, *messages, **settings):
@@ -212,3 +214,38 @@ def test_a_reply_that_is_sent_with_the_question_can_be_recalled(client, name):
     ask(session, "Anything on otters?")
     batch = [assistant("The otters sleep under the weir."), *chatter(60, 300), user("Where do the otters sleep?")]
     assert "under the weir" in text_of(session.build_context(append=batch).body)
+
+
+@pytest.mark.parametrize("reply", ["The otters sleep under the weir.", "Well. " * 150 + "Otters sleep under the weir."])
+def test_a_trial_recalls_from_its_own_messages_as_the_real_build_does(client, name, reply):
+    session = buried(client, name)
+    batch = [assistant(reply), *chatter(60, 300), user("Where do the otters sleep?")]
+    tried, real = (session.build_context(append=batch, trial=trial) for trial in (True, False))
+    assert "under the weir" in text_of(tried.body) and tried.report.recalled_seqs == real.report.recalled_seqs
+
+
+def test_a_cached_index_ranks_as_the_stored_one_whoever_changed_the_log(client, replica, name):
+    rng = random.Random(5)
+    warm, cold = buried(client, name), replica.get_session(name)
+
+    def words():
+        return " ".join(rng.choices(WORDS, k=rng.choice([3, 3, 150])))
+
+    for change in ["append", "ask", "erase", "ask", "consolidate", "append", "rewind", "ask"] * 3:
+        writer = rng.choice([warm, cold])
+        last_seq = writer.append([user(words()), assistant(words())]).last_seq
+        match change:
+            case "append":
+                writer.append([say(words()) for say in (user, assistant) * rng.choice([2, 110])])
+            case "ask":
+                ask(warm, f"What about the {words()}?")
+            case "erase":
+                writer.erase_message(last_seq - 3)
+            case "rewind":
+                writer.rewind(last_seq - 5)
+            case "consolidate":
+                writer.consolidate()
+        query = " ".join(rng.sample(WORDS, 3))
+        # The second search of a cached session reads its whole index, and the third reads nothing.
+        found = [[(hit.seq, hit.score) for hit in one.search(query)] for one in (warm, warm, warm, cold)]
+        assert found[0] and found.count(found[0]) == len(found), change

@@ -76,3 +76,16 @@ def test_no_secret_reaches_the_embedding_model(database):
     sent = str(model.requests)
     assert ORDER in sent and "LN-77120" in sent and "heron card [secret]" in sent
     assert not secrets_in(sent)
+
+
+@pytest.mark.parametrize(("turns_before", "erased"), [(9, 22), (2, 6)], ids=["asked in the summary before", "erased"])
+def test_an_answer_stays_secret_when_an_erasure_remakes_its_summary(client, server, name, turns_before, erased):
+    session = client.session(name)
+    asked = [user("Hello."), assistant("What is the code we texted you?"), user("771203"), assistant("Thanks.")]
+    session.append([*chatter(turns_before), *asked, *chatter(2)])
+    session.consolidate()
+    session.erase_message(erased)
+    texts = server.sql(
+        "SELECT text FROM keepline.summaries JOIN keepline.sessions ON pk = session_pk WHERE id = $1", name
+    )
+    assert texts and not secrets_in([text for (text,) in texts])

@@ -16,7 +16,7 @@ from keepline_service.cli.terminal import CommandError, note
 from keepline_service.cli.wire import checked_keywords
 from keepline_service.errors import InvalidError
 from keepline_service.facts.concealing import conceal_fact, secrets_in
-from keepline_service.facts.secrets import MASK, REACH
+from keepline_service.facts.secrets import MASK, just_before
 from keepline_service.formats import from_json, parse, read_tool, to_json
 from keepline_service.model import Json, Message, Settings
 
@@ -225,7 +225,7 @@ def _checked_fact(fact: Fact, place: Located, messages: list[Message]) -> Fact:
         # A masked number in JSON gains quotation marks.
         if text is None or not all(piece.strip('"') in text for piece in fact.quote.split(MASK)):
             raise place.error(f"this fact's quote is not in message {seq}")
-        secrets = secrets_in(messages[seq - 1], messages[max(seq - 1 - REACH, 0) : seq - 1])
+        secrets = secrets_in(messages[seq - 1], just_before(messages, seq - 1))
     value, quote = conceal_fact(fact.key, fact.value, fact.quote, secrets)
     return replace(fact, value=value, quote=quote, status="retracted" if value == MASK else fact.status)
 

@@ -1,7 +1,7 @@
 """The summary that needs no model: a few sentences, word for word."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -40,9 +40,13 @@ class Candidate(NamedTuple):
     by_user: bool
 
 
-def summarise(messages: Sequence[Message]) -> str:
-    """What was asked and what was settled, in order, on one line. Empty if it was all small talk."""
-    return summary_from(one for position in range(len(messages)) for one in candidates(messages, position))
+def summarise(messages: Sequence[Message], leaving_out: Container[int] = ()) -> str:
+    """What was asked and what was settled, in order, on one line. Empty if it was all small talk.
+
+    The messages with a seq in `leaving_out` give no sentence, but may show that another holds a secret.
+    """
+    positions = [position for position, message in enumerate(messages) if message.seq not in leaving_out]
+    return summary_from(one for position in positions for one in candidates(messages, position))
 
 
 def candidates(messages: Sequence[Message], position: int) -> list[Candidate]:
@@ -51,7 +55,7 @@ def candidates(messages: Sequence[Message], position: int) -> list[Candidate]:
     if not message.parts or message.role not in ("user", "assistant"):
         return []
     by_user = message.source == "user"
-    prose = secrets.blanked(message, messages[max(position - secrets.REACH, 0) : position]).prose
+    prose = secrets.blanked(message, secrets.just_before(messages, position)).prose
     scored = _scored(head(prose, _MAX_PROSE), by_user)
     return [Candidate(f"{message.source}: {sentence}", score, by_user) for score, sentence in scored]
 

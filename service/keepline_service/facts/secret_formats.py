@@ -205,10 +205,16 @@ def around_hints(text: str) -> str:
 
 def _hinted(pattern: re.Pattern[str], hint: str, text: str) -> Iterator[re.Match[str]]:
     """The pattern's matches. Of a long text, only the pieces that have the hint in or beside them are searched."""
+    # A search that began inside the last match could join its end to the start of the next one, and so hide that.
+    last_match_end = 0
     for start in range(0, len(text), _PIECE_CHARS):
         end = start + _PIECE_CHARS
         if len(text) <= _PIECE_CHARS or hint in hints(text[max(start - _AFTER_HINT, 0) : end + _AFTER_HINT]):
-            yield from (match for match in pattern.finditer(text, start, end + _AFTER_HINT) if match.start() < end)
+            for match in pattern.finditer(text, max(start, last_match_end), end + _AFTER_HINT):
+                if match.start() >= end:
+                    break
+                last_match_end = match.end()
+                yield match
 
 
 def unescaped(text: str) -> tuple[Passage, list[int] | None]:

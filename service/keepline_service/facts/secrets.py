@@ -54,6 +54,16 @@ def blanked(message: Message, earlier: Sequence[Message]) -> Message:
     return _hidden(message, earlier, _blanking)
 
 
+def just_before(log: Sequence[Message], position: int) -> Sequence[Message]:
+    """The `earlier` of `masked` and `blanked`, for the message at that position."""
+    return log[max(position - REACH, 0) : position]
+
+
+def seqs_before(seq: int) -> range:
+    """The seqs of the messages that can show something in message `seq` to be a secret."""
+    return range(max(seq - REACH, 1), seq)
+
+
 def _hidden(message: Message, earlier: Sequence[Message], hide: Callable[[str, list[Span]], str]) -> Message:
     earlier = earlier[-REACH:]
     own = _texts(message)

@@ -16,7 +16,7 @@ from keepline_service.facts.merge import Merge
 from keepline_service.facts.rules import Reading, read_message
 from keepline_service.formats import parse
 from keepline_service.memory.core import Memory
-from keepline_service.memory.pacing import paced
+from keepline_service.memory.pacing import offload, paced
 from keepline_service.memory.pending_write import PendingWrite
 from keepline_service.model import EPOCH, SAMPLED, Message, Ref
 from keepline_service.recall.postings import MAX_SEQ
@@ -165,7 +165,7 @@ async def _prepare(pending: PendingWrite, new: list[Message]) -> list[tuple[Read
     readings = await paced(take, new, lambda sent: len(sent.body) * cost)
     stored = [message for _, message in readings]
     if pins := [message for message in stored if message.pin]:
-        _pin(pending, pins)
+        await offload(sum([len(message.body) for message in pins]), lambda: _pin(pending, pins))
     pending.append(stored, user_seq)
     return [(reading, message) for reading, message in readings if reading.values or reading.statements]
 

@@ -87,19 +87,9 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Response:
 
     async with memory.lock(ref) as locked, early:
         if request.trial:
-            session = await locked.load(memory.pool)
-            pending = PendingWrite(session)
-            appended = await edit(memory.pool, pending, False)
-            session = copy(
-                session,
-                tail=pending.tail,
-                pinned=pending.pinned,
-                state=pending.state,
-                configs={},
-                cache=BuildCache(),
-                index=CachedIndex(),
-                was_searched=False,
-            )
+            pending = PendingWrite(await locked.load(memory.pool))
+            await edit(memory.pool, pending, False)
+            session = _as_if_written(pending)
             return Response(await _context(memory, session, request), session.revision, None)
 
         appended = await locked.change(edit)
@@ -111,6 +101,21 @@ async def build(memory: Memory, ref: Ref, request: Request) -> Response:
             raise error.reworded(f"{error}{stored}", stored=appended is not None, revision=session.revision) from None
         memory.recorder.add(session, context)
         return Response(context, session.revision, appended)
+
+
+def _as_if_written(pending: PendingWrite) -> Session:
+    """A copy of the session for a trial, with caches of its own, so that its messages never reach the real ones."""
+    return copy(
+        pending.session,
+        tail=pending.tail,
+        pinned=pending.pinned,
+        state=pending.state,
+        unstored=pending.rows.messages,
+        configs={},
+        cache=BuildCache(),
+        index=CachedIndex(),
+        was_searched=False,
+    )
 
 
 async def _check_pins(session: Session, overrides: Overrides) -> None:

@@ -90,7 +90,7 @@ class Job:
         if not rows:
             return False
         # An earlier message may ask for a secret that one of these gives.
-        seqs = list(range(max(span["first"] - secrets.REACH, 1), span["first"]))
+        seqs = list(secrets.seqs_before(span["first"]))
         earlier = await message_store.at(memory.pool, pk=self._claim["pk"], seqs=seqs) if seqs else []
         log = await indexing.read_log([*earlier, *rows])
         log = await paced(
@@ -246,7 +246,7 @@ def _masked(log: Sequence[Message], position: int, *, only_prose: bool) -> Messa
     """With `only_prose`, tool results are left as they are: a summary of key sentences takes nothing from them."""
     if only_prose and not log[position].parts:
         return log[position]
-    return secrets.masked(log[position], log[max(position - secrets.REACH, 0) : position])
+    return secrets.masked(log[position], secrets.just_before(log, position))
 
 
 async def _key_sentences(messages: Sequence[Message]) -> list[Summary]:

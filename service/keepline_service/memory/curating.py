@@ -11,7 +11,7 @@ from keepline_service.facts.concealing import conceal, conceal_fact, secrets_in
 from keepline_service.facts.evidence import find_quote, supports
 from keepline_service.facts.making import make_fact, make_note
 from keepline_service.facts.merge import Ending, Merge
-from keepline_service.facts.secrets import MASK, REACH, masked
+from keepline_service.facts.secrets import MASK, masked, seqs_before
 from keepline_service.facts.types import NOTE
 from keepline_service.formats import read_time
 from keepline_service.memory.appending import digest_of, earlier_answer
@@ -67,7 +67,7 @@ async def put(
             "system", created_at=read_time(origin_date, "origin_date") if origin_date else datetime.now(UTC)
         )
         if origin_seq:
-            rows = await message_store.at(db, pk=pk, seqs=list(range(max(origin_seq - REACH, 1), origin_seq + 1)))
+            rows = await message_store.at(db, pk=pk, seqs=[*seqs_before(origin_seq), origin_seq])
             size = message_store.size_of(rows)
             origin, proposal = await offload(size, lambda: _cited(proposal, origin_seq, message_store.read(rows)))
         else:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from keepline_service.context.state import EARLIER
 from keepline_service.errors import InvalidError
 from keepline_service.facts.key_sentences import summarise
+from keepline_service.facts.secrets import seqs_before
 from keepline_service.formats import from_json, parse
 from keepline_service.memory.core import Memory
 from keepline_service.memory.pacing import offload
@@ -43,9 +44,10 @@ async def erase_message(memory: Memory, ref: Ref, seq: int, expected: int | None
         await refresh_other_sessions(db, ref.tenant, session.user_id, pk)
         meter = session.config().meter
         new = replace(new, tokens=meter.message(new), meter=meter.name)
+        # Before the old words go, since they may be what asked for a secret.
+        await _remake_summary(db, pk, seq)
         await forgetting.overwrite_message(db, **message_store.row(pk, new))
         gone = await _erase_facts(db, pk, old)
-        await _remake_summary(db, pk, seq)
         await _erase_drafts(db, pk, old, gone)
         await builds.forget_message(db, pk, seq)
         await postings.remove(db, pk, seq, seq)
@@ -87,14 +89,14 @@ async def _erase_facts(db: Db, pk: int, old: Message) -> list[Fact]:
 async def _remake_summary(db: Db, pk: int, seq: int) -> None:
     """From key sentences, even in place of a model's, so that erasing never waits on a model."""
     for first, last in await forgetting.summary_covering(db, pk=pk, seq=seq):
-        rows = await message_store.at(db, pk=pk, seqs=[other for other in range(first, last + 1) if other != seq])
-        size = message_store.size_of(rows)
-        text = await offload(size, partial(_key_sentences, rows))
+        earlier = seqs_before(first)
+        rows = await message_store.at(db, pk=pk, seqs=[*earlier, *range(first, last + 1)])
+        text = await offload(message_store.size_of(rows), partial(_key_sentences, rows, {*earlier, seq}))
         await forgetting.rewrite_summary(db, pk=pk, seq=seq, text=text)
 
 
-def _key_sentences(rows: list[Row]) -> str:
-    return summarise(message_store.read(rows)) if rows else ""
+def _key_sentences(rows: list[Row], leaving_out: set[int]) -> str:
+    return summarise(message_store.read(rows), leaving_out)
 
 
 async def _erase_drafts(db: Db, pk: int, old: Message, gone: list[Fact]) -> None:

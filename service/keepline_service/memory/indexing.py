@@ -41,13 +41,12 @@ async def index(memory: Memory, pk: int) -> None:
 
 async def _to_share(memory: Memory, said: Sequence[Utterance], entries: Entries) -> tuple[Entries, dict[int, str]]:
     """The entries for the user's index, and the text that other sessions get where it is not the whole message's."""
-    pk, first = said[0].session_pk, said[0].seq
-    rows = await message_store.at(memory.pool, pk=pk, seqs=list(range(max(first - secrets.REACH, 1), said[-1].seq + 1)))
-
+    pk, first, last = said[0].session_pk, said[0].seq, said[-1].seq
+    rows = await message_store.at(memory.pool, pk=pk, seqs=[*secrets.seqs_before(first), *range(first, last + 1)])
     log = await read_log(rows)
 
     def spoken_at(position: int) -> tuple[int, str]:
-        return log[position].seq, _spoken(log[position], log[max(position - secrets.REACH, 0) : position])
+        return log[position].seq, _spoken(log[position], secrets.just_before(log, position))
 
     spoken = dict(await paced(spoken_at, range(len(log)), lambda at: len(log[at].body)))
     texts = {one.seq: text for one in said if (text := spoken.get(one.seq, "")) != one.text}
@@ -77,7 +76,7 @@ async def read_log(rows: Sequence[Row]) -> list[Message]:
 
 async def without_secrets(memory: Memory, pk: int, said: Sequence[Utterance]) -> list[Utterance]:
     """The same messages, fit to leave their session. Those before each are read too, as they may label a secret."""
-    before = {one.seq: range(max(1, one.seq - secrets.REACH), one.seq) for one in said}
+    before = {one.seq: secrets.seqs_before(one.seq) for one in said}
     missing = {seq for seqs in before.values() for seq in seqs} - before.keys()
     around = await message_store.readable_at(memory.pool, pk, sorted(missing)) if missing else []
     log = {one.seq: Message(one.role, (one.text,)) for one in (*around, *said)}

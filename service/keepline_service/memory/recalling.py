@@ -20,7 +20,7 @@ from keepline_service.memory.session import Session
 from keepline_service.model import Message, Rank, Utterance
 from keepline_service.recall import postings, sizing
 from keepline_service.recall.passages import WHOLE_CHARS, excerpt
-from keepline_service.recall.postings import Place
+from keepline_service.recall.postings import MessageRef, Place
 from keepline_service.recall.query import Query
 from keepline_service.recall.ranking import Ranking
 from keepline_service.store import facts as fact_store
@@ -46,6 +46,8 @@ _USER_RUN = 3
 # Packing goes on past so many lines that are too long, since a shorter one may still fit.
 _MISSES = 5
 _SHORT_ANSWER_BYTES = 24
+
+Hit = tuple[Place, Utterance]
 
 
 @dataclass(slots=True)
@@ -156,13 +158,19 @@ class _Search:
         return block.lines, note if block.lines else f"{note}: nothing out of view matches"
 
     def _without_secrets(self, message: Message) -> str:
-        earlier = [one for one in self.session.tail.messages if message.seq - secrets.REACH <= one.seq < message.seq]
-        return secrets.masked(message, earlier).prose
+        seqs = secrets.seqs_before(message.seq)
+        return secrets.masked(message, [one for one in self.session.tail.messages if one.seq in seqs]).prose
+
+    async def _fetch(self, places: Sequence[Place]) -> dict[MessageRef, Utterance]:
+        said = await recalled.at(self.memory.pool, self.session.pk, places)
+        if self.session.unstored:
+            said |= recalled.among_unstored(self.session.pk, self.session.unstored, places)
+        return said
 
     async def _with_related(self, ranking: Ranking, query: Query, asked: Message) -> Ranking:
         best = [place for place, _ in ranking.best(_LEND_THEIR_WORDS)]
-        said = await recalled.at(self.memory.pool, self.session.pk, best)
-        words = [excerpt(said[at[:2]].text, query.terms, at.passage) for at in best if at[:2] in said]
+        said = await self._fetch(best)
+        words = [excerpt(said[at.message].text, query.terms, at.passage) for at in best if at.message in said]
         related = Query(Query.of(" ".join(words), asked.created_at.date()).terms, [])
         if not related.terms:
             return ranking
@@ -180,13 +188,13 @@ class _Search:
     async def _add_hits(self, block: Block, query: Query, places: list[Place], room: int) -> None:
         passages = [place for place in places if place.passage][: _BEST_FEW + int(room * _PASSAGES) // _PASSAGE_TOKENS]
         places = [place for place in places if not place.passage or place in passages]
-        said = await recalled.at(self.memory.pool, self.session.pk, places)
-        hits = [(place, said[place[:2]]) for place in places if place[:2] in said]
+        said = await self._fetch(places)
+        hits = [(place, said[place.message]) for place in places if place.message in said]
         hits = _without_repeats(await self._with_updates(hits))
         chars = sum([len(one.text) for _, one in hits])
         await offload(chars, lambda: self._pack(block, query, hits, room))
 
-    async def _with_updates(self, hits: list[tuple[Place, Utterance]]) -> list[tuple[Place, Utterance]]:
+    async def _with_updates(self, hits: list[Hit]) -> list[Hit]:
         """Puts before each of the best hits what the user said later on the same thing, so it never comes alone."""
         followed = [(place, one) for place, one in hits[: 2 * _FOLLOWED_UP] if one.role == "user"][:_FOLLOWED_UP]
         later: dict[Place, list[Place]] = {}
@@ -196,23 +204,25 @@ class _Search:
             whole = ranking.places % (1 << postings.PASSAGE_BITS) == 0
             same_thing = ranking.only(whole & (ranking.places > place.number) & (ranking.coverage >= _SAME_THING))
             later[place] = [found for found, _ in same_thing.best(2 * _UPDATES_EACH)]
-        known = {place[:2]: one for place, one in hits}
-        if missing := [place for places in later.values() for place in places if place[:2] not in known]:
-            known |= await recalled.at(self.memory.pool, self.session.pk, missing)
-        ordered: dict[tuple[int, int], tuple[Place, Utterance]] = {}
+        known = {place.message: one for place, one in hits}
+        if missing := [place for places in later.values() for place in places if place.message not in known]:
+            known |= await self._fetch(missing)
+        ordered: dict[MessageRef, Hit] = {}
         for place, one in hits:
             updates = [
-                (at, known[at[:2]]) for at in later.get(place, ()) if at[:2] in known and known[at[:2]].role == "user"
+                (at, known[at.message])
+                for at in later.get(place, ())
+                if at.message in known and known[at.message].role == "user"
             ]
             for at, found in (*updates[:_UPDATES_EACH], (place, one)):
-                ordered.setdefault(at[:2], (at, found))
+                ordered.setdefault(at.message, (at, found))
         return list(ordered.values())
 
-    def _pack(self, block: Block, query: Query, hits: Sequence[tuple[Place, Utterance]], room: int) -> None:
+    def _pack(self, block: Block, query: Query, hits: Sequence[Hit], room: int) -> None:
         writer, wanted, misses = self.config.writer, set(query.terms), 0
         present = {(line.session_pk or self.session.pk, line.seq) for line in block.lines if line.zone == "recall"}
         for position, (place, said) in enumerate(hits):
-            if place[:2] in present:
+            if place.message in present:
                 continue
             line = None
             # A text with twice as many characters as the room has tokens is over its share, and is not worth counting.
@@ -239,7 +249,7 @@ class _Search:
         order = sorted(range(len(places)), key=lambda position: f"{position:016b}"[::-1])
         limit = block.tokens + room
         for place in (places[position] for position in order):
-            if one := said.get(place[:2]):
+            if one := said.get(place.message):
                 block.add(self.config.writer.recalled(one, excerpt(one.text, (), 1), session.pk), limit)
 
     async def _add_left_out_facts(self, block: Block, room: int) -> None:
@@ -257,9 +267,9 @@ class _Search:
             )
 
 
-def _without_repeats(hits: list[tuple[Place, Utterance]]) -> list[tuple[Place, Utterance]]:
+def _without_repeats(hits: list[Hit]) -> list[Hit]:
     """Words that were said many times come back once, as last said. A short answer means something else each time."""
-    latest: dict[object, tuple[Place, Utterance]] = {}
+    latest: dict[object, Hit] = {}
     for place, one in hits:
         words = (one.role, one.name, one.text) if len(one.text.encode()) > _SHORT_ANSWER_BYTES else place
         if words not in latest or (one.created_at, place) > (latest[words][1].created_at, latest[words][0]):

@@ -67,7 +67,7 @@ async def search(
         ids = dict(map(tuple, await links.session_ids(pool, pks=list({pk for pk, _ in said}))))
     hits = []
     for place, score in best:
-        if one := said.get(place[:2]):
+        if one := said.get(place.message):
             words = await offload(len(one.text), partial(excerpt, one.text, set(query.terms), place.passage))
             hits.append(Hit(ids.get(place.session_pk, session_id), one, words, score))
     return hits

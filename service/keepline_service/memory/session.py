@@ -1,6 +1,6 @@
 """One session as a process caches it. Postgres holds the truth; `version` says whether this still is it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,6 +63,8 @@ class Session:
     # Every slot that may hold an active fact, or None while there are too many to have been worth reading.
     slots: set[int] | None = None
     blind_reads: int = 0
+    # Only in a trial's copy of the session: the messages at the end of `tail` that Postgres does not have.
+    unstored: Sequence[Message] = ()
 
     # Derived, and kept only to save work.
     configs: dict[Overrides, BuildConfig] = field(default_factory=dict)

@@ -24,6 +24,8 @@ ENTRY = np.dtype([("term", "<u4"), ("place", "<i8"), ("weight", "u1")])
 _pack = struct.Struct("<IqB").pack
 Entries = NDArray[np.void]
 Places = NDArray[np.int64]
+# A session's pk and a seq.
+MessageRef = tuple[int, int]
 
 BUCKETS = 256
 CHUNK = 2048
@@ -46,6 +48,10 @@ class Place(NamedTuple):
     def of(cls, number: int) -> "Place":
         message, passage = divmod(number, 1 << PASSAGE_BITS)
         return cls(*divmod(message, 1 << SEQ_BITS), passage)
+
+    @property
+    def message(self) -> MessageRef:
+        return self[:2]
 
     @property
     def number(self) -> int:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
-from keepline_service.model import Utterance
+from keepline_service.model import Message, Utterance
 from keepline_service.recall.passages import INDEXED_CHARS, WHOLE_CHARS
-from keepline_service.recall.postings import Place
-from keepline_service.store.database import Db, Query, arg, each, sql
+from keepline_service.recall.postings import MessageRef, Place
+from keepline_service.store.database import Db, Query, arg, each, sql, storable
 from keepline_service.store.forks import KIN, copied_from_a_giver
 from keepline_service.store.outdated import LATER_WORDS, MESSAGE_IS_OUTDATED, STATES_A_RETRACTED_FACT
 from keepline_service.store.schema import forks, messages, sessions
@@ -81,9 +82,7 @@ _opening = _next_from_user(_latest.c.pk, sql("1")).lateral()
 _openings = Query(sa.select(_opening).select_from(_latest.join(_opening, sa.true())))
 
 
-async def at(
-    db: Db, asker: int, places: Sequence[Place], *, searching: bool = False
-) -> dict[tuple[int, int], Utterance]:
+async def at(db: Db, asker: int, places: Sequence[Place], *, searching: bool = False) -> dict[MessageRef, Utterance]:
     """The messages by session and seq, for session `asker`.
 
     Recall wants no system message, nor a long reply that is only the neighbour of a hit. A search wants all.
@@ -94,6 +93,18 @@ async def at(
     long = [searching or bool(passage) for passage in passages]
     rows = await _at(db, asker=asker, pks=pks, seqs=seqs, long=long, with_system=searching, session_pks=list(set(pks)))
     return {(row[0], row[1]): Utterance(*row) for row in rows}
+
+
+def among_unstored(pk: int, unstored: Sequence[Message], places: Sequence[Place]) -> dict[MessageRef, Utterance]:
+    """What `at` would give recall of these messages of session `pk`, once they were stored."""
+    by_ref = {(pk, message.seq): message for message in unstored}
+    found = {}
+    for place in places:
+        if (message := by_ref.get(place.message)) and message.role not in ("system", "developer"):
+            text = storable(message.text[:INDEXED_CHARS])
+            if text and (place.passage or message.role == "user" or len(text) <= WHOLE_CHARS):
+                found[place.message] = replace(Utterance.of(pk, message), text=text)
+    return found
 
 
 async def spread(db: Db, pk: int, last_seq: int, count: int) -> list[Place]:

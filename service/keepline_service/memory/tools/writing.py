@@ -8,7 +8,7 @@ from keepline_service import limits
 from keepline_service.errors import InvalidError
 from keepline_service.facts.concealing import conceal, secrets_in
 from keepline_service.facts.making import essence
-from keepline_service.facts.secrets import REACH
+from keepline_service.facts.secrets import just_before
 from keepline_service.facts.types import NOTE
 from keepline_service.memory import curating
 from keepline_service.memory.listing import ListedFact
@@ -64,7 +64,7 @@ async def _recent_secrets(scope: Scope) -> set[str]:
 
     def find() -> set[str]:
         log = message_store.read(rows)
-        return {secret for at, one in enumerate(log) for secret in secrets_in(one, log[max(at - REACH, 0) : at])}
+        return {secret for at, one in enumerate(log) for secret in secrets_in(one, just_before(log, at))}
 
     return await offload(message_store.size_of(rows), find)
 
