@@ -12,7 +12,7 @@ groups:
           (keepline_reply_verdicts_total unless keepline_reply_verdicts_total offset 10m)
           or increase(keepline_reply_verdicts_total[10m])
 
-      # What a window step cannot free fills the budget, so core facts are about to be left out.
+      # What a new checkpoint cannot free fills the budget, so core facts are about to be left out.
       - alert: KeeplineBudgetPressure
         expr: >-
           1 - sum(rate(keepline_budget_pressure_bucket{le="0.5"}[10m]))

@@ -260,9 +260,9 @@ class Fact(Struct, frozen=True):
 
     @property
     def successor(self) -> FactRef | None:
-        return (
-            (self.successor_session_pk, self.successor_id) if self.successor_session_pk and self.successor_id else None
-        )
+        if self.successor_session_pk and self.successor_id:
+            return self.successor_session_pk, self.successor_id
+        return None
 
     @property
     def refs(self) -> list[FactRef]:

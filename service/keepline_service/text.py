@@ -20,6 +20,10 @@ def compact(text: str) -> str:
     return _SEPARATORS.sub("", fold(text))
 
 
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}…"
+
+
 def codes(text: str) -> list[str]:
     """The distinct words that look like identifiers, in order of appearance."""
     if not _DIGIT.search(text):

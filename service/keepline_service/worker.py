@@ -11,7 +11,7 @@ import asyncpg
 from keepline_service import logs, metrics
 from keepline_service.errors import ConflictError
 from keepline_service.llm.failures import ModelError
-from keepline_service.memory import erasure, indexing, recipes
+from keepline_service.memory import embedding, erasure, indexing, recipes
 from keepline_service.memory.consolidation import Job
 from keepline_service.memory.core import Memory
 from keepline_service.model import Ref
@@ -57,7 +57,7 @@ class Worker:
         free = 2 * config.worker_concurrency - len(self._tasks)
         if memory.embedder and free > 0:
             for (pk,) in await vectors.claim(memory.pool, limit=min(free, config.worker_concurrency)):
-                self._start("embed", indexing.embed(memory, memory.embedder, pk, batches=_BATCHES))
+                self._start("embed", embedding.embed(memory, memory.embedder, pk, batches=_BATCHES))
         await recipes.expire(memory.pool, timedelta(days=config.record_days))
         for tenant, session_id, revision, expired in await sessions.review_expiry(memory.pool):
             if expired:

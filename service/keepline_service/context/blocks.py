@@ -21,6 +21,7 @@ _OUTCOMES = {"ok": "ran", "changed": "made a change", "failed": "failed", "unans
 _OPEN, _CLOSE = "<memory>\n", "</memory>"
 # These keys tell a reader more than their kinds do.
 _SPEAKS_FOR_ITSELF = ("health", "instruction", "update")
+_LABEL_CHARS = 48
 
 _TAG = re.compile(r"[<＜](?=[\s/／]{0,8}memory)", re.I)
 _NOT_LABEL = re.compile(r"[^\w.-]+")
@@ -54,9 +55,12 @@ class LineWriter:
         """One fact, or several values of one key."""
         fact = max(facts, key=lambda fact: fact.origin_seq)
         first = min([fact.origin_turn for fact in facts])
-        place = f"turn {first} " if first == fact.origin_turn else f"turns {first}-{fact.origin_turn} "
-        if fact.session_pk != session_pk or not fact.origin_seq:
-            place = "earlier session, " if fact.session_pk != session_pk else ""
+        if fact.session_pk != session_pk:
+            place = "earlier session, "
+        elif not fact.origin_seq:
+            place = ""
+        else:
+            place = f"turn {first} " if first == fact.origin_turn else f"turns {first}-{fact.origin_turn} "
         label = _label(fact.key) if fact.kind == "entity" or fact.key in _SPEAKS_FOR_ITSELF else fact.kind
         if label == fact.kind and not fact.is_sentence:
             label += f" {_label(fact.key)}"
@@ -74,7 +78,8 @@ class LineWriter:
             text += f" due {fact.due}"
         for one in (one for each in facts for one in each.later):
             when = "" if one.origin_date == fact.origin_date else f" on {one.origin_date}"
-            when = f" at turn {one.origin_turn}{when}" if one.session_pk == session_pk == fact.session_pk else when
+            if one.session_pk == session_pk == fact.session_pk:
+                when = f" at turn {one.origin_turn}{when}"
             text += f"; later{when}, {one.source}: {quote(one.quote or one.value)}"
         text += "\n"
         refs = tuple([ref for fact in facts for ref in fact.refs])
@@ -201,4 +206,4 @@ def _defuse(text: str) -> str:
 
 
 def _label(text: str) -> str:
-    return text if text.isalnum() and len(text) <= 48 else _NOT_LABEL.sub("_", text)[:48]
+    return text if text.isalnum() and len(text) <= _LABEL_CHARS else _NOT_LABEL.sub("_", text)[:_LABEL_CHARS]

@@ -58,6 +58,7 @@ def build(
     state = supplied.state or stored
     tail = supplied.history.widen(tail) if supplied.history else tail
     recall = supplied.recall or _recall_of_this_turn(config, tail, state)
+    # Another session may since have erased or changed what the recall quotes.
     if withdrawn := recall is not None and recall.user_revision not in (None, tail.user_revision):
         recall, state = None, state.with_recall(config.fingerprint, tail.user_seq, None)
 

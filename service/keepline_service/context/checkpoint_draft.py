@@ -71,7 +71,7 @@ class CheckpointDraft:
         return self.free if self.config.raw_turns else max(self.free - int(self._room * (1 - fill)), 0)
 
     def with_every_message(self, for_core: float, for_lesser: float, *, leaving: int) -> Checkpoint | None:
-        """The checkpoint that leaves no message out, if there is one."""
+        """The checkpoint that leaves no message out and `leaving` tokens free for recall, if there is one."""
         config, tail, must = self.config, self.tail, self.config.settings.mode == "full"
         if tail.floor > 1 and must:
             raise config.overflow(max(tail.history_tokens, config.room + 1), "the whole history")
@@ -89,7 +89,8 @@ class CheckpointDraft:
         limit = limit if must else min(limit, block.tokens + self.share(for_lesser))
         self.facts.pack(block, self.facts.lesser + self.facts.trivia, limit, self._has_no_message)
         left -= block.tokens + frame if block.lines else 0
-        if left < self.documents.claim_with_state() + (leaving and leaving + frame) and not must:
+        for_turn = self.documents.claim_with_state() + (leaving + frame if leaving else 0)
+        if left < for_turn and not must:
             return None
         omissions = self._facts_left_out(block, list(filter(self._has_no_message, self.facts.all)), more=False)
         return replace(self._blank, lines=tuple(block.lines), omissions=(*self._blank.omissions, *omissions))
@@ -104,10 +105,10 @@ class CheckpointDraft:
                 window.keep(exchange)
         steps = [one for one in self._exchanges if one.calls and one.last_seq >= user_seq]
         step = max(steps, key=lambda exchange: exchange.last_seq, default=None)
-        step = None if step and window.is_whole(step) else step
-        first = min(
-            filter(None, [step, *(one.exchange for one in window.kept.values())]), key=lambda e: e.seq, default=None
-        )
+        if step and window.is_whole(step):
+            step = None
+        required = [one.exchange for one in window.kept.values()] + ([step] if step else [])
+        first = min(required, key=lambda exchange: exchange.seq, default=None)
         opening = stand_in_tokens(config, first, None) - stand_in_tokens(config, None, None)
         if (lacking := (window.cost(step, 0) if step else 0) + opening - self.free) > 0:
             raise config.overflow(config.room + lacking)
@@ -161,11 +162,10 @@ class CheckpointDraft:
         tail, kept = self.tail, self.window.kept
         left_out = [exchange for exchange in self._exchanges if exchange.seq not in kept]
         after = left_out[-1].seq if left_out else 0
-        start = (
-            max(tail.floor, next((one.seq for one in self._exchanges if one.seq > after), tail.last_seq + 1))
-            if after or tail.floor > 1
-            else 1
-        )
+        start = 1
+        if after or tail.floor > 1:
+            unbroken_from = next((one.seq for one in self._exchanges if one.seq > after), tail.last_seq + 1)
+            start = max(tail.floor, unbroken_from)
         keep = sorted({seq for one in kept.values() if one.exchange.seq < start for seq in one.exchange.seqs})
         lines, omissions = self._block(start)
         # The block goes after the user's message only if the list opens with a user's anyway, and goes on after it.
@@ -216,9 +216,10 @@ class CheckpointDraft:
             )
 
         summaries = [one for one in self.history.summaries if one.first_seq < start and one.first_seq not in by_seq]
-        # A share that is too small for any summary is stretched to the latest one.
+        # A share that is too small for any summary is stretched to the latest one, up to a third of what is left.
         least = writer.cost([writer.summary(summaries[0])]) if summaries and self._for_summaries else 0
-        limit = min(max(for_facts + self._for_summaries, block.tokens + min(least, (most - block.tokens) // 3)), most)
+        stretched = block.tokens + min(least, (most - block.tokens) // 3)
+        limit = min(max(for_facts + self._for_summaries, stretched), most)
         while summaries and block.add(writer.summary(summaries[0]), limit):
             del summaries[0]
         if summaries:
@@ -226,11 +227,9 @@ class CheckpointDraft:
         return tuple(block.lines), omissions
 
     def _ledger_lines(self, limit: int) -> tuple[list[Line], list[int]]:
-        return (
-            ledger_lines(self.ledger, self.config.writer, self.window, limit, min(limit, self._for_ledger_details))
-            if self.config.remembers
-            else ([], [])
-        )
+        if not self.config.remembers:
+            return [], []
+        return ledger_lines(self.ledger, self.config.writer, self.window, limit, min(limit, self._for_ledger_details))
 
     def _has_no_message(self, fact: Fact) -> bool:
         """It, or its later words, came from an operator, a note or another session, so no message stands in for it."""

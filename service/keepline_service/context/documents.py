@@ -18,15 +18,15 @@ _IDS_REPORTED = 50
 
 def measure(documents: Sequence[Document], config: BuildConfig) -> list[Document]:
     """The documents best first, each with its cost under the config's meter."""
-    measured = [
-        document
-        if document.meter == config.meter.name
-        else replace(
-            document, tokens=config.writer.document(replace(document, tokens=0)).tokens, meter=config.meter.name
-        )
-        for document in documents
-    ]
+    measured = [_measured(document, config) for document in documents]
     return sorted(measured, key=lambda document: (not document.required, -document.score))
+
+
+def _measured(document: Document, config: BuildConfig) -> Document:
+    if document.meter == config.meter.name:
+        return document
+    line = config.writer.document(replace(document, tokens=0))
+    return replace(document, tokens=line.tokens, meter=config.meter.name)
 
 
 class Documents:
@@ -57,7 +57,7 @@ class Documents:
         return sum(d.tokens for d in self._fitting(int(room * share / (share + others))) or best)
 
     def claim_with_state(self) -> int:
-        """The same with the working state, unless that is too large to insist on, and with the block's frame."""
+        """The same with the working state, unless that takes over half the room, and with the block's frame."""
         config = self._config
         claim = config.state_line.tokens if config.state_line and config.state_line.tokens <= config.room // 2 else 0
         claim += self.claim()

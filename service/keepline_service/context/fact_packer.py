@@ -15,6 +15,7 @@ _FRESH_IDENTIFIERS = 6
 _FRESH_UPDATES = 6
 _FRESH_REQUESTS = 2
 _FRESH_INSTRUCTIONS = 2
+_FRESH_UNNAMED_STATUSES = 2
 # With less room than this for each identifier, the older ones that the assistant gave share lines, so many to a line.
 _ROOM_PER_IDENTIFIER, _IDENTIFIERS_PER_LINE = 80, 8
 # So much of each recent message is searched for identifiers that come up again.
@@ -60,12 +61,11 @@ class FactPacker:
         instructions, older_instructions = _first_and_latest(
             by_rank[Rank.INSTRUCTION], _FRESH_INSTRUCTIONS, _FRESH_INSTRUCTIONS
         )
-        # The statuses of things that people have named come first, with the two newest of the others.
+        # The statuses of things that people have named come first, with the newest few of the others.
         named = {fact.value for fact in identifiers + older_identifiers}
         by_name = sorted(by_rank[Rank.STATUS], key=lambda fact: fact.subject_value not in named)
-        statuses, older_statuses = _split(
-            by_name, min(sum(f.subject_value in named for f in by_name) + 2, _FRESH_IDENTIFIERS)
-        )
+        fresh = sum(fact.subject_value in named for fact in by_name) + _FRESH_UNNAMED_STATUSES
+        statuses, older_statuses = _split(by_name, min(fresh, _FRESH_IDENTIFIERS))
 
         crowded = len(older_identifiers) * _ROOM_PER_IDENTIFIER > config.room
         self._sharing = _sharing_lines(older_identifiers) if crowded else {}
@@ -96,9 +96,10 @@ class FactPacker:
         """Adds the wanted facts that are not in the block yet, in order, until it holds `limit` tokens."""
         misses = 0
         for line in self._missing(block, facts, wanted):
-            misses += not block.add(line, limit)
-            if misses > _MISSES:
-                return
+            if not block.add(line, limit):
+                misses += 1
+                if misses > _MISSES:
+                    return
 
     def fit(self, block: Block, facts: Iterable[Fact], limit: int, wanted: Wanted) -> bool:
         """Whether `pack` would find room for all of them."""
@@ -135,6 +136,7 @@ class FactPacker:
             groups.setdefault(key, []).append(fact)
         for group in groups.values():
             while group and not block.add(self._writer.facts(group, self._session_pk), limit):
+                # The line is too long, so it loses its last quarter.
                 del group[len(group) * 3 // 4 :]
 
     def _add_quotes(self, block: Block, limit: int) -> None:

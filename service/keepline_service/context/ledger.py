@@ -14,6 +14,7 @@ from keepline_service.context.exchanges import Exchange, Grouper
 from keepline_service.facts.json_fields import snake_case
 from keepline_service.facts.secrets import mask, masked
 from keepline_service.model import Call, Message, Result
+from keepline_service.text import clip
 
 Outcome = Literal["ok", "changed", "failed", "unanswered"]
 
@@ -136,11 +137,11 @@ def _outcome(call: Call, arguments: list[tuple[str, str]], result: Result) -> tu
     if len(text) > 2 * _VERDICT_CHARS:
         text = f"{text[:_VERDICT_CHARS]}\n…{text[-_VERDICT_CHARS:]}"
     text = mask(text).strip()
-    opening = _clipped(text if len(text) <= _RESULT_CHARS else text.partition("\n")[0])
+    opening = clip(text if len(text) <= _RESULT_CHARS else text.partition("\n")[0], _RESULT_CHARS)
     if failures := list(_FAILURE.finditer(text)):
         # An exit code says only that it failed. Another line, or else the text before the code, says why.
         if reasons := [one for one in failures if not one[0].lower().startswith("exit")]:
-            return "failed", _clipped(text[text.rfind("\n", 0, reasons[-1].start() + 1) + 1 :])
+            return "failed", clip(text[text.rfind("\n", 0, reasons[-1].start() + 1) + 1 :], _RESULT_CHARS)
         return "failed", text if len(text) <= _RESULT_CHARS else f"…{text[: failures[0].end()][-_BEFORE_EXIT_CHARS:]}"
     if result.is_error:
         return "failed", opening
@@ -160,14 +161,10 @@ def _plan_in(exchange: Exchange) -> Plan | None:
         for name, value in arguments_of(call).items():
             is_list = value.startswith("[") or len(_LIST_ITEM.findall(value, 0, _PLAN_CHARS)) >= _PLAN_ITEMS
             if is_list and _PLANNING.search(f"{snake_case(call.name)} {name}"):
-                return Plan(exchange.seq, day, mask(_clipped(value, _PLAN_CHARS)), explicit=True)
+                return Plan(exchange.seq, day, mask(clip(value, _PLAN_CHARS)), explicit=True)
     prose = "\n".join(message.prose for message in exchange.messages)[: 2 * _PLAN_CHARS]
     items = list(_LIST_ITEM.finditer(prose))
     if len(items) < _PLAN_ITEMS:
         return None
     explicit = _PLANNING.search(prose, 0, items[0].end() + len("[ ] ")) is not None
-    return Plan(exchange.seq, day, mask(_clipped(prose, _PLAN_CHARS)), explicit) if explicit or exchange.calls else None
-
-
-def _clipped(text: str, most: int = _RESULT_CHARS) -> str:
-    return text if len(text) <= most else f"{text[:most]}…"
+    return Plan(exchange.seq, day, mask(clip(prose, _PLAN_CHARS)), explicit) if explicit or exchange.calls else None

@@ -63,6 +63,7 @@ def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepp
     stable = config.system_tokens + config.tool_tokens + window.block_tokens + window.tokens - sum(unsigned.values())
     unconsolidated = tail.consolidated_seq + 1
     mode, reason = _mode(layout, recall)
+    without_recall = "not needed: the turn is under way" if config.recalls else "off"
     report = Report(
         budget=config.budget,
         mode=mode,
@@ -77,7 +78,7 @@ def write_out(layout: Layout, state: BuildState, recall: Recall | None, *, stepp
         window_start_seq=checkpoint.start,
         last_seq=tail.last_seq,
         history_tokens=tail.history_tokens,
-        recall=recall.note if recall else "not needed: the turn is under way" if config.recalls else "off",
+        recall=recall.note if recall else without_recall,
         recalled_seqs=recalled,
         fact_ids=[id for session_pk, id in tally.facts if session_pk == tail.session_pk],
         document_ids=layout.document_ids,
@@ -162,11 +163,9 @@ def _mode(layout: Layout, recall: Recall | None) -> tuple[Mode, str]:
     if config.settings.mode != "auto":
         return config.settings.mode, "it was asked for"
     if checkpoint.start == 1 and not checkpoint.limits:
-        shortened = layout.window.shortened_seqs
-        return (
-            "full",
-            "every message is sent, but some tool results are shortened" if shortened else "the whole history fits",
-        )
+        if layout.window.shortened_seqs:
+            return "full", "every message is sent, but some tool results are shortened"
+        return "full", "the whole history fits"
     if recall and recall.checkpoint:
         return "hybrid", "older messages made way for recall on this turn"
     return "hybrid", "the number of turns is capped" if config.raw_turns else "the whole history does not fit"

@@ -43,6 +43,8 @@ RECENT_USER_MESSAGES, USER_MESSAGES = 6, 0.4
 REPLY_OPENING_TOKENS = 60
 # The ledger may take this share to name all that was touched, and the second to list every call with its result.
 LEDGER, LEDGER_WITH_DETAILS = 0.3, 0.08
+# Either way it takes at most this much of what is free.
+MOST_LEDGER = 3 / 4
 # With fewer than so many calls in so many turns, a session is mostly talk. Its ledger gets less.
 BUSY_CALLS, BUSY_TURNS, LEDGER_IN_A_CHAT = 12, 3, 0.05
 # The latest replies and calls, which stay whole if that leaves the room no fuller than this.
@@ -117,7 +119,7 @@ def _reserve_the_ledger(draft: CheckpointDraft) -> None:
     turns = [one.seq for one in draft.newest_first if one.from_user]
     since = turns[BUSY_TURNS - 1] if len(turns) >= BUSY_TURNS else 0
     busy = sum(entry.seq > since for entry in draft.ledger.entries) >= BUSY_CALLS or not since
-    most = min(draft.share(LEDGER if busy else LEDGER_IN_A_CHAT), draft.free * 3 // 4)
+    most = min(draft.share(LEDGER if busy else LEDGER_IN_A_CHAT), int(draft.free * MOST_LEDGER))
     draft.reserve_ledger(most, draft.share(LEDGER_WITH_DETAILS))
 
 
@@ -187,10 +189,8 @@ def _keep_the_work_in_hand(draft: CheckpointDraft) -> None:
 
 def _work_in_hand(ledger: Ledger) -> list[Entry]:
     """A call that failed or was made again has nothing more to show than its line."""
-    latest = ledger.entries[-WORKING_CALLS:]
-    targets = {entry.target for entry in latest} | {
-        e.target for e in ledger.entries[-CHANGING_CALLS:] if e.outcome == "changed"
-    }
+    targets = {entry.target for entry in ledger.entries[-WORKING_CALLS:]}
+    targets |= {entry.target for entry in ledger.entries[-CHANGING_CALLS:] if entry.outcome == "changed"}
     times = Counter(entry.arguments for entry in ledger.entries)
     return [
         e
@@ -241,7 +241,8 @@ def room_for_recall(layout: Layout) -> tuple[int, int]:
     first_call = sum([one.tokens for one in layout.window.rendered[-1:] if one.exchange.seq > layout.tail.user_seq])
     frame = 0 if layout.turn_lines else config.writer.frame
     if not layout.turn_has_just_begun:
-        return (room := max(min(layout.spare - frame, int(config.room * RECALL_IN_A_LOOP)), 0)), room
+        room = max(min(layout.spare - frame, int(config.room * RECALL_IN_A_LOOP)), 0)
+        return room, room
     spare = min(layout.spare + first_call - _for_first_calls(config), layout.spare) - frame
     share = 1 if config.settings.mode == "auto" else shares.recall / (sum(astuple(shares)) - shares.documents)
     return max(spare, 0), int(config.room * share * MOST_RECALL)

@@ -24,6 +24,9 @@ UNANSWERED = "[no result was recorded: the outcome is unknown; do not repeat thi
 _WORTH_A_REFERENCE, _ROOM_FOR_A_REFERENCE = 200, 100
 # Only a text shorter than this can be shorter than the mark that would replace it.
 _MAY_BE_SHORTER_THAN_A_MARK = 400
+# An estimate is trusted to show that a result needs cutting only if it is so many times the limit.
+_FAR_TOO_LONG = 2
+_NAME_CHARS = 64
 _NOT_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 NOT_TAKEN = "this provider cannot take it"
 # These say nothing to the model, so they cost nothing and are not missed.
@@ -209,10 +212,8 @@ class Renderer:
         if parsed is None and not is_free_text:
             parsed = {"input": arguments} if arguments.strip() else {}
             arguments = to_json(parsed)
-        if (
-            limit is not None
-            and (short := self._short_arguments(arguments, parsed, (seq, position), limit)) != arguments
-        ):
+        short = arguments if limit is None else self._short_arguments(arguments, parsed, (seq, position), limit)
+        if short != arguments:
             out.note("tool_call", "shortened", KEPT_FREE, seq)
             arguments = short
         name = call.name if call.name in self._config.tool_names else _name(call.name) or "tool"
@@ -257,7 +258,7 @@ class Renderer:
             name=_name(stored.name) if stored.role == "tool" else "",
         )
         # Cutting a text that does fit leaves it whole, so an estimate that is too high does no harm.
-        is_far_too_long = stored.meter == SAMPLED and stored.tokens > 2 * self._config.result_limit
+        is_far_too_long = stored.meter == SAMPLED and stored.tokens > _FAR_TOO_LONG * self._config.result_limit
         tokens = stored.tokens if is_far_too_long else self._tokens(whole, stored)
         shown = self._cut(whole.results[0], tokens, stored, call.name, out)
         is_whole = shown == whole.results[0]
@@ -294,14 +295,15 @@ class Renderer:
 
         earlier = self._in_view.get(text) if len(text) >= _WORTH_A_REFERENCE and not media else None
         uncut = text
+
+        def shortened() -> str:
+            key = (seq, hash(uncut), limit, config.meter.name)
+            return self._cache.cut(key, lambda: self._shorten(uncut, limit, seq))
+
         if earlier and earlier[0] < out.seq and limit >= _ROOM_FOR_A_REFERENCE:
             text = to_json({"same_as_result_of": earlier[2], "chars": len(text), "seq": earlier[1]})
             note("it repeats an earlier result")
-        elif too_long and uncut != (
-            text := self._cache.cut(
-                (seq, hash(uncut), limit, config.meter.name), lambda: self._shorten(uncut, limit, seq)
-            )
-        ):
+        elif too_long and (text := shortened()) != uncut:
             note(KEPT_FREE if limit < config.result_limit else "it is longer than max_tool_result_tokens")
         elif len(text) >= _WORTH_A_REFERENCE:
             self._in_view.setdefault(text, (out.seq, seq, result.call_id))
@@ -324,7 +326,7 @@ def _is_only_reasoning(parts: Sequence[Part]) -> bool:
 
 
 def _name(name: str) -> str:
-    clean = _NOT_NAME.sub("_", name)[:64]
+    clean = _NOT_NAME.sub("_", name)[:_NAME_CHARS]
     return clean if clean.strip("_") else ""
 
 

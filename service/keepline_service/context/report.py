@@ -95,7 +95,8 @@ def condense(omissions: Iterable[Omission]) -> list[Omission]:
 
 def _joined(notes: list[Omission]) -> Omission:
     seqs = sorted({note.first_seq for note in notes})
-    exactly = tuple(seqs) if len(seqs) <= seqs[-1] - seqs[0] else ()
+    has_gaps = len(seqs) <= seqs[-1] - seqs[0]
+    exactly = tuple(seqs) if has_gaps else ()
     return structs.replace(notes[0], first_seq=seqs[0], last_seq=seqs[-1], count=len(notes), seqs=exactly)
 
 

@@ -42,6 +42,7 @@ class Checkpoint(Struct, frozen=True, array_like=True):
     shared_facts: frozenset[FactRef] = frozenset()
     # When the history has this many tokens, it has grown by a whole budget since.
     outgrown_at: int = 0
+    # `digest_of` those shared facts.
     shared_digest: int = 0
 
     def has_message(self, seq: int) -> bool:
@@ -93,9 +94,8 @@ class BuildState(Struct, frozen=True, array_like=True):
 
     @property
     def quoted_sessions(self) -> set[int]:
-        lines = [line for one in self.in_use for line in one.lines] + [
-            line for one in self.recalls for line in one.lines
-        ]
+        lines = [line for checkpoint in self.in_use for line in checkpoint.lines]
+        lines += [line for recall in self.recalls for line in recall.lines]
         return {line.session_pk for line in lines if line.session_pk} | {pk for line in lines for pk, _ in line.facts}
 
     def checkpoint_for(self, fingerprint: bytes) -> Checkpoint | None:

@@ -67,12 +67,11 @@ class Absorber:
         """Those that this merge has not ended, with the links that it has made."""
         if not (updated := self._merge.updated):
             return live
-        now = (
+        return [
             LiveFact(self._merge.get(one.fact.ref), one.topic) if one.fact.ref in updated else one
             for one in live
             if updated.get(one.fact.ref, "active") == "active"
-        )
-        return list(now)
+        ]
 
     def _make(self, proposal: Proposal, message: Message) -> Fact:
         return make_fact(proposal, message, self._pk, "rules", self._merge.types)
@@ -117,7 +116,11 @@ class Absorber:
         if not (key or ends or qualifies or is_revision):
             return
 
-        proposal = proposal_of(statement, key or (UPDATE if is_revision else "done" if ends else REMARK), message)
+        if not key and is_revision:
+            key = UPDATE
+        elif not key:
+            key = "done" if ends else REMARK
+        proposal = proposal_of(statement, key, message)
         if proposal.kind == "promise":
             proposal = replace(proposal, subject=self._order_in_play(message, within, values, live))
         fact = self._make(proposal, message)

@@ -22,6 +22,11 @@ _JOINT = " / "
 # What a sentence is worth by the type of fact that it states, and if it may revise an earlier one.
 _WEIGHTS = {"": 0, "commitment": 7, "request": 6, "done": 6, "instruction": 5}
 _OTHER_FACT, _REVISION = 4, 7
+# An identifier adds to that, and an agent's question or lead-in takes from it.
+_FOR_AN_IDENTIFIER, _FOR_A_LEAD_IN = 2, -1
+# Length adds up to 1, which it reaches at so many bytes.
+_FULL_BYTES = 40
+_LEAST_SCORE = 0.2
 _PLEASANTRIES = any_of(
     "hi hello hey there thanks thank you so very much ok okay yes yeah no nope sure great good fine perfect"
     " bye goodbye morning afternoon evening night welcome you're are how i i'm am can may help assist today"
@@ -61,20 +66,25 @@ def candidates(messages: Sequence[Message], position: int) -> list[Candidate]:
 
 
 def summary_from(in_order: Iterable[Candidate]) -> str:
-    lines: dict[str, tuple[float, int, bool]] = {}
-    for line, score, by_user in in_order:
-        lines.setdefault(line, (score, len(lines), by_user))
+    distinct: dict[str, Candidate] = {}
+    for one in in_order:
+        distinct.setdefault(one.line, one)
+    position = {line: at for at, line in enumerate(distinct)}
 
-    # The first request and the last outcome say most, and each side gets a line before either gets two.
-    ranked = sorted(lines, key=lambda line: (-lines[line][0], lines[line][1] * (1 if lines[line][2] else -1)))
-    leads = [line for side in (True, False) for line in islice((x for x in ranked if lines[x][2] == side), 1)]
+    def best_first(one: Candidate) -> tuple[float, int]:
+        """Among equals, the user's first request and the agent's last outcome say most."""
+        return -one.score, position[one.line] if one.by_user else -position[one.line]
+
+    ranked = sorted(distinct.values(), key=best_first)
+    # Each side gets a line before either gets two.
+    leads = [one for one in ranked if one.by_user][:1] + [one for one in ranked if not one.by_user][:1]
     picked: list[str] = []
     room = MAX_SUMMARY + len(_JOINT)
-    for line in dict.fromkeys(leads + ranked):
+    for line in dict.fromkeys(one.line for one in leads + ranked):
         if len(line) + len(_JOINT) <= room and len(picked) < _MAX_PICKS:
             picked.append(line)
             room -= len(line) + len(_JOINT)
-    return _JOINT.join(sorted(picked, key=lambda line: lines[line][1]))
+    return _JOINT.join(sorted(picked, key=position.__getitem__))
 
 
 def _scored(prose: str, by_user: bool) -> Iterator[tuple[float, str]]:
@@ -86,10 +96,10 @@ def _scored(prose: str, by_user: bool) -> Iterator[tuple[float, str]]:
         score = float(_WEIGHTS.get(statement.key, _OTHER_FACT))
         if statement.effect != "fulfils" and statement.revises > PERHAPS / 2:
             score = _REVISION
-        score += 2 * bool(codes(low)) + min(len(low.encode()), 40) / 40
+        score += (_FOR_AN_IDENTIFIER if codes(low) else 0) + min(len(low.encode()), _FULL_BYTES) / _FULL_BYTES
         if not by_user and low.endswith(("?", ":")):
-            score -= 1
-        if score > 0.2:
+            score += _FOR_A_LEAD_IN
+        if score > _LEAST_SCORE:
             yield score, _clip(" ".join(passage.raw[start:end].split()))
 
 

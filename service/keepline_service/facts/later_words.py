@@ -38,8 +38,8 @@ _A_RETORT_BYTES = 60
 _CLEAR = 1.0
 # So many turns after a request, the talk has usually moved on.
 _REQUEST_TURNS = 8
-# A mistyped number is at least this much like the right one.
-_TYPO_LIKENESS = 0.7
+# A mistyped number is at least this much like the right one, and at most so many characters longer or shorter.
+_TYPO_LIKENESS, _TYPO_CHARS = 0.7, 2
 
 _SEVERAL_THINGS = re.compile(r"\b(?:and|plus|also|then)\b|[并、]|同时|另外|以及|还[会有]|，再")
 _ABOUT_CANCELLING = re.compile("cancel|取消|撤销|退订", re.IGNORECASE)
@@ -87,10 +87,8 @@ def revision_by(
         one for one in related if statement.revises > _CLEAR and _is_clear(statement, topic, one, answers_it=alone)
     ]
     # "The refund is off" does not say which of two refunds.
-    if (
-        not topic.sums
-        and len({(one.topic.sums, one.fact.subject) for one in related if one.fact.kind == "promise"}) > 1
-    ):
+    promised = {(one.topic.sums, one.fact.subject) for one in related if one.fact.kind == "promise"}
+    if len(promised) > 1 and not topic.sums:
         clear = [one for one in clear if all(_fits_better(topic, one, other) for other in related if other is not one)]
     ends = [_ending(statement, one.fact) for one in clear]
     return Revision(ends, [one.fact for one in related if one not in clear])
@@ -111,10 +109,7 @@ def mistyped(proposal: Proposal, message: Message, session_pk: int, live: Sequen
     ]
     if any(essence(fact.value) == value for fact in rivals):
         return None
-    likeness = [(SequenceMatcher(None, essence(fact.value), value).ratio(), fact) for fact in rivals]
-    alike = [
-        fact for ratio, fact in likeness if ratio >= _TYPO_LIKENESS and abs(len(essence(fact.value)) - len(value)) <= 2
-    ]
+    alike = [fact for fact in rivals if _may_be_a_typo(essence(fact.value), value)]
     just_said = [
         fact
         for fact in alike or rivals
@@ -124,12 +119,17 @@ def mistyped(proposal: Proposal, message: Message, session_pk: int, live: Sequen
     return next((some[0] for some in (alike, just_said) if len(some) == 1), None)
 
 
+def _may_be_a_typo(old: str, new: str) -> bool:
+    return abs(len(old) - len(new)) <= _TYPO_CHARS and SequenceMatcher(None, old, new).ratio() >= _TYPO_LIKENESS
+
+
 def _open_to(statement: Statement, message: Message, fact: Fact) -> bool:
     """Whether a sentence of that sort, by that speaker, can bear on the fact at all."""
     by_user = message.source == "user"
     if fact.source == "tool" or _is_someone_elses(fact, message):
         return False
-    # A mere perhaps gets one link, so that it never fills the places. Two of a type are shown in order anyway.
+    # A doubtful sentence is linked only to a fact with no later words yet, so that such guesses never use up
+    # `MAX_LATER_WORDS`. Nor is it linked to a fact of its own type, since those are shown in order anyway.
     if statement.revises <= 0 and (fact.successor_id or fact.key == statement.key or fact.rank == Rank.DETAIL):
         return False
     if fact.kind in ("promise", "pending_issue"):
@@ -234,7 +234,8 @@ def _is_clear(statement: Statement, topic: Topic, one: LiveFact, *, answers_it: 
 
 
 def _fits_better(topic: Topic, one: LiveFact, other: LiveFact) -> bool:
-    return not topic.marks & one.topic.marks <= other.topic.marks
+    """Whether the sentence shares something with `one` that `other` lacks."""
+    return bool((topic.marks & one.topic.marks) - other.topic.marks)
 
 
 def _ending(statement: Statement, fact: Fact) -> Ending:

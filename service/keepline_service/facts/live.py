@@ -8,19 +8,11 @@ from keepline_service.model import Fact, Rank
 
 # How many of a session's newest facts of each rank later words are compared with. Words that revise an older one
 # are still kept, as a fact of their own.
-LIVE_PER_RANK = dict.fromkeys((*Rank.BINDING, Rank.PERSONAL), 100) | dict.fromkeys(
-    (
-        Rank.CONTACT,
-        Rank.USER_IDENTIFIER,
-        Rank.IDENTIFIER,
-        Rank.INTENT,
-        Rank.INSTRUCTION,
-        Rank.UPDATE,
-        Rank.DETAIL,
-        Rank.AMOUNT,
-    ),
-    20,
-)
+LIVE_PER_RANK = {
+    **dict.fromkeys((*Rank.BINDING, Rank.PERSONAL), 100),
+    **dict.fromkeys((Rank.CONTACT, Rank.USER_IDENTIFIER, Rank.IDENTIFIER), 20),
+    **dict.fromkeys((Rank.INTENT, Rank.INSTRUCTION, Rank.UPDATE, Rank.DETAIL, Rank.AMOUNT), 20),
+}
 
 # What people call these keys, so that "我名字打错了" is about a name that was given as "我叫…".
 _CALLED = {

@@ -21,6 +21,7 @@ from keepline_service.model import (
 )
 from keepline_service.text import compact, fold
 
+# Spaces and punctuation, apart from a decimal mark, a percent sign and a currency sign.
 _VARIES = re.compile(r"(?!(?<=\d)(?:\.\d|,\d\d?(?!\d)))(?:[^\w%$€£¥]|_)")
 
 

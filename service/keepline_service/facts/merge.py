@@ -10,6 +10,8 @@ from keepline_service.facts.making import essence, has_one_value, slot
 from keepline_service.facts.types import UNLABELLED, FactTypes
 from keepline_service.model import MAX_LATER_WORDS, NOBODY, Fact, FactRef, Status
 
+_SHORTEST_IDENTIFIER = 5
+
 
 class Ending(NamedTuple):
     """A known fact that a new one puts an end to, and how."""
@@ -91,7 +93,7 @@ class Merge:
         for old, status in endings.values():
             self.update(replace(old, status=status, successor_session_pk=repeated.session_pk, successor_id=repeated.id))
             self._ended_by.setdefault(repeated.ref, []).append(old)
-            # Messages come in order, so its own cannot come again, and a long run of updates stays linear.
+            # Only its own message could repeat an ended fact, and that is past. Dropping it keeps many updates linear.
             if old.origin_seq < new.origin_seq:
                 for index in self._indexes(old):
                     index.pop(old.ref, None)
@@ -162,7 +164,7 @@ class Merge:
             return False
         if (old.source == "tool") != (new.source == "tool"):
             return old.source == "tool" and new.rank < old.rank
-        return (old.key == UNLABELLED and new.key != UNLABELLED) or (old.subject == NOBODY != new.subject)
+        return (old.key == UNLABELLED and new.key != UNLABELLED) or (old.subject == NOBODY and new.subject != NOBODY)
 
 
 def slots_of(value: str, like: Fact, types: FactTypes) -> set[int]:
@@ -232,7 +234,7 @@ def _same_key(old: Fact, new: Fact) -> bool:
 
 
 def _is_identifier(value: str) -> bool:
-    return len(value) >= 5 and ("@" in value or value.isupper() or any(map(str.isdigit, value)))
+    return len(value) >= _SHORTEST_IDENTIFIER and ("@" in value or value.isupper() or any(map(str.isdigit, value)))
 
 
 def _same_words(old: Fact, new: Fact) -> bool:

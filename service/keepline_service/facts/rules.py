@@ -10,7 +10,7 @@ from keepline_service.facts import dates, secrets, speech, values
 from keepline_service.facts.passage import MAX_QUOTE, Passage, head
 from keepline_service.facts.statements import PERHAPS, Statement, is_question, read, statements
 from keepline_service.facts.types import BUILT_IN, CONTACT_KEYS
-from keepline_service.model import ADDITIONAL, NOBODY, SOMEONE_ELSE, FactRule, Message, Proposal
+from keepline_service.model import ADDITIONAL, NOBODY, SOMEONE_ELSE, FactRule, Message, Proposal, Subject
 
 MAX_PROPOSALS = 240
 # Below this score a sentence revises nothing, whatever words it shares with a fact.
@@ -81,21 +81,28 @@ def _with_owners(found: list[Proposal], own: Passage) -> list[Proposal]:
     contacts = [one for one in found if one.key in CONTACT_KEYS and one.subject == NOBODY]
     for proposal in found:
         if proposal in contacts:
-            start = own.text.find(proposal.value) if proposal.value in own.text else own.raw.find(proposal.value)
             subject = SOMEONE_ELSE
-            if start >= 0 and contacts.index(proposal) < _MAX_CONTACTS:
-                clause = own.clause_at(start, start + len(proposal.value)) if len(contacts) > 1 else None
-                (said,) = read(own, [clause or own.trim(*own.sentence_at(start, start + 1))], agent=False)
-                scores = said.scores
-                # "Can you ring me on A?" gives a number. "Is A still on file?" only asks about one.
-                only_asks = is_question(said.text) and max(scores["request"], said.revises) < PERHAPS
-                if proposal.corrects or not (
-                    only_asks or scores["others"] > max(0, scores["additional"], scores["change"])
-                ):
-                    further = proposal.key in claimed or (scores["additional"] > 0 and proposal.key != "name")
-                    subject = ADDITIONAL if further and not proposal.corrects else NOBODY
+            if contacts.index(proposal) < _MAX_CONTACTS:
+                subject = _owner(proposal, own, is_alone=len(contacts) == 1, has_one=proposal.key in claimed)
             if subject == NOBODY:
                 claimed.add(proposal.key)
             proposal = replace(proposal, subject=subject)
         owned.append(proposal)
     return owned
+
+
+def _owner(contact: Proposal, own: Passage, *, is_alone: bool, has_one: bool) -> Subject:
+    """`NOBODY` for the user's current value. `has_one` means that the message has given that already."""
+    start = own.text.find(contact.value) if contact.value in own.text else own.raw.find(contact.value)
+    if start < 0:
+        return SOMEONE_ELSE
+    if contact.corrects:
+        return NOBODY
+    clause = None if is_alone else own.clause_at(start, start + len(contact.value))
+    (said,) = read(own, [clause or own.trim(*own.sentence_at(start, start + 1))], agent=False)
+    scores = said.scores
+    # "Can you ring me on A?" gives a number. "Is A still on file?" only asks about one.
+    only_asks = is_question(said.text) and max(scores["request"], said.revises) < PERHAPS
+    if only_asks or scores["others"] > max(0, scores["additional"], scores["change"]):
+        return SOMEONE_ELSE
+    return ADDITIONAL if has_one or (scores["additional"] > 0 and contact.key != "name") else NOBODY

@@ -75,9 +75,8 @@ def _hidden(message: Message, earlier: Sequence[Message], hide: Callable[[str, l
     for index, one in enumerate(earlier):
         question = _question(one, earlier[:index])
         for text in _texts(one):
-            reader.secrets(
-                secret_formats.around_hints(text[:_EARLIER_CHARS]), question if len(text) <= _ANSWER_CHARS else None
-            )
+            stretches = secret_formats.around_hints(text[:_EARLIER_CHARS])
+            reader.secrets(stretches, question if len(text) <= _ANSWER_CHARS else None)
     question = _question(message, earlier)
     # A message's prose may repeat a secret that only its call labels, so all of it is read once beforehand.
     for text in own if len(own) > 1 else ():

@@ -16,6 +16,7 @@ Effect = Literal["changes", "cancels", "fulfils"]
 
 # A score above 0 is a yes. Down to this one it is a perhaps, which counts when something else speaks for it.
 PERHAPS = -2.0
+# Above these, a yes is sure, and plain enough to stand with no help from the words around it.
 _SURE, _PLAIN = 1.0, 2.5
 # Beside a tool call, "I'll…" is nearly always narration. In a long reply it is nearly always advice or a draft.
 _DOUBT_BESIDE_A_CALL = 4.0
@@ -31,6 +32,7 @@ _DOUBT_IF_LASTING = 0.5
 _DOUBT_PER_SENTENCE, _MOST_DOUBT_FOR_SENTENCES = 0.5, 1.0
 # A new rule or request sounds like a change, and seldom takes anything back.
 _DOUBT_OF_A_RULES_CHANGE = 1.0
+# Past a short length, each so many bytes add 1 to the doubt, up to a most.
 _SHORT_BYTES, _BYTES_PER_DOUBT, _MOST_DOUBT_FOR_LENGTH = 50, 30, 2.5
 _DOUBT_IN_A_QUESTION = 1.5
 
@@ -127,7 +129,8 @@ def _statement(passage: Passage, span: Span, scores: Scores, agent: bool, doubt:
     # "I've cancelled the refund" is a report too, but what matters is the cancellation.
     revises, label = (scores["cancel"], "cancel") if agent and scores["cancel"] > 0 else _top(scores, effects)
     key = _agent_key(scores) if agent else _user_key(scores)
-    revises -= _DOUBT_OF_A_RULES_CHANGE if key in ("constraint", "instruction", "request") else 0
+    if key in ("constraint", "instruction", "request"):
+        revises -= _DOUBT_OF_A_RULES_CHANGE
     return Statement(passage.raw[start:end], key, effects[label], revises, scores)
 
 
@@ -156,7 +159,7 @@ def _agent_key(scores: Scores) -> str:
 def _user_key(scores: Scores) -> str:
     lasting, label = _top(scores, _LASTING)
     if lasting > 0 and (label != "standing" or lasting > scores["instruction"]):
-        # These three get room ahead of the rest of a profile.
+        # These two, like a standing rule, get room ahead of the rest of a profile.
         urgent = (one for one in ("health", "remember") if scores[one] > max(0, lasting + PERHAPS))
         return _LASTING[next(urgent, label)]
     return _task_key(scores)

@@ -22,6 +22,10 @@ _MAX_CANDIDATES = 300
 _MAX_AMOUNTS = 4
 # How far before a value the words that call it outdated may start.
 _CUE_REACH = 60
+# The same for a "not", and how far apart a wrong value and its correction may be.
+_NEGATION_REACH, _CORRECTION_REACH = 10, 50
+# A message shorter than this may be a bare answer to the agent's question.
+_BARE_ANSWER_CHARS = 64
 
 _HINTS = Cues(
     {
@@ -120,7 +124,7 @@ def _mentions(passage: Passage, hints: set[str], by_user: bool, asked: questions
 def _lacks_label(passage: Passage, codes: list[Mention], things_asked: int) -> bool:
     codes = [code for code in codes if code.key != "email"]
     if not codes:
-        return len(passage.low) < 64
+        return len(passage.low) < _BARE_ANSWER_CHARS
     return len(codes) <= things_asked and (things_asked > 1 or codes[0].key in ("identifier", "phone"))
 
 
@@ -150,9 +154,9 @@ def _said_before(cue: re.Pattern[str], low: str, mention: Mention) -> bool:
 
 def _apply_corrections(low: str, mentions: list[Mention]) -> list[Mention]:
     """Leaves out the values that the text calls wrong, and notes each on the value that replaces it."""
-    wrong = {m.start for m in mentions if _NEGATED.search(low, max(0, m.start - 10), m.start)}
+    wrong = {m.start for m in mentions if _NEGATED.search(low, max(0, m.start - _NEGATION_REACH), m.start)}
     for first, second in pairwise(mentions):
-        if (first.key == "amount") != (second.key == "amount") or second.start - first.end > 50:
+        if (first.key == "amount") != (second.key == "amount") or second.start - first.end > _CORRECTION_REACH:
             continue
         gap = low[first.end : second.start]
         if _THEN_OLD.fullmatch(gap):

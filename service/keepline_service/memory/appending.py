@@ -27,6 +27,7 @@ from keepline_service.tokens import Meter
 
 # The costliest `fact_rules` take seconds on a long text, so with any rules only a short one is read on the event loop.
 _CUSTOM_RULES_COST = 200
+# A tool result this long has its tokens only estimated, if they come to more than so many budgets.
 _LARGE_CHARS, _FAR_PAST_THE_BUDGET = 200_000, 2
 
 

@@ -20,7 +20,7 @@ from keepline_service.formats import to_json
 from keepline_service.limits import MIB
 from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
 from keepline_service.llm.usage import Usage
-from keepline_service.memory import extraction, indexing
+from keepline_service.memory import embedding, extraction, indexing
 from keepline_service.memory.core import Memory
 from keepline_service.memory.pacing import paced
 from keepline_service.memory.pending_write import PendingWrite
@@ -30,13 +30,18 @@ from keepline_service.store import facts as fact_store
 from keepline_service.store import messages as message_store
 from keepline_service.store.database import TRANSIENT, Db, Row
 
-_BATCH_MESSAGES = 1000
+_BATCH_MESSAGES, _BATCH_BYTES = 1000, 2 * MIB
 # A summary covers so many turns, or part of them when they are long.
 _TURNS_PER_SUMMARY, _MESSAGES_PER_SUMMARY = 10, 40
 # The summary of a message that was sent in slices is made of the first so many.
 _SUMMARISED_SLICES = 2
+# After so many bad replies to a single message, it is left to the rules.
 _STRIKES = 3
-_MAX_BACKOFF = 300
+# The seconds before the next try double with each failure, up to a most, and then vary by a factor in this range.
+_MAX_BACKOFF, _JITTER = 300, (0.75, 1.25)
+_RENEWALS_PER_LEASE = 3
+# How often Consolidate looks whether another's job has ended.
+_POLL_SECONDS = 0.05
 _CONSOLIDATE_SECONDS = 590
 
 
@@ -57,7 +62,7 @@ class Job:
         self._failures: int = claim["failures"]
         self._strikes: int = claim["strikes"]
         # After a bad reply, the most messages to send at once; 0 for no limit.
-        self._limit: int = claim["batch_limit"]
+        self._batch_limit: int = claim["batch_limit"]
 
     async def run(self, batches: int) -> None:
         """Stops early if the lease is lost. A failure is noted on the session, and raised."""
@@ -78,15 +83,15 @@ class Job:
 
     async def _keep_lease(self) -> None:
         while True:
-            await asyncio.sleep(jobs.LEASE_SECONDS / 3)
+            await asyncio.sleep(jobs.LEASE_SECONDS / _RENEWALS_PER_LEASE)
             with suppress(*TRANSIENT):
                 await jobs.renew(self._memory.pool, **self._lease)
 
     async def _batch(self) -> bool:
         memory = self._memory
-        count = self._limit or (_BATCH_MESSAGES if memory.extractor is None else extraction.MAX_MESSAGES)
+        count = self._batch_limit or (_BATCH_MESSAGES if memory.extractor is None else extraction.MAX_MESSAGES)
         span = {"first": self._done + 1, "last": min(self._done + count, self._claim["last_seq"])}
-        rows = await message_store.forwards(memory.pool, pk=self._claim["pk"], size=2 * MIB, **span)
+        rows = await message_store.forwards(memory.pool, pk=self._claim["pk"], size=_BATCH_BYTES, **span)
         if not rows:
             return False
         # An earlier message may ask for a secret that one of these gives.
@@ -96,7 +101,8 @@ class Job:
         log = await paced(
             partial(_masked, log, only_prose=memory.extractor is None), range(len(log)), lambda at: len(log[at].body)
         )
-        before, messages = log[len(earlier) - 1] if earlier else None, log[len(earlier) :]
+        before = log[len(earlier) - 1] if earlier else None
+        messages = log[len(earlier) :]
         if memory.extractor is None:
             outcome = _Outcome(messages, await _key_sentences(messages))
         else:
@@ -121,15 +127,16 @@ class Job:
         except ModelError as error:
             bad_reply = isinstance(error, BadReplyError)
             if bad_reply or (isinstance(error, OutageError) and error.slow):
-                self._limit = max(len(messages) // 2, 1)
-            self._strikes += bad_reply and len(messages) == 1
+                self._batch_limit = max(len(messages) // 2, 1)
+            if bad_reply and len(messages) == 1:
+                self._strikes += 1
             if not bad_reply or self._strikes < _STRIKES:
                 raise
             await memory.extractor.probe(usage)
             metrics.rules_only.inc()
-            self._limit = 0
+            self._batch_limit = 0
             return _Outcome(messages, [_summary(messages, await _summarise(messages), "rules only")])
-        self._limit = 0 if self._limit * 2 >= extraction.MAX_MESSAGES else self._limit * 2
+        self._batch_limit = 0 if self._batch_limit * 2 >= extraction.MAX_MESSAGES else self._batch_limit * 2
         text = " ".join(filter(None, [reading.summary for reading in readings[:_SUMMARISED_SLICES]]))
         summaries = [_summary(messages, text, memory.extractor.name)] if text else await _key_sentences(messages)
         return _Outcome(messages, summaries, [reading for reading in readings if reading.proven])
@@ -144,7 +151,9 @@ class Job:
             if outcome.summaries:
                 rows = [asdict(summary) | {"session_pk": pk} for summary in outcome.summaries]
                 await fact_store.add_summaries(db, summaries=to_json(rows))
-            await jobs.advance(db, seq=last.seq, turn=last.turn, tokens=tokens, next_limit=self._limit, **self._lease)
+            await jobs.advance(
+                db, seq=last.seq, turn=last.turn, tokens=tokens, next_limit=self._batch_limit, **self._lease
+            )
             return True
 
         if not outcome.readings:
@@ -180,12 +189,12 @@ class Job:
         await pending.commit(db)
 
     async def _fail(self, error: Exception) -> None:
-        cause = (
-            "bad_reply" if isinstance(error, BadReplyError) else "outage" if isinstance(error, ModelError) else "other"
-        )
+        cause = "other"
+        if isinstance(error, ModelError):
+            cause = "bad_reply" if isinstance(error, BadReplyError) else "outage"
         metrics.worker_failures.labels(cause).inc()
         wait = error.retry_after if isinstance(error, OutageError) else 0
-        backoff = min(2 ** min(self._failures, 16), _MAX_BACKOFF) * random.uniform(0.75, 1.25)
+        backoff = min(2**self._failures, _MAX_BACKOFF) * random.uniform(*_JITTER)
         # A smaller batch is a different request, so it need not wait.
         if cause == "bad_reply" and not self._strikes:
             backoff = 0
@@ -194,7 +203,7 @@ class Job:
             retry_after=wait,
             backoff=max(wait, backoff),
             next_strikes=self._strikes,
-            next_limit=self._limit,
+            next_limit=self._batch_limit,
             error=f"extractor: {error}" if isinstance(error, ModelError) else type(error).__name__,
             **self._lease,
         )
@@ -223,17 +232,19 @@ async def _consolidate(memory: Memory, ref: Ref) -> int:
                     await Job(memory, claim).run(batches=goal)
                 except BadReplyError:
                     bad_replies += 1
+                    # Enough to halve a batch down to one message, and for that one to use up its strikes.
                     if bad_replies > extraction.MAX_MESSAGES.bit_length() + _STRIKES:
                         raise
             elif (wait := row["leased_for"]) > jobs.LEASE_SECONDS:
                 raise OutageError(f"its server asked to wait, and {wait:.0f} s of that are left")
             else:
-                await asyncio.sleep(0.05)
+                await asyncio.sleep(_POLL_SECONDS)
             row = await memory.find(ref)
-            bad_replies *= row["consolidated_seq"] == done
+            if row["consolidated_seq"] != done:
+                bad_replies = 0
             done = row["consolidated_seq"]
         if memory.embedder:
-            await indexing.embed(memory, memory.embedder, pk, batches=goal)
+            await embedding.embed(memory, memory.embedder, pk, batches=goal)
     except ModelError as error:
         raise UnavailableError(
             f"The model failed: {error}. Messages up to {done} are consolidated, and the worker will try again.",

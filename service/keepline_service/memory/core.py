@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from keepline_service.llm.embedder import Embedder
     from keepline_service.llm.extractor import Extractor
 
+_METERS_KEPT = 256
+
 T = TypeVar("T")
 # Fills in a pending write. The flag says that an earlier try missed, so the request may be a retry.
 Edit = Callable[[Db, PendingWrite, bool], Awaitable[T]]
@@ -38,7 +40,7 @@ class Memory:
         self.extractor: Extractor | None = None
         self.embedder: Embedder | None = None
         self.recorder = Recorder(pool)
-        self.meters = lru_cache(256)(self._meter)
+        self.meters = lru_cache(_METERS_KEPT)(self._meter)
         self._cache: LRUCache[Ref, Session] = LRUCache(config.cache_mb * MIB, lambda session: session.size)
         self._locks: WeakValueDictionary[Ref, asyncio.Lock] = WeakValueDictionary()
 

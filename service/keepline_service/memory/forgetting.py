@@ -109,7 +109,7 @@ async def _erase_drafts(db: Db, pk: int, old: Message, gone: list[Fact]) -> None
 
 async def _update_session(db: Db, pending: PendingWrite, seq: int, token_change: int) -> None:
     session = pending.session
-    (progress,) = await forgetting.progress(db, pk=session.pk)
+    (progress,) = await jobs.progress(db, pk=session.pk)
     # A running job has read the old text. With the lease gone, it cannot store what it makes of it.
     await jobs.release(db, pk=session.pk, epoch=progress["lease_epoch"])
     if seq <= progress["consolidated_seq"]:

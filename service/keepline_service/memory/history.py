@@ -19,6 +19,8 @@ _MAX_BYTES = 64 * MIB
 _LEAST_MESSAGE_TOKENS, _LEAST_PAGE = 30, 16
 # What a call or a result takes once it is a line of the ledger.
 _LEDGER_TOKENS = 15
+# One message counts for at most one in so many parts of the room, since a longer one would be shortened.
+_MESSAGES_IN_ANY_ROOM = 8
 # A count by another model's meter may be this many times too high.
 _OTHER_METER = 3
 # For each fact that is read, so many tokens of room: of the ranks that may fill a context, and of the others.
@@ -34,10 +36,12 @@ async def read_history(
     floor, messages = tail.floor, {message.seq: message for message in tail.messages}
 
     def weight(message: Message) -> int:
+        """About how much room it would take in a checkpoint."""
+        most = config.room // _MESSAGES_IN_ANY_ROOM
         tokens = message.tokens if message.meter == config.meter.name else message.tokens // _OTHER_METER
         if message.calls or message.results:
-            return min(tokens, _LEDGER_TOKENS if message.seq > ledger_seq else config.room // 8)
-        return 0 if message.pin else min(tokens, config.room // 8)
+            return min(tokens, _LEDGER_TOKENS if message.seq > ledger_seq else most)
+        return 0 if message.pin else min(tokens, most)
 
     async def take(rows: list[Row]) -> list[Message]:
         found = await offload(message_store.size_of(rows), partial(message_store.read, rows))
@@ -52,11 +56,12 @@ async def read_history(
         )
         if not older:
             break
-        floor, wanted, size = older[0].seq, wanted - sum(map(weight, older)), size - sum([len(m.body) for m in older])
+        floor = older[0].seq
+        wanted -= sum(map(weight, older))
+        size -= sum([len(message.body) for message in older])
     from_user = sum([message.role == "user" for message in messages.values()])
-    if floor > 1 and (
-        tail.user_seq not in messages or (need.older_messages and from_user <= policy.RECENT_USER_MESSAGES)
-    ):
+    too_few_from_user = need.older_messages and from_user <= policy.RECENT_USER_MESSAGES
+    if floor > 1 and (tail.user_seq not in messages or too_few_from_user):
         await take(
             await message_store.latest_from_user(pool, pk=pk, last=tail.user_seq, count=policy.RECENT_USER_MESSAGES + 1)
         )
@@ -66,8 +71,9 @@ async def read_history(
     in_order = [messages[seq] for seq in sorted(messages)]
     if not config.remembers or not (tail.last_fact or tail.consolidated_seq):
         return History(floor, in_order, awaits_model=memory.extractor is not None)
-    most, some = (max(config.room // each, _LEAST_FACTS) for each in (_ROOM_PER_CORE_FACT, _ROOM_PER_LESSER_FACT))
-    ranks = dict.fromkeys(Rank.ALL, some) | dict.fromkeys((*Rank.STATED, Rank.LISTED, Rank.INSTRUCTION), most)
-    facts, partial_ranks = await fact_store.ranked(pool, pk, ranks | {Rank.STATUS: 2 * some})
-    summaries = await fact_store.newest_summaries(pool, pk, some // 2) if tail.consolidated_seq else []
+    core = max(config.room // _ROOM_PER_CORE_FACT, _LEAST_FACTS)
+    lesser = max(config.room // _ROOM_PER_LESSER_FACT, _LEAST_FACTS)
+    ranks = dict.fromkeys(Rank.ALL, lesser) | dict.fromkeys((*Rank.STATED, Rank.LISTED, Rank.INSTRUCTION), core)
+    facts, partial_ranks = await fact_store.ranked(pool, pk, ranks | {Rank.STATUS: 2 * lesser})
+    summaries = await fact_store.newest_summaries(pool, pk, lesser // 2) if tail.consolidated_seq else []
     return History(floor, in_order, facts, partial_ranks, summaries, memory.extractor is not None)

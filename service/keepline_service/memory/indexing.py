@@ -1,14 +1,12 @@
-"""Keeps the search index and the vectors up with the log."""
+"""Keeps the search index up with the log."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
 
 from keepline_service.facts import secrets, speech
 from keepline_service.limits import MIB
-from keepline_service.llm.failures import BadReplyError, ModelError, OutageError
 from keepline_service.memory.core import Memory
 from keepline_service.memory.pacing import offload, paced
 from keepline_service.model import Message, Utterance
@@ -16,14 +14,10 @@ from keepline_service.recall import postings as packing
 from keepline_service.recall.passages import INDEXED_CHARS
 from keepline_service.recall.postings import Entries
 from keepline_service.store import messages as message_store
-from keepline_service.store import postings, vectors
+from keepline_service.store import postings
 from keepline_service.store.database import Row, storable
 
-if TYPE_CHECKING:
-    from keepline_service.llm.embedder import Embedder
-
 _BATCH_BYTES = 2 * MIB
-_EMBED_BATCH, _EMBED_CHARS = 32, 1000
 
 
 async def index(memory: Memory, pk: int) -> None:
@@ -86,39 +80,3 @@ async def without_secrets(memory: Memory, pk: int, said: Sequence[Utterance]) ->
         return replace(one, text=secrets.masked(log[one.seq], earlier).prose)
 
     return await offload(sum([len(one.text) for one in (*around, *said)]), lambda: [masked(one) for one in said])
-
-
-async def embed(memory: Memory, embedder: "Embedder", pk: int, *, batches: int) -> None:
-    """Embeds up to so many batches of the messages that have no vector from this model."""
-    for _ in range(batches):
-        row = await vectors.progress.one(memory.pool, pk=pk, model_name=embedder.name)
-        if row is None or row[0] >= row[1]:
-            return
-        done, _, rewinds = row
-        if said := await message_store.readable_span(memory.pool, pk, done + 1, done + _EMBED_BATCH, 8 * MIB):
-            said = await without_secrets(memory, pk, said)
-            texts = {
-                one.seq: f"{one.name}: " * bool(one.name) + one.text[:_EMBED_CHARS] for one in said if one.text.strip()
-            }
-            found = dict(zip(texts, await _vectors(embedder, list(texts.values())), strict=True))
-            kept = {seq: vector for seq, vector in found.items() if vector}
-            await vectors.extend(memory.pool, pk, rewinds, done, said[-1].seq, embedder.name, kept)
-
-
-async def _vectors(embedder: "Embedder", texts: list[str]) -> list[list[float]]:
-    """Servers refuse a text that is too long for the model, some with a 500. Such a text is shortened."""
-    try:
-        return await embedder.embed(texts) if texts else []
-    except ModelError as error:
-        if isinstance(error, OutageError) and (error.slow or error.retry_after):
-            raise
-        # If this fails too, the server is at fault and not the text.
-        await embedder.embed(["hello"])
-        if len(texts) > 1:
-            middle = len(texts) // 2
-            return await _vectors(embedder, texts[:middle]) + await _vectors(embedder, texts[middle:])
-        if len(texts[0]) > 100:
-            return await _vectors(embedder, [texts[0][: len(texts[0]) // 2]])
-        if isinstance(error, BadReplyError):
-            return [[]]
-        raise

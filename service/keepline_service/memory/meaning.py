@@ -8,11 +8,11 @@ from keepline_service import metrics
 from keepline_service.llm.failures import ModelError
 from keepline_service.llm.usage import Usage
 from keepline_service.memory.core import Memory
+from keepline_service.memory.embedding import EMBEDDED_CHARS
 from keepline_service.recall.postings import Place
 from keepline_service.store import extractor_calls, vectors
 
 _NEAREST = 100
-_EMBEDDED_CHARS = 1000
 
 
 async def by_meaning(
@@ -31,7 +31,7 @@ async def by_meaning(
                 guess = await extractor.imagine(text, usage)
                 await extractor_calls.add(memory.pool, pk, memory.config.extractor_model, **asdict(usage))
             if embedder:
-                (vector,) = await embedder.embed([f"{text} {guess}".strip()[:_EMBEDDED_CHARS]])
+                (vector,) = await embedder.embed([f"{text} {guess}".strip()[:EMBEDDED_CHARS]])
                 nearest = await vectors.nearest(memory.pool, pk, embedder.name, vector, _NEAREST)
     except (TimeoutError, ModelError) as error:
         metrics.recall_fallbacks.inc()

@@ -14,12 +14,12 @@ from keepline_service.facts.merge import Merge
 from keepline_service.formats import to_json
 from keepline_service.limits import MIB
 from keepline_service.memory.session import Session, bytes_of
-from keepline_service.model import Document, Message
+from keepline_service.model import Document, Fact, Message
 from keepline_service.store import snapshots
 from keepline_service.store.database import Db
 
 _MAX_WINDOW_BYTES = 96 * MIB
-# No message costs less, which with some to spare bounds how many a window can have.
+# No message costs fewer tokens, so no window has more messages than the budget over this, and some to spare.
 _LEAST_MESSAGE_TOKENS, _SPARE_MESSAGES = 4, 500
 
 
@@ -56,11 +56,7 @@ class PendingWrite:
         """Stores the answer to a request, for its retries."""
         if request_id:
             answer = {"first_seq": first_seq, "last_seq": last_seq, "count": count, "revision": self.revision}
-            self.rows.request = {
-                "request_id": request_id,
-                "digest": digest,
-                "rewinds": self.session.rewinds,
-            } | answer
+            self.rows.request = {"request_id": request_id, "digest": digest, "rewinds": self.session.rewinds, **answer}
 
     def append(self, messages: list[Message], user_seq: int) -> None:
         tail, last = self.tail, messages[-1]
@@ -111,15 +107,19 @@ class PendingWrite:
         self.tail = replace(self.tail, facts=facts, last_fact=merge.last_id)
         if changed:
             self.session.shared_is_stale |= self.rows.touches_user
-            # Later words from a new message are in every window until the next checkpoint joins them to their fact.
-            if added and all(f.extractor == "rules" and f.origin_seq > self.session.tail.last_seq for f in added):
-                changed = [fact for fact in changed if fact.status != "active"]
-            refs = {fact.ref for fact in changed}
-            said = [fact.origin_seq for fact in changed if fact.source != "tool"]
-            self.forget_checkpoints(lambda one: one.shows(refs) or any(map(one.may_summarise, said)))
-            if said:
-                self.set_state(replace(self.state, recalls=()))
+            self._forget_what_shows(changed, added)
         self._needs_trimming |= not self.state.checkpoints
+
+    def _forget_what_shows(self, changed: list[Fact], added: list[Fact]) -> None:
+        """Drops the checkpoints and the recall that may show a changed fact as it was."""
+        # Later words from a new message are in every window until the next checkpoint joins them to their fact.
+        if added and all(f.extractor == "rules" and f.origin_seq > self.session.tail.last_seq for f in added):
+            changed = [fact for fact in changed if fact.status != "active"]
+        refs = {fact.ref for fact in changed}
+        said = [fact.origin_seq for fact in changed if fact.source != "tool"]
+        self.forget_checkpoints(lambda one: one.shows(refs) or any(map(one.may_summarise, said)))
+        if said:
+            self.set_state(replace(self.state, recalls=()))
 
     def forget_checkpoints(self, is_outdated: Callable[[Checkpoint], bool] = lambda _: True) -> None:
         """The turn's recall goes with any of them, since it was chosen to complete what they show."""
@@ -162,7 +162,8 @@ class PendingWrite:
         if session.slots is not None and write.added:
             session.slots.update([fact.slot for fact in write.added])
         if write.added or write.changed:
-            session.live = session.live if self.live is None else self.live
+            if self.live is not None:
+                session.live = self.live
             session.live_is_stale = (
                 self.live is None or bool(write.changed) or any(fact.successor_id for fact in write.added)
             )

@@ -30,21 +30,23 @@ from keepline_service.store import recalled
 _LINE_TOKENS = 30
 _MAX_LINES = 400
 # Passages of long replies get this share of the room, apart from the best few hits, which come with more around them.
-_PASSAGES, _BEST_FEW = 0.15, 2
+_PASSAGES_SHARE, _BEST_FEW = 0.15, 2
 _PASSAGE_TOKENS = 120
+_ROOM_FOR_MORE_AROUND = 10 * _PASSAGE_TOKENS
 # A user's message comes back whole unless it would take more than this share of the room.
-_ONE_MESSAGE = 1 / 3
+_ONE_MESSAGE_SHARE = 1 / 3
 # So many of the best hits are followed up for a later message on the same thing, which has this share of their words.
 _FOLLOWED_UP, _SAME_THING, _UPDATES_EACH = 3, 0.3, 2
 # When recall makes room, the words of so many of the best hits are searched for too.
-_LEND_THEIR_WORDS = 3
+_HITS_THAT_LEND_WORDS = 3
 # An overview spreads this share of the room over the conversation, and a look back gives this one to facts.
-_OVERVIEW, _LEFT_OUT_FACTS = 0.7, 1 / 4
+_OVERVIEW_SHARE, _LEFT_OUT_FACTS_SHARE = 0.7, 1 / 4
 _OVERVIEW_LINE_TOKENS, _FACT_TOKENS = 50, 12
 # So many user messages in a row are read as one.
 _USER_RUN = 3
 # Packing goes on past so many lines that are too long, since a shorter one may still fit.
 _MISSES = 5
+# A message this short, such as "yes", is never taken for a repeat.
 _SHORT_ANSWER_BYTES = 24
 
 Hit = tuple[Place, Utterance]
@@ -120,15 +122,10 @@ class _Search:
         asked, query, ranking = matches.asked, matches.query, matches.ranking
         similar: list[tuple[Place, float]] = []
         note = "lexical"
-        if (
-            self.config.settings.recall != "lexical"
-            and need.hides_something
-            and (query.asks or query.points_back or memory.embedder)
-        ):
+        mode = self.config.settings.recall
+        if mode != "lexical" and need.hides_something and (query.asks or query.points_back or memory.embedder):
             text = "\n".join([self._without_secrets(message) for message in asked])
-            guess, similar, note = await by_meaning(
-                memory, session.pk, text, hyde=self.config.settings.recall == "hyde"
-            )
+            guess, similar, note = await by_meaning(memory, session.pk, text, hyde=mode == "hyde")
             if guess:
                 query = query.with_words_of(guess, asked[-1].created_at.date())
                 (ranking,) = await _rank(memory, session, [query], asked[0].seq)
@@ -143,18 +140,15 @@ class _Search:
             ranking = await self._with_related(ranking, query, asked[0])
         ranking = ranking.with_meaning(similar).with_neighbours()
         # When older messages make way, those that match have to come back as lines.
-        ranking = ranking.only(
-            ~self._in_view(ranking, need.always_shown_from if room > need.spare else need.checkpoint.start)
-        )
-        floor = sizing.floor_for(query, strength)
+        shown_from = need.always_shown_from if room > need.spare else need.checkpoint.start
+        ranking = ranking.only(~self._in_view(ranking, shown_from))
         block = Block(self.config.writer)
         if query.points_back and self.config.settings.mode == "auto":
-            await self._add_left_out_facts(block, int(room * _LEFT_OUT_FACTS))
+            await self._add_left_out_facts(block, int(room * _LEFT_OUT_FACTS_SHARE))
         if query.wants_overview:
-            await self._add_overview(block, int(room * _OVERVIEW))
-        await self._add_hits(
-            block, query, [place for place, _ in ranking.best(min(room // _LINE_TOKENS, _MAX_LINES), floor)], room
-        )
+            await self._add_overview(block, int(room * _OVERVIEW_SHARE))
+        best = ranking.best(min(room // _LINE_TOKENS, _MAX_LINES), sizing.floor_for(query, strength))
+        await self._add_hits(block, query, [place for place, _ in best], room)
         return block.lines, note if block.lines else f"{note}: nothing out of view matches"
 
     def _without_secrets(self, message: Message) -> str:
@@ -168,7 +162,7 @@ class _Search:
         return said
 
     async def _with_related(self, ranking: Ranking, query: Query, asked: Message) -> Ranking:
-        best = [place for place, _ in ranking.best(_LEND_THEIR_WORDS)]
+        best = [place for place, _ in ranking.best(_HITS_THAT_LEND_WORDS)]
         said = await self._fetch(best)
         words = [excerpt(said[at.message].text, query.terms, at.passage) for at in best if at.message in said]
         related = Query(Query.of(" ".join(words), asked.created_at.date()).terms, [])
@@ -186,7 +180,8 @@ class _Search:
         return shown & ~ranking.among(pk, need.shortened) if need.shortened else shown
 
     async def _add_hits(self, block: Block, query: Query, places: list[Place], room: int) -> None:
-        passages = [place for place in places if place.passage][: _BEST_FEW + int(room * _PASSAGES) // _PASSAGE_TOKENS]
+        most_passages = _BEST_FEW + int(room * _PASSAGES_SHARE) // _PASSAGE_TOKENS
+        passages = [place for place in places if place.passage][:most_passages]
         places = [place for place in places if not place.passage or place in passages]
         said = await self._fetch(places)
         hits = [(place, said[place.message]) for place in places if place.message in said]
@@ -228,14 +223,14 @@ class _Search:
             # A text with twice as many characters as the room has tokens is over its share, and is not worth counting.
             if said.role == "user" and len(said.text) < room * 2:
                 line = writer.recalled(said, said.text, self.session.pk)
-            if line is None or line.tokens > max(room * _ONE_MESSAGE, _PASSAGE_TOKENS):
-                words = excerpt(
-                    said.text, wanted, place.passage, around=int(position < _BEST_FEW and room > 10 * _PASSAGE_TOKENS)
-                )
+            if line is None or line.tokens > max(room * _ONE_MESSAGE_SHARE, _PASSAGE_TOKENS):
+                around = 1 if position < _BEST_FEW and room > _ROOM_FOR_MORE_AROUND else 0
+                words = excerpt(said.text, wanted, place.passage, around=around)
                 line = writer.recalled(said, words, self.session.pk)
-            misses += not block.add(line, room)
-            if misses > _MISSES:
-                return
+            if not block.add(line, room):
+                misses += 1
+                if misses > _MISSES:
+                    return
 
     async def _add_overview(self, block: Block, room: int) -> None:
         """The user's messages, evenly over what is out of view; or, if nothing is, how their latest sessions began."""
@@ -245,7 +240,7 @@ class _Search:
         else:
             places = await recalled.openings(pool, session.ref.tenant, session.user_id, session.pk, count)
         said = await recalled.at(pool, session.pk, places)
-        # In an order that stays spread out wherever the room ends.
+        # Sorting by reversed bits gives 0, 4, 2, 6, 1, 5…, which stays spread out wherever the room ends.
         order = sorted(range(len(places)), key=lambda position: f"{position:016b}"[::-1])
         limit = block.tokens + room
         for place in (places[position] for position in order):

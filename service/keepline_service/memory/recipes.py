@@ -30,7 +30,7 @@ Lost = Literal["erased", "report_only", "differs"]
 
 _DIGEST_BYTES = 16
 _EXPIRED_AT_ONCE = 500
-# With a session's oldest record go those that have less than this share of their time left, to save further visits.
+# When a record expires, so do those of its session with less than this share of their time left, which saves visits.
 _EARLY = 0.01
 
 

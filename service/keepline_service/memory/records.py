@@ -19,8 +19,8 @@ from keepline_service.model import Ref
 from keepline_service.store import audit, database, usage
 from keepline_service.store.pool import Pool
 
-_INTERVAL = 0.25
-_QUEUE = 10_000
+_FLUSH_SECONDS = 0.25
+_MAX_RECORDS, _MAX_REFUSALS = 10_000, 100
 # Each record of a transaction may take a lock, and Postgres has room for a few thousand in all.
 _STORED_AT_ONCE = 200
 
@@ -30,10 +30,10 @@ class Recorder:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
-        self._queue: deque[Record] = deque(maxlen=_QUEUE)
+        self._queue: deque[Record] = deque(maxlen=_MAX_RECORDS)
         # Counted already, but their lock was taken.
         self._waiting: list[Record] = []
-        self._refused: deque[Ref] = deque(maxlen=100)
+        self._refused: deque[Ref] = deque(maxlen=_MAX_REFUSALS)
 
     def add(self, session: Session, built: Built) -> None:
         tail = built.layout.tail
@@ -60,7 +60,7 @@ class Recorder:
     async def running(self) -> AsyncIterator[None]:
         async def loop() -> None:
             while True:
-                await asyncio.sleep(_INTERVAL)
+                await asyncio.sleep(_FLUSH_SECONDS)
                 try:
                     await self.flush()
                 except Exception as error:  # noqa: BLE001
@@ -81,7 +81,7 @@ class Recorder:
         batch = list(self._queue)
         self._queue.clear()
         _observe([record.report for record in batch])
-        records, self._waiting = self._waiting[-_QUEUE:] + batch, []
+        records, self._waiting = self._waiting[-_MAX_RECORDS:] + batch, []
         with suppress(*database.TRANSIENT):
             if batch:
                 await usage.add(self._pool, [usage.of_context(one.session_pk, one.report) for one in batch])

@@ -30,9 +30,12 @@ Overrides = tuple[tuple[str, Any], ...]
 
 _read_documents = msgspec.json.Decoder(list[Document]).decode
 _read_state = msgspec.msgpack.Decoder(BuildState).decode
-# Rough sizes in memory, beyond the text: a message with its rendered form, and a session's fixed part.
-_MESSAGE_BYTES, _SESSION_BYTES = 1500, 8000
-# A session with many facts has its slots read once it has shown that it stays in this cache.
+# Rough sizes in memory: a session's fixed part, a message with its rendered form, and each of the smaller things.
+_SESSION_BYTES, _MESSAGE_BYTES = 8000, 1500
+_FACT_BYTES, _LIVE_FACT_BYTES, _SLOT_BYTES, _LINE_BYTES = 600, 2000, 80, 400
+# And for each character of their texts, most of which are held in several forms.
+_PER_SETTINGS_CHAR, _PER_MESSAGE_CHAR, _PER_TEXT_CHAR = 6, 3, 2
+# A session with many facts has its slots read once so many appends have had to look for repeats without them.
 _BLIND_READS, _MAX_SLOTS = 8, 50_000
 _CONFIGS_KEPT = 2 * MAX_AGENTS
 
@@ -75,6 +78,7 @@ class Session:
     live: LiveFacts = field(default_factory=LiveFacts)
     live_is_stale: bool = True
     live_shared: list[LiveFact] = field(default_factory=list)
+    # The messages and facts that the reply check last read, after the version at which it read them.
     evidence: tuple[int, list[Message], list[Fact]] | None = None
 
     @property
@@ -92,15 +96,17 @@ class Session:
     @property
     def size(self) -> int:
         tail, state = self.tail, self.state
-        size = _SESSION_BYTES + self.message_bytes + 6 * len(self.settings_json)
-        size += 6 * sum(map(pinned_chars, list(self.configs)))
-        size += 600 * (len(tail.facts) + len(tail.shared)) + 80 * len(self.slots or ())
-        size += 2000 * (len(self.live) + len(self.live_shared))
-        size += 400 * sum([len(one.lines) for one in state.in_use]) + 400 * len(state.ledger.entries)
-        size += 400 * sum([len(one.lines) for one in state.recalls]) + 2 * self.cache.cut_chars
-        size += sum([2 * len(document.text) for document in tail.documents])
-        size += self.index.size
-        return size + (bytes_of(self.evidence[1]) + 600 * len(self.evidence[2]) if self.evidence else 0)
+        lines = sum([len(one.lines) for one in state.in_use]) + sum([len(one.lines) for one in state.recalls])
+        size = _SESSION_BYTES + self.message_bytes + self.index.size
+        size += _PER_SETTINGS_CHAR * (len(self.settings_json) + sum(map(pinned_chars, list(self.configs))))
+        size += _FACT_BYTES * (len(tail.facts) + len(tail.shared)) + _SLOT_BYTES * len(self.slots or ())
+        size += _LIVE_FACT_BYTES * (len(self.live) + len(self.live_shared))
+        size += _LINE_BYTES * (lines + len(state.ledger.entries))
+        size += _PER_TEXT_CHAR * (self.cache.cut_chars + sum([len(document.text) for document in tail.documents]))
+        if self.evidence:
+            _, messages, facts = self.evidence
+            size += bytes_of(messages) + _FACT_BYTES * len(facts)
+        return size
 
     def config(self, overrides: Overrides = ()) -> BuildConfig:
         if (config := self.configs.get(overrides)) is None:
@@ -165,7 +171,7 @@ def pinned_chars(overrides: Overrides) -> int:
 
 
 def bytes_of(messages: list[Message]) -> int:
-    return sum([3 * len(message.body) for message in messages]) + _MESSAGE_BYTES * len(messages)
+    return _PER_MESSAGE_CHAR * sum([len(message.body) for message in messages]) + _MESSAGE_BYTES * len(messages)
 
 
 def not_found(ref: Ref) -> NotFoundError:
@@ -203,19 +209,19 @@ async def load(db: Db, ref: Ref, meters: Meters, old: Session | None) -> Session
         settings_json = template.under(row["settings"])
         settings = read_settings(settings_json)
     session = Session(
-        ref,
-        row["user_id"],
-        row["revision"],
-        row["version"],
-        row["rewinds"],
-        settings_json,
-        settings,
-        row["pinned"],
-        tail,
-        _read_state(row["carry"]) if row["carry"] else BuildState(),
-        meters,
-        template,
-        row["settings"],
+        ref=ref,
+        user_id=row["user_id"],
+        revision=row["revision"],
+        version=row["version"],
+        rewinds=row["rewinds"],
+        settings_json=settings_json,
+        settings=settings,
+        pinned=row["pinned"],
+        tail=tail,
+        state=_read_state(row["carry"]) if row["carry"] else BuildState(),
+        meters=meters,
+        template=template,
+        own_json=row["settings"],
         message_bytes=bytes_of(tail.messages),
         slots=None if row["slots"] is None else set(row["slots"]),
     )

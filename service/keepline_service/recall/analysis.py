@@ -35,6 +35,9 @@ _DATES = [
 ]
 _YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 _MAY_NAME_A_DATE = re.compile("|".join([r"\d", _MONTH, *lexicon.DAYS_AGO]))
+_SHORTEST_IDENTIFIER = 4
+# How many characters before an identifier its label may start.
+_LABEL_REACH = 32
 _stemmer = Stemmer.Stemmer("english", 0)
 
 
@@ -75,7 +78,8 @@ def dates_named(text: str, today: date) -> list[str]:
         for match in pattern.finditer(text):
             month = int(match["month"]) if match["month"].isdigit() else lexicon.MONTHS.index(match["month"]) + 1
             named.append(f"@{match['year'] or ''}-{month}")
-            named += [f"@-{month}-{int(match['day'])}"] if match["day"] else []
+            if match["day"]:
+                named.append(f"@-{month}-{int(match['day'])}")
         text = pattern.sub(" ", text)
     return named
 
@@ -95,10 +99,10 @@ def _identifier_terms(text: str) -> list[str]:
     found = []
     for match in _IDENTIFIER.finditer(text):
         identifier = match[0] if match[0].isalnum() else compact(match[0])
-        if len(identifier) < 4:
+        if len(identifier) < _SHORTEST_IDENTIFIER:
             continue
         found.append(f"#{identifier}")
-        for word in reversed(_LABEL.findall(text, max(match.start() - 32, 0), match.start())):
+        for word in reversed(_LABEL.findall(text, max(match.start() - _LABEL_REACH, 0), match.start())):
             if word.isascii():
                 label = "" if word in lexicon.LABEL_FILLERS else _word(word)
             else:

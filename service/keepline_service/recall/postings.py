@@ -35,7 +35,9 @@ MAX_SEQ = 2**SEQ_BITS - 1
 SPEAKER = 0
 UNIT_WEIGHT = 100
 # BM25, with a fixed typical length so that a weight never changes once it is written.
-_K1, _B, _TYPICAL_TERMS, _LONGEST = 1.2, 0.4, 20, 20
+_K1, _B, _TYPICAL_TERMS = 1.2, 0.4, 20
+# No text counts as more than so many times the typical length.
+_LONGEST = 20
 
 
 class Place(NamedTuple):
@@ -96,9 +98,8 @@ def joined(some: Iterable[Entries]) -> Entries:
 
 def rows(packed: Entries, chunk: int | None = None) -> Iterator[tuple[int, int, bytes]]:
     """The (bucket, chunk, data) to append to a stored index. By default an entry's seq gives its chunk."""
-    keys = (seqs(packed["place"]) // CHUNK if chunk is None else chunk) * BUCKETS + packed["term"].astype(
-        np.int64
-    ) % BUCKETS
+    chunks = seqs(packed["place"]) // CHUNK if chunk is None else chunk
+    keys = chunks * BUCKETS + packed["term"].astype(np.int64) % BUCKETS
     order = np.argsort(keys, kind="stable")
     distinct, starts = np.unique(keys[order], return_index=True)
     data = packed.take(order).tobytes()

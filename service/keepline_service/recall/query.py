@@ -15,7 +15,7 @@ MAX_TERMS = 48
 _MAX_DATES = 8
 # Of a longer message, so much is read at each end.
 _READ_CHARS = 1000
-# Background terms count so much each, and so much of the leading terms together.
+# A background term has at most this weight, and all of them together at most this share of the other terms' weight.
 _BACKGROUND = 0.5
 _SINGLE_CHARACTER = 0.3
 _ABOUT_THE_PAST = re.compile(lexicon.ABOUT_THE_PAST)
@@ -38,6 +38,7 @@ class Query:
     def of(cls, text: str, today: date) -> "Query":
         found = list(dict.fromkeys(terms(text)))
         if len(found) > MAX_TERMS:
+            # Identifiers stay first, and single characters last.
             found = sorted(found, key=lambda term: ("#" not in term, len(term) == 1))[:MAX_TERMS]
         return cls(found, list(dict.fromkeys(dates_named(text, today)))[:_MAX_DATES])
 

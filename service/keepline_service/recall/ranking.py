@@ -25,6 +25,7 @@ Scores = NDArray[np.float64]
 # What a hit lends to the messages around it, by their distance. Answers follow questions, so later ones get more.
 _LENT = {-3: 0.15, -2: 0.25, -1: 0.45, 0: 1.0, 1: 0.55, 2: 0.35, 3: 0.2, 4: 0.15}
 _MOST_LENDERS = 300
+# What multiplies the score of a message by a speaker whom the query names.
 _NAMED_SPEAKER = 2.5
 # A speaker's name in a text is mostly the other person greeting them.
 _NAME_IN_TEXT = 0.3
@@ -35,7 +36,8 @@ _MEANING, _RELATED = 0.6, 0.3
 # A shorter number is a year or a price.
 _SHORTEST_IDENTIFIER = 6
 _NEXT_TO_NOTHING = 1e-9
-_STEPS = 2**24
+# Rarities are rounded to multiples of one over this.
+_PRECISION = 2**24
 
 
 class _Matches(NamedTuple):
@@ -61,7 +63,7 @@ class Ranking:
     names_the_conversation: bool
     # The rarity of the rarest word that matches, where 1 is that of a word that was said twice.
     rarest: float
-    matches: "_Matches"
+    matches: _Matches
 
     def words_missing_from(self, rows: NDArray[np.bool_]) -> tuple[float, bool]:
         """The share of the matching words, by rarity, that none of those rows has; and whether one is an identifier."""
@@ -72,6 +74,7 @@ class Ranking:
 
     def among(self, session_pk: int, wanted: Iterable[int]) -> NDArray[np.bool_]:
         """Which rows are those messages of that session."""
+        # The -1 is what a row beyond the last wanted message is compared with.
         numbers = np.array([*sorted([Place(session_pk, seq).number for seq in wanted]), -1])
         messages = _whole(self.places)
         found: NDArray[np.bool_] = numbers.take(numbers[:-1].searchsorted(messages)) == messages
@@ -151,7 +154,7 @@ def rank(query: Query, entries: Entries, messages: int, leaving_out: tuple[int, 
 
     places, row = _distinct(place)
     # Rounded like this, they add up exactly in any order. So equal messages tie, however their entries were stored.
-    matched = np.array([round(one * _STEPS) / _STEPS for one in rarity]).take(term)
+    matched = np.array([round(one * _PRECISION) / _PRECISION for one in rarity]).take(term)
     scores: Scores = np.bincount(row, matched * weight, len(places)) / UNIT_WEIGHT
     found = [one if n else 0.0 for one, n in zip(rarity, frequency, strict=True)]
     # A word that nothing has would be the rarest of all, and count for too much against the words that match.
@@ -164,13 +167,15 @@ def rank(query: Query, entries: Entries, messages: int, leaving_out: tuple[int, 
         best = np.lexsort((scores, whole))[np.flatnonzero(np.diff(whole, append=-1))]
         places, scores, coverage, row = places[best], scores[best], coverage[best], _distinct(whole)[1][row]
     is_identifier = [word[0] == "#" and len(word) > _SHORTEST_IDENTIFIER for word in query.terms]
+    # The formula for `rarity` above, for a word that is in two texts.
+    if_said_twice = log(1 + max(texts - 1.5, 1) / 2.5)
     return Ranking(
         places,
         scores,
         coverage,
         by_named_speaker,
         names_the_conversation=len(by_named_speaker) > 0 or any(frequency[words:]),
-        rarest=heaviest / log(1 + max(texts - 1.5, 1) / 2.5),
+        rarest=heaviest / if_said_twice,
         matches=_Matches(found[:words], is_identifier, term, row),
     )
 

@@ -68,9 +68,8 @@ def _to_chat(message: pb.Message) -> Json:
         chat["pin"] = message.pin
     if message.by_operator:
         chat["author"] = "operator"
-    return chat | {
-        key: value for key, value in json_object(message.extra_json, "extra_json").items() if key not in chat
-    }
+    extra = json_object(message.extra_json, "extra_json")
+    return chat | {key: value for key, value in extra.items() if key not in chat}
 
 
 def _part(part: pb.Part) -> Json:

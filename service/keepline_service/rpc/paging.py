@@ -5,6 +5,8 @@ from datetime import date
 
 from keepline_service.errors import InvalidError
 
+# Above any seq or fact id, and within a Postgres integer even with a page added.
+MAX_POSITION = 2**30
 _TOKEN = re.compile(r"(?:(\d{1,18})\.)?(\d{1,18})", re.A)
 _BAD_TOKEN = "page_token must be empty, or the next_page_token of the previous page"
 
@@ -15,7 +17,7 @@ def page_size(asked: int, default: int = 100, most: int = 1000) -> int:
     return min(asked or default, most)
 
 
-def position(token: str, most: int = 2**30) -> tuple[int, int]:
+def position(token: str, most: int = MAX_POSITION) -> tuple[int, int]:
     """The numbers of a token written as "N" or "M.N". Both are 0 for the first page."""
     match = _TOKEN.fullmatch(token or "0")
     if not match or int(match[2]) > most:

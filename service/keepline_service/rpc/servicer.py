@@ -31,10 +31,14 @@ from keepline_service.memory.pacing import offload
 from keepline_service.model import Document, Json, Proposal, Ref, Subject
 from keepline_service.rpc import convert, enums
 from keepline_service.rpc.messages import read_batch, typed, typed_stored
-from keepline_service.rpc.paging import dated_position, page_size, position
+from keepline_service.rpc.paging import MAX_POSITION, dated_position, page_size, position
 from keepline_service.store import finding, flagged, usage
 from keepline_service.store import messages as message_store
 from keepline_service.store import templates as template_store
+from keepline_service.store.database import PAST_ANY_ID
+
+# Copying a stored message is light work beside reading one, so it takes this much more to leave the event loop.
+_BYTES_PER_CHAR_OF_WORK = 8
 
 _Conditional = (
     pb.OpenSessionRequest
@@ -94,7 +98,7 @@ class Servicer:
         return pb.GetSessionResponse(session=convert.session(await self._memory.find(_ref(tenant, request.session_id))))
 
     async def ListSessions(self, request: pb.ListSessionsRequest, tenant: str) -> pb.ListSessionsResponse:
-        size, (_, before) = page_size(request.page_size), position(request.page_token, 2**62)
+        size, (_, before) = page_size(request.page_size), position(request.page_token, PAST_ANY_ID)
         user_id, query = (check_id(getattr(request, name), name, required=False) for name in ("user_id", "query"))
         rows = await finding.page(self._memory.pool, tenant, user_id, query, before, size + 1)
         token = str(rows[size - 1]["pk"]) if len(rows) > size else ""
@@ -163,7 +167,7 @@ class Servicer:
         return pb.AppendMessagesResponse(appended=pb.Appended(**asdict(appended)))
 
     async def ListMessages(self, request: pb.ListMessagesRequest, tenant: str) -> pb.ListMessagesResponse:
-        after = position(request.page_token)[1] or min(max(request.after_seq, 0), 2**30)
+        after = position(request.page_token)[1] or min(max(request.after_seq, 0), MAX_POSITION)
         session = await self._memory.find(_ref(tenant, request.session_id))
         span = {"first": after + 1, "last": after + page_size(request.page_size), "size": limits.PAGE_BYTES}
         rows = await message_store.forwards(self._memory.pool, pk=session["pk"], **span)
@@ -176,16 +180,16 @@ class Servicer:
                 if request.encoding == pb.ENCODING_JSON:
                     stored.json = row["body"]
                 else:
-                    stored.message.CopyFrom(typed_stored(message_store.read([row])[0]))
+                    stored.message.CopyFrom(typed_stored(message_store.message_of(row)))
 
-        await offload(message_store.size_of(rows) // 8, fill)
+        await offload(message_store.size_of(rows) // _BYTES_PER_CHAR_OF_WORK, fill)
         if rows and rows[-1]["seq"] < session["last_seq"]:
             response.next_page_token = str(rows[-1]["seq"])
         return response
 
     async def SearchMessages(self, request: pb.SearchMessagesRequest, tenant: str) -> pb.SearchMessagesResponse:
         check_id(request.session_id or request.user_id, "session_id or user_id")
-        size, (_, skip) = page_size(request.page_size, 10, 100), position(request.page_token)
+        size, (_, skip) = page_size(request.page_size, default=10, most=100), position(request.page_token)
         hits = await searching.search(
             self._memory,
             tenant,
@@ -290,7 +294,7 @@ class Servicer:
         self, request: pb.ListFlaggedRepliesRequest, tenant: str
     ) -> pb.ListFlaggedRepliesResponse:
         # A draft can be long, so these pages are short.
-        size, (_, before) = page_size(request.page_size, 20, 50), position(request.page_token, 2**62)
+        size, (_, before) = page_size(request.page_size, default=20, most=50), position(request.page_token, PAST_ANY_ID)
         if request.session_id:
             await self._memory.find(_ref(tenant, request.session_id))
         action = enums.ACTION.name(request.action, "")

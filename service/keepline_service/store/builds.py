@@ -13,12 +13,11 @@ from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from keepline_service.store.database import Db, Query, arg, each, records, sql
 from keepline_service.store.schema import build_parts, builds, sessions, users
-from keepline_service.store.sessions import OF_USER
+from keepline_service.store.sessions import ITS_USER, OF_USER
 
 s, b, p, u = sessions.c, builds.c, build_parts.c, users.c
 _PK, _SEQ = arg("pk", sa.BigInteger), arg("seq", sa.Integer)
 _PKS, _DIGESTS = arg("pks", ARRAY(sa.BigInteger)), arg("digests", ARRAY(sa.LargeBinary))
-_THE_SESSIONS_USER = sa.and_(u.tenant == s.tenant, u.user_id == s.user_id)
 
 _SESSION_LOCK = sa.func.hashtextextended(sa.cast(s.pk, sa.Text), sql("0"))
 _OWNER_LOCK = sa.case(
@@ -35,7 +34,7 @@ _try_lock = Query(
 # Both, because the session may have gained its user since the recorder took the lock.
 _lock = Query(sa.select(*map(sa.func.pg_advisory_xact_lock_shared, (_SESSION_LOCK, _OWNER_LOCK))).where(s.pk == _PK))
 
-_erased_at = sa.select(u.erased_revision).where(_THE_SESSIONS_USER).scalar_subquery()
+_erased_at = sa.select(u.erased_revision).where(ITS_USER).scalar_subquery()
 _standing = sa.select(s.pk, s.rewinds, s.last_seq, sa.func.coalesce(_erased_at, sql("0")).label("erased_revision"))
 standing = Query(each("pks", sa.BigInteger, lambda pk: _standing.where(s.pk == pk)))
 sessions_with_facts = Query(sa.select(s.pk).where(OF_USER, s.last_fact > sql("0")))
@@ -78,9 +77,7 @@ _erase = (
 _erase_own, _erase_quoting = Query(_erase.where(_FROM_SEQ, b.parts != _EMPTY)), Query(_erase.where(_QUOTING))
 _delete_own = Query(sa.delete(builds).where(_FROM_SEQ).returning(b.session_pk))
 _raised = u.revision + sql("1")
-_note_erasure = Query(
-    sa.update(users).where(_THE_SESSIONS_USER, s.pk == _PK).values(revision=_raised, erased_revision=_raised)
-)
+_note_erasure = Query(sa.update(users).where(ITS_USER, s.pk == _PK).values(revision=_raised, erased_revision=_raised))
 
 _OLDER = b.built_at < sa.func.now() - arg("age", sa.Interval)
 with_older = Query(sa.select(b.session_pk).where(_OLDER).order_by(b.built_at).limit(arg("limit")))

@@ -22,6 +22,8 @@ TRANSIENT = (
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,
 )
+# Above any pk or row id, so that a first page can ask for what is before it.
+PAST_ANY_ID = 2**62
 _DIALECT = PGDialect_asyncpg(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 
 
@@ -71,6 +73,10 @@ def unplanned(name: str, kind: Any) -> sa.ScalarSelect[Any]:
 def sql(text: str) -> sa.ColumnClause[Any]:
     """A constant that the planner has to see, such as the condition of a partial index."""
     return sa.literal_column(text)
+
+
+# Among a statement's outputs, this lets its transaction commit without waiting for the disk.
+NO_FLUSH = sa.func.set_config(sql("'synchronous_commit'"), sql("'off'"), sa.true())
 
 
 def records(table: sa.Table, name: str) -> sa.TableValuedAlias:

@@ -1,14 +1,15 @@
-"""Where each of the gateway's calls left its session, so that a history with no session id can find it again."""
+"""Where each of the gateway's calls left its session, so that a history with no session id can find it again.
+
+If a crash undoes one of these writes, the history starts a new session. That is not worth a wait for the disk.
+"""
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from keepline_service.store.database import Query, arg, each, sql
+from keepline_service.store.database import NO_FLUSH, Query, arg, each, sql
 from keepline_service.store.schema import endings, sessions
 
 e, s = endings.c, sessions.c
-# If a crash undoes one of these writes, the history starts a new session. That is not worth a wait for the disk.
-_NO_FLUSH = sa.func.set_config(sql("'synchronous_commit'"), sql("'off'"), sa.true())
 _SESSION_ID = sa.select(s.id).where(s.pk == e.session_pk).correlate(endings).scalar_subquery().label("session_id")
 
 _keys = {name: arg(name, sa.LargeBinary) for name in ("whole", "recent")}
@@ -21,7 +22,7 @@ _new = insert(endings).from_select(["session_pk", "seq", *_keys], _row)
 add = Query(
     _new.on_conflict_do_update(
         index_elements=endings.primary_key, set_={name: _new.excluded[name] for name in (*_keys, "free")}
-    ).returning(_NO_FLUSH)
+    ).returning(NO_FLUSH)
 )
 
 _free = sa.select(e.session_pk, e.seq).where(e.whole == arg("whole"), e.free).limit(sql("1"))
@@ -30,14 +31,14 @@ claim = Query(
     sa.update(endings)
     .where(sa.tuple_(e.session_pk, e.seq).in_(_free.with_for_update(skip_locked=True).correlate(None)))
     .values(free=sa.false())
-    .returning(_SESSION_ID, _NO_FLUSH)
+    .returning(_SESSION_ID, NO_FLUSH)
 )
 _latest = sa.select(sa.func.max(e.seq)).where(e.session_pk == arg("pk")).correlate(None).scalar_subquery()
 claim_latest = Query(
     sa.update(endings)
     .where(e.session_pk == arg("pk"), e.seq == _latest, e.free)
     .values(free=sa.false())
-    .returning(_NO_FLUSH)
+    .returning(NO_FLUSH)
 )
 # Those of the keys that `claim` may find.
 free_among = Query(

@@ -9,7 +9,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from keepline_service.store.database import Db, Query, Row, arg, each, sql
+from keepline_service.store.database import PAST_ANY_ID, Db, Query, Row, arg, each, sql
 from keepline_service.store.schema import SEARCHED_BY_VALUE, facts, session_names, sessions
 from keepline_service.store.sessions import DESCRIBED, OF_USER
 
@@ -39,7 +39,7 @@ async def page(db: Db, tenant: str, user_id: str, query: str, before: int, limit
     # A word such as "ticket" may be in every id, and reading the newest sessions then fills a page sooner.
     is_code = len(query) >= _PIECE_CHARS and bool(_CODE.search(query))
     statement = _statement(of_user=bool(user_id), searches=bool(query), is_code=is_code)
-    return await statement(db, tenant=tenant, user_id=user_id, query=query, before=before or 2**62, limit=limit)
+    return await statement(db, tenant=tenant, user_id=user_id, query=query, before=before or PAST_ANY_ID, limit=limit)
 
 
 @cache

@@ -6,7 +6,7 @@ import msgspec
 import sqlalchemy as sa
 
 from keepline_service.model import Action, Finding
-from keepline_service.store.database import Db, Query, arg, sql
+from keepline_service.store.database import PAST_ANY_ID, Db, Query, arg, sql
 from keepline_service.store.schema import sessions, verdicts
 from keepline_service.store.sessions import NAMED
 
@@ -41,5 +41,5 @@ _read_findings = msgspec.json.Decoder(list[Finding]).decode
 async def page(db: Db, tenant: str, session_id: str, action: str, before: int, limit: int) -> list[FlaggedReply]:
     """Those older than the id `before`, newest first. A blank `session_id` or `action` stands for any."""
     statement = _of_session if session_id else _of_tenant
-    rows = await statement(db, tenant=tenant, id=session_id, action=action, before=before or 2**62, limit=limit)
+    rows = await statement(db, tenant=tenant, id=session_id, action=action, before=before or PAST_ANY_ID, limit=limit)
     return [FlaggedReply(*fields, findings=_read_findings(findings)) for *fields, findings in rows]  # type: ignore[misc]

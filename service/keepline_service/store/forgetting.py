@@ -3,12 +3,11 @@
 import sqlalchemy as sa
 
 from keepline_service.store.database import Query, arg, sql
-from keepline_service.store.schema import facts, messages, sessions, summaries
+from keepline_service.store.schema import facts, messages, summaries
 
-s, m, f, u = sessions.c, messages.c, facts.c, summaries.c
+m, f, u = messages.c, facts.c, summaries.c
 _IDS = sa.and_(f.session_pk == arg("pk"), f.id == sa.any_(arg("ids", sa.ARRAY(sa.Integer))))
 
-progress = Query(sa.select(s.lease_epoch, s.consolidated_seq, s.consolidated_tokens).where(s.pk == arg("pk")))
 overwrite_message = Query(
     sa.update(messages)
     .where(m.session_pk == arg("session_pk"), m.seq == arg("seq"))

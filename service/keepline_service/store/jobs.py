@@ -23,7 +23,7 @@ _FREE = sa.and_(s.pending, s.leased_until <= _now)
 _DUE = sa.or_(
     s.history_tokens - s.consolidated_tokens > s.due_tokens,
     s.last_turn - s.consolidated_turn > sql(str(DUE_TURNS)),
-    # The window has stepped past the watermark. With no window, the floor just trails the end of the log.
+    # Part of the backlog has left the window. With no checkpoint the floor trails the log's end, which does not count.
     sa.and_(s.floor > s.consolidated_seq + sql("1"), s.floor <= s.last_seq - sql(str(EARLIER))),
     s.failures > sql("0"),
     s.updated_at <= _from_now(-arg("idle", sa.Float)),
@@ -84,7 +84,8 @@ fail = Query(
         last_error=arg("error"),
     )
 )
-progress = Query(sa.select(s.consolidated_seq, s.indexed_seq, s.embedded_seq, s.lease_epoch).where(s.pk == arg("pk")))
+_WATERMARKS = (s.consolidated_seq, s.consolidated_tokens, s.indexed_seq, s.embedded_seq)
+progress = Query(sa.select(*_WATERMARKS, s.lease_epoch).where(s.pk == arg("pk")))
 
 # A caller may date a message in the past, so the session's own age bounds the wait.
 _oldest = sa.select(messages.c.created_at).where(

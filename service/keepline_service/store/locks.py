@@ -14,7 +14,7 @@ from keepline_service.model import Ref
 from keepline_service.store.database import Db, Query, Row, arg, sql
 from keepline_service.store.pool import Pool
 from keepline_service.store.schema import sessions, users
-from keepline_service.store.sessions import FIRST_USER_REVISION, NAMED, create
+from keepline_service.store.sessions import FIRST_USER_REVISION, ITS_USER, NAMED, create
 
 s, u = sessions.c, users.c
 
@@ -40,7 +40,7 @@ def user_revision(*, exclusive: bool, waits: bool = True) -> sa.ColumnElement[in
 
     Locking the user's row also gives its latest revision, even one that is newer than the statement.
     """
-    revision = sa.select(u.revision).where(u.tenant == s.tenant, u.user_id == s.user_id).correlate(sessions)
+    revision = sa.select(u.revision).where(ITS_USER).correlate(sessions)
     locked = revision.with_for_update(read=not exclusive, key_share=exclusive, skip_locked=not waits)
     return sa.func.coalesce(locked.scalar_subquery(), sql("0"))
 

@@ -13,6 +13,7 @@ from keepline_service.store.schema import facts, messages, summaries
 _LOOKED_FOR = 100
 # A shorter value may be part of another word or number.
 _SHORTEST_VALUE = 5
+_PAST_ANY_SEQ = sql(str(2**31 - 1))
 _ACTIVE = sql("'active'")
 # An upgrade or an import retracts a fact with this value. The rest of its message still holds.
 _ONLY_A_SECRET = sql(f"'{MASK}'")
@@ -46,13 +47,14 @@ def _exists(query: sa.Select[Any]) -> sa.ColumnElement[bool]:
 
 
 def _repeatable(session_pks: Any) -> sa.CTE:
+    """The ended facts whose values are looked for in other texts, each `until` the seq of the message that ended it."""
     old, heir, query = _outdated()
     own_heir = sa.case((heir.session_pk == old.session_pk, sa.func.nullif(heir.origin_seq, sql("0"))))
     columns = (
         old.session_pk,
         sa.func.lower(old.value).label("value"),
         old.origin_seq,
-        sa.func.coalesce(own_heir, sql(str(2**31 - 1))).label("until"),
+        sa.func.coalesce(own_heir, _PAST_ANY_SEQ).label("until"),
     )
     return (
         query.with_only_columns(*columns)
@@ -75,7 +77,7 @@ def _repeats(ended: Any, session_pk: Any, text: Any, first_seq: Any, last_seq: A
     return _exists(sa.select(sa.true()).where(between, sa.func.strpos(sa.func.lower(text), ended.value) > sql("0")))
 
 
-def _misleads() -> sa.ColumnElement[bool]:
+def _summary_misleads() -> sa.ColumnElement[bool]:
     summary = summaries.c
     old, heir, query = _outdated()
     in_range = query.where(
@@ -97,7 +99,7 @@ def _misleads() -> sa.ColumnElement[bool]:
     )
 
 
-def _of_message() -> tuple[sa.ColumnElement[bool], sa.ColumnElement[str]]:
+def _outdated_and_later_words() -> tuple[sa.ColumnElement[bool], sa.ColumnElement[str]]:
     message = messages.c
     old, heir, query = _outdated()
     own = query.where(old.session_pk == message.session_pk, old.origin_seq == message.seq)
@@ -148,9 +150,9 @@ def _quote_to_show() -> sa.ColumnElement[str]:
 
 
 # For a row of `summaries`: it may repeat something that was later taken back.
-SUMMARY_MISLEADS = _misleads()
+SUMMARY_MISLEADS = _summary_misleads()
 # For a row of `messages`: whether a fact that it states has ended, and the later words about its facts.
-MESSAGE_IS_OUTDATED, LATER_WORDS = _of_message()
+MESSAGE_IS_OUTDATED, LATER_WORDS = _outdated_and_later_words()
 # For a row of `messages`: whether a retracted fact came from it, or it repeats the value of one in its session.
 STATES_A_RETRACTED_FACT = _states_a_retracted_fact()
 # For a row of `facts`: its quote, or nothing if that also holds a value which has since been replaced.

@@ -24,6 +24,7 @@ _SOURCE_OF_SETTINGS = "SELECT source FROM pg_settings WHERE name = 'enable_seqsc
 _NAMED: dict[str, Any] = {"statement_cache_size": 256, "max_cacheable_statement_size": 0, "server_settings": _PLANNER}
 _UNNAMED: dict[str, Any] = {"statement_cache_size": 0}
 _AT_HAND_SECONDS = 5
+_STATEMENT_SECONDS, _CLOSE_SECONDS = 120, 5
 
 
 class Pool:
@@ -59,7 +60,7 @@ class Pool:
         with suppress(*TRANSIENT):
             while connection := self._take():
                 await self._pool.release(connection)
-            await asyncio.wait_for(self._pool.close(), 5)
+            await asyncio.wait_for(self._pool.close(), _CLOSE_SECONDS)
 
     async def _run(self, method: str, *args: Any) -> list[Row]:
         connection = self._take() or await self._acquire()
@@ -133,5 +134,5 @@ async def _open(size: int, **options: Any) -> "asyncpg.Pool[Row]":
     async def keep_state(_: object) -> None:
         """Keepline changes nothing on a connection, so it skips the pool's reset statement."""
 
-    limits: dict[str, Any] = {"command_timeout": 120, "max_cached_statement_lifetime": 0}
+    limits: dict[str, Any] = {"command_timeout": _STATEMENT_SECONDS, "max_cached_statement_lifetime": 0}
     return await asyncpg.create_pool(min_size=1, max_size=size, reset=keep_state, **limits, **options)

@@ -9,10 +9,10 @@ from sqlalchemy.dialects.postgresql import insert
 from keepline_service.recall import postings as packing
 from keepline_service.recall.postings import Entries
 from keepline_service.store import locks
-from keepline_service.store.database import Db, Query, Row, arg, nested, sql, unplanned
+from keepline_service.store.database import NO_FLUSH, Db, Query, Row, arg, nested, sql, unplanned
 from keepline_service.store.forks import NOT_RECALLED
 from keepline_service.store.schema import messages, postings, sessions, user_postings, users
-from keepline_service.store.sessions import FIRST_USER_REVISION
+from keepline_service.store.sessions import FIRST_USER_REVISION, ITS_USER
 
 p, q, s, u = postings.c, user_postings.c, sessions.c, users.c
 _OWN = p.session_pk == arg("pk")
@@ -72,16 +72,14 @@ def _extending(*, shares: bool) -> Query:
         said = sa.update(messages).where(messages.c.session_pk == won.c.pk, messages.c.seq == texts.c.seq)
         writes.append(said.values(shared_text=texts.c.text).cte("said"))
     # An index is made from the log, and can be made again, so nobody waits for it to reach the disk.
-    no_flush = sa.func.set_config(sql("'synchronous_commit'"), sql("'off'"), sa.true())
-    return Query(sa.select(no_flush).select_from(won).add_cte(*writes))
+    return Query(sa.select(NO_FLUSH).select_from(won).add_cte(*writes))
 
 
 _extend, _extend_both = _extending(shares=False), _extending(shares=True)
-_THE_USER = sa.and_(u.tenant == s.tenant, u.user_id == s.user_id)
 
 
 def _of_user(count: sa.ColumnElement[int]) -> sa.ColumnElement[int]:
-    return sa.func.coalesce(sa.select(count).where(_THE_USER).scalar_subquery(), sql("0"))
+    return sa.func.coalesce(sa.select(count).where(ITS_USER).scalar_subquery(), sql("0"))
 
 
 _USER_INDEXED = _of_user(u.indexed).label("user_indexed")
@@ -131,7 +129,7 @@ _user_chunk = Query(sa.select(q.bucket, q.data).where(_OF_USER, q.bucket == sa.a
 _FIRST = arg("first", sa.Integer)
 _count_removed = Query(
     sa.update(users)
-    .where(_THE_USER, s.pk == arg("pk"), _SHARES, s.indexed_seq >= _FIRST)
+    .where(ITS_USER, s.pk == arg("pk"), _SHARES, s.indexed_seq >= _FIRST)
     .values(removed=u.removed + s.indexed_seq - _FIRST + sql("1"))
 )
 _rewrite = Query(
@@ -154,10 +152,8 @@ async def extend(
         await _extend(db, **values)
         return
     chunk = at["user_indexed"] // packing.CHUNK
-    values |= _values("user_", list(packing.rows(shared, chunk))) | {
-        "user_chunk": chunk,
-        "count": last - at["indexed_seq"],
-    }
+    values |= _values("user_", list(packing.rows(shared, chunk)))
+    values |= {"user_chunk": chunk, "count": last - at["indexed_seq"]}
     await _extend_both(db, **values, seqs=list(shared_texts), texts=list(shared_texts.values()))
 
 
@@ -186,9 +182,8 @@ async def remove(db: Db, pk: int, first: int, last: int = packing.MAX_SEQ) -> No
     """Takes those messages out of both indexes."""
     rows = await _take_chunks(db, pk=pk, first=first // packing.CHUNK, last=last // packing.CHUNK)
     entries = packing.unpack(b"".join(row["data"] for row in rows))
-    await _restore(
-        db, pk=pk, **_values("", list(packing.rows(entries[~packing.between(entries["place"], pk, first, last)])))
-    )
+    kept = entries[~packing.between(entries["place"], pk, first, last)]
+    await _restore(db, pk=pk, **_values("", list(packing.rows(kept))))
     await unshare(db, pk, first, last)
 
 

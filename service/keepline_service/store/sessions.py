@@ -14,12 +14,10 @@ s = sessions.c
 NAMED = sa.and_(s.tenant == arg("tenant"), s.id == arg("id"))
 # The literal condition lets a prepared statement use the partial index.
 OF_USER = sa.and_(s.tenant == arg("tenant"), s.user_id == arg("user_id"), s.user_id != sql("''"))
+# Joins a row of `sessions` to its user.
+ITS_USER = sa.and_(users.c.tenant == s.tenant, users.c.user_id == s.user_id)
 SHARED_REVISION = (
-    sa.select(users.c.revision)
-    .where(users.c.tenant == s.tenant, users.c.user_id == s.user_id)
-    .correlate(sessions)
-    .scalar_subquery()
-    .label("shared_revision")
+    sa.select(users.c.revision).where(ITS_USER).correlate(sessions).scalar_subquery().label("shared_revision")
 )
 # It starts from the clock, so that a user who is erased and returns never repeats a revision.
 FIRST_USER_REVISION = sql("(extract(epoch FROM clock_timestamp()) * 1e6)::bigint")
@@ -63,7 +61,8 @@ delete_user = Query(sa.delete(users).where(_THE_USER))
 
 _SECOND = sql("interval '1 second'")
 _expiry = s.updated_at + s.ttl_seconds * _SECOND
-_looked_at = sa.select(s.pk).where(s.expires_after < sa.func.now()).limit(sql("200"))
+_REVIEWED_AT_ONCE = 200
+_looked_at = sa.select(s.pk).where(s.expires_after < sa.func.now()).limit(sql(str(_REVIEWED_AT_ONCE)))
 # Writes do not move `expires_after`, which would touch an index each time. It catches up here instead.
 review_expiry = Query(
     sa.update(sessions)

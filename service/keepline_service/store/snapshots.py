@@ -13,7 +13,7 @@ from keepline_service.model import Fact, Message
 from keepline_service.store import facts as fact_store
 from keepline_service.store import forks, locks
 from keepline_service.store import messages as message_store
-from keepline_service.store.database import Db, Query, Row, arg, nested, records, sql
+from keepline_service.store.database import NO_FLUSH, Db, Query, Row, arg, nested, records, sql
 from keepline_service.store.pool import Pool
 from keepline_service.store.schema import facts, messages, requests, rewinds, sessions, users
 from keepline_service.store.sessions import FIRST_USER_REVISION, FORGET_CHECKPOINTS, NAMED, SHARED_REVISION
@@ -28,6 +28,7 @@ _has_cached = sa.and_(s.pk == arg("known_pk"), s.rewinds == arg("known_rewinds")
 _read_from = sa.case((_has_cached, sa.func.greatest(s.floor, arg("known_seq", sa.Integer) + sql("1"))), else_=s.floor)
 _own_messages = sa.select(*message_store.COLUMNS).where(m.session_pk == s.pk).order_by(m.seq).correlate(sessions)
 _own_facts = sa.select(facts).where(f.session_pk == s.pk, fact_store.ACTIVE).order_by(f.id).correlate(sessions)
+# A session with up to so many facts has their slots read with it.
 _FEW_FACTS = 500
 _slots = sa.select(f.slot).where(f.session_pk == s.pk, fact_store.ACTIVE).correlate(sessions)
 load = Query(
@@ -124,8 +125,17 @@ async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
     # In a transaction the user and the session are locked, and were just read.
     rests_on_user = write.user_revision is not None and isinstance(db, Pool)
     values["user_revision"], values["template_version"] = write.user_revision, write.template_version
-    parts = bool(write.added), bool(write.changed), bool(write.request), write.touches_user, rests_on_user
-    shape = _Shape(tuple(columns), count == 1, count > 1, *parts, _rests_on_template(db, write))
+    shape = _Shape(
+        columns=tuple(columns),
+        one_message=count == 1,
+        many_messages=count > 1,
+        adds=bool(write.added),
+        changes=bool(write.changed),
+        has_request=bool(write.request),
+        touches_user=write.touches_user,
+        rests_on_user=rests_on_user,
+        rests_on_template=_rests_on_template(db, write),
+    )
 
     # A write that changes only its own session can skip the rows that are locked.
     if not isinstance(db, Pool) or write.changed or write.touches_user:
@@ -156,7 +166,7 @@ def _statement(shape: _Shape, *, waits: bool) -> Query:
         values["updated_at"] = sa.func.now()
     elif "carry" in shape.columns and not (shape.adds or shape.changes):
         # A checkpoint can be chosen again, so a caller need not wait for it to reach the disk.
-        outputs.append(sa.func.set_config(sql("'synchronous_commit'"), sql("'off'"), sa.true()))
+        outputs.append(NO_FLUSH)
     if shape.rests_on_user:
         revision = locks.user_revision(exclusive=shape.touches_user, waits=waits)
         update = update.where(revision == arg("user_revision", sa.BigInteger))

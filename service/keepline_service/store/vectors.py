@@ -1,6 +1,7 @@
 """Embeddings in pgvector. The table is made only when semantic recall is switched on."""
 
 from collections.abc import Sequence
+from math import isnan
 
 import asyncpg
 import sqlalchemy as sa
@@ -107,7 +108,7 @@ async def extend(
 async def nearest(db: Db, pk: int, model: str, vector: Sequence[float], limit: int) -> list[tuple[int, float]]:
     """The (seq, cosine) of the closest messages. A zero vector has no cosine, and is passed over."""
     rows = await _nearest(db, pk=pk, model_name=model, vector=to_json(vector), limit=limit)
-    return [(seq, 1 - distance) for seq, distance in rows if distance <= 2]
+    return [(seq, 1 - distance) for seq, distance in rows if not isnan(distance)]
 
 
 async def remove(db: Db, pk: int, seq: int) -> None:

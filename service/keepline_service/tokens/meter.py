@@ -15,6 +15,9 @@ from keepline_service.tokens.vocabulary import CHUNK
 # Part of every meter's name. Raise it when a rule changes, so that stored counts are taken again.
 _RULES_VERSION = 2
 _COUNTS_KEPT = 30_000
+# The tables spend a third of a token on a digit, where some models spend a whole one.
+_MORE_HUNDREDTHS_PER_DIGIT = 67
+# `rough_results` counts so many stretches of this length.
 _SAMPLES, _SAMPLE_CHARS = 32, 1024
 _ENCRYPTED_KEYS = {"encrypted_content", "encrypted_index", "encrypted_stdout", "thought_signature"}
 _ENCRYPTED_TYPES = ("redacted_thinking", "reasoning.encrypted")
@@ -52,8 +55,8 @@ class Meter:
         hundredths = tokens * self._family.percent
         if self._family.single_digits:
             raw = s.encode("ascii", "ignore")
-            hundredths += 67 * (len(raw) - len(raw.translate(None, b"0123456789")))
-        return -(-hundredths // 100)
+            hundredths += _MORE_HUNDREDTHS_PER_DIGIT * (len(raw) - len(raw.translate(None, b"0123456789")))
+        return (hundredths + 99) // 100
 
     def recurring_text(self, s: str) -> int:
         """For a text that many builds or sessions count. It is known by its hash, so no erased text stays here."""

@@ -11,6 +11,8 @@ from typing import Any
 
 from keepline_service.model import Json
 
+# A schema that is nested deeper is priced as its JSON.
+_MAX_DEPTH = 32
 _UNSHOWN = {"required", "additionalProperties", "$defs", "definitions"}
 _UNIONS = {"anyOf", "oneOf", "allOf", "prefixItems"}
 
@@ -36,7 +38,7 @@ def declarations_cost(tools: list[Json], count: Callable[[str], int]) -> int:
 
 
 def _declare(schema: Any, uses: Counter[str], depth: int = 0) -> str:
-    if not isinstance(schema, dict) or depth > 32:
+    if not isinstance(schema, dict) or depth > _MAX_DEPTH:
         return _json(schema)
     shape, notes = "any", ""
     if isinstance(kind := schema.get("type"), str | list):

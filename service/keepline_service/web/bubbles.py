@@ -8,7 +8,7 @@ from keepline_service.formats import parse, to_json
 from keepline_service.model import Image, Json, Message, Part
 from keepline_service.store import inspection
 from keepline_service.store.database import Db, Row
-from keepline_service.web.legible import clip
+from keepline_service.text import clip
 
 # A larger body is mostly media or one long text, and its readable copy serves instead.
 _BODY_BYTES = 32_000

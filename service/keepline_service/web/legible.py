@@ -27,10 +27,6 @@ def _stand_in(match: re.Match[str]) -> str:
     return chr(0x2400 + point) if point < 0x20 else f"⟨U+{point:04X}⟩"
 
 
-def clip(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most]}…"
-
-
 def marked(text: str, spans: Iterable[tuple[int, int]]) -> Markup:
     """The text as HTML, with the spans highlighted. They may overlap."""
     pieces, done = [], 0

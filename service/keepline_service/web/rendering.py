@@ -14,6 +14,7 @@ from starlette.responses import Response
 from keepline_service.context.blocks import Line
 from keepline_service.context.report import Report
 from keepline_service.store.database import Row
+from keepline_service.text import clip
 from keepline_service.web import legible
 
 
@@ -83,7 +84,7 @@ _templates.filters |= {
     "with_recall_marked": _with_recall_marked,
     "words": lambda name: name.replace("_", " "),
     "zones": _zones,
-    "clip": legible.clip,
+    "clip": clip,
 }
 
 
