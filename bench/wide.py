@@ -102,7 +102,9 @@ def main(args):
             "A tool result of 1 MB": tool_step(20_000),
         }
         settle(server)
-        times = {name: ms(work, 15 if "MB" in name else 300) for name, work in cases.items()}
+        # In rotation, so that a busy machine slows them all alike.
+        rounds = [{name: ms(work, 1 if "MB" in name else 20) for name, work in cases.items()} for _ in range(15)]
+        times = {name: median(one[name] for one in rounds) for name in cases}
         plain = next(iter(times.values()))
         table(
             ["Turn", "ms", "Against the first"], *([name, f"{t:.1f}", f"{t / plain:.1f}×"] for name, t in times.items())

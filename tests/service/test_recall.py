@@ -199,14 +199,16 @@ def test_a_question_that_leaves_no_room_gets_no_recall(client, name):
     assert not context.report.tokens.recall and context.input_tokens <= 110
 
 
-def test_a_statement_gets_its_best_matches_and_a_question_all_that_may_bear_on_it(client, name):
-    notes = [m for n in range(30) for m in (user(f"The ferry left pier {n} in fog."), assistant("I see."))]
-    session = buried(client, name, *notes, user("The ferry to Skagen serves herring."), assistant("Tasty."))
+def test_older_messages_make_way_for_a_question_and_hardly_for_a_statement(client, name):
+    session = client.session(name, max_input_tokens=6000)
+    notes = [m for n in range(150) for m in (user(f"The Skagen ferry left pier {n} in fog."), assistant("I see."))]
+    session.append([*chatter(900), *notes, user("The Skagen ferry serves herring."), assistant("Tasty.")])
+    session.build_context(append=chatter(150, 900))
     stated, asked = (
-        session.build_context(append=[user(f"The ferry to Skagen, with the herring{end}")], trial=True) for end in ".?"
+        session.build_context(append=[user(f"The Skagen ferry, with the herring{end}")], trial=True) for end in ".?"
     )
     assert "serves herring" in text_of(stated.body) and "serves herring" in text_of(asked.body)
-    assert stated.report.tokens.recall < asked.report.tokens.recall * 2 / 3
+    assert stated.report.tokens.window > 2 * asked.report.tokens.window
 
 
 def test_a_reply_that_is_sent_with_the_question_can_be_recalled(client, name):

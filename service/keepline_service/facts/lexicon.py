@@ -68,11 +68,6 @@ UNITS = (
 )
 UNITS_ZH = "个 件 台 天 次 年 月 日 小时 分 米 公里 人 张 份 条 积分 元 块 万"
 
-# "One" is left out, being a pronoun too.
-NUMBER_WORDS = (
-    "two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen"
-    " nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million billion"
-)
 NUMERALS_ZH = "零一二两三四五六七八九十百千万亿"
 # What multiplies the digits before it: 5万元, but not 5千克 or 6621千万不要.
 SCALE_ZH = r"[百千万亿]+(?=[元块美欧英港日人多]|[^\u4e00-\u9fff]|$)"

@@ -18,10 +18,8 @@ STARTS, TAKES_THE_SPARE_ROOM, MAKES_ROOM = 0.3, 0.5, 0.65
 A_LITTLE = 0.15
 # Hits below a share of the best score are noise: the first when recall starts, the second when it makes room.
 FLOORS = 0.4, 0.04
-# A statement that more hidden messages than this match about equally well is routine, and points at none of them.
-FEW_RIVALS, ABOUT_EQUALLY = 3, 0.7
-# Older messages make way for a statement's best few matches only: for this share of what a question may have.
-FOR_A_STATEMENT = 0.2
+# Older messages make way only for a statement's best few matches, which take so many tokens.
+FOR_A_STATEMENT = 1000
 
 
 def pull(query: Query, ranking: Ranking, in_view: NDArray[np.bool_]) -> float:
@@ -41,8 +39,6 @@ def pull(query: Query, ranking: Ranking, in_view: NDArray[np.bool_]) -> float:
     strength *= min(ranking.rarest / RARE_ENOUGH, 1) ** 2
     if query.asks:
         strength = strength * ASKS + (NAMES_THE_CONVERSATION if ranking.names_the_conversation else 0)
-    elif strength >= STARTS:
-        strength *= sqrt(min(FEW_RIVALS / np.count_nonzero(hidden >= best * ABOUT_EQUALLY), 1))
     return max(strength, STARTS) if new_identifier else strength
 
 
@@ -51,7 +47,7 @@ def room_for(query: Query, strength: float, spare: int, most: int) -> int:
     if strength < STARTS:
         return 0
     if strength >= MAKES_ROOM:
-        return max(int(most * FOR_A_STATEMENT) if query.is_statement else most, spare)
+        return max(min(most, FOR_A_STATEMENT) if query.is_statement else most, spare)
     return int(min(spare, most) * np.interp(strength, [STARTS, TAKES_THE_SPARE_ROOM], [A_LITTLE, 1]))
 
 

@@ -65,11 +65,6 @@ def arg(name: str, kind: Any = None) -> sa.BindParameter[Any]:
     return sa.bindparam(f"{name}_", type_=kind)
 
 
-def unplanned(name: str, kind: Any) -> sa.ScalarSelect[Any]:
-    """An argument that the planner cannot see. If it could, it would plan the statement again for each call."""
-    return sa.select(arg(name, kind)).scalar_subquery()
-
-
 def sql(text: str) -> sa.ColumnClause[Any]:
     """A constant that the planner has to see, such as the condition of a partial index."""
     return sa.literal_column(text)

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 from keepline_service.facts.live import LIVE_PER_RANK
 from keepline_service.formats import to_json
 from keepline_service.model import MAX_LATER_WORDS, Fact, FactRef, Rank, Summary
-from keepline_service.store.database import Db, Query, Row, arg, each, records, sql, unplanned
+from keepline_service.store.database import Db, Query, Row, arg, each, records, sql
 from keepline_service.store.forks import KIN, is_doubled
 from keepline_service.store.outdated import QUOTE_TO_SHOW, SUMMARY_MISLEADS
 from keepline_service.store.schema import OPEN_PROMISE, URGENCY, facts, sessions, summaries, user_facts
@@ -130,7 +130,7 @@ _newest_summaries = Query(
     sa.select(*_SUMMARY)
     .where(summaries.c.session_pk == arg("pk"), summaries.c.text != sql("''"), ~SUMMARY_MISLEADS)
     .order_by(summaries.c.first_seq.desc())
-    .limit(unplanned("count", sa.Integer))
+    .limit(arg("count", sa.Integer))
 )
 
 _heir = sessions.alias("heir")

@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from keepline_service.recall import postings as packing
 from keepline_service.recall.postings import Entries
 from keepline_service.store import locks
-from keepline_service.store.database import NO_FLUSH, Db, Query, Row, arg, nested, sql, unplanned
+from keepline_service.store.database import NO_FLUSH, Db, Query, Row, arg, nested, sql
 from keepline_service.store.forks import NOT_RECALLED
 from keepline_service.store.schema import messages, postings, sessions, user_postings, users
 from keepline_service.store.sessions import FIRST_USER_REVISION, ITS_USER
@@ -17,7 +17,7 @@ from keepline_service.store.sessions import FIRST_USER_REVISION, ITS_USER
 p, q, s, u = postings.c, user_postings.c, sessions.c, users.c
 _OWN = p.session_pk == arg("pk")
 _OF_USER = sa.and_(q.tenant == arg("tenant"), q.user_id == arg("user_id"))
-_BUCKETS = sa.cast(unplanned("buckets", sa.ARRAY(sa.SmallInteger)), sa.ARRAY(sa.SmallInteger))
+_BUCKETS = arg("buckets", sa.ARRAY(sa.SmallInteger))
 _SHARES = sa.and_(s.gives, s.user_id != sql("''"))
 
 
