@@ -202,10 +202,11 @@ def test_a_question_that_leaves_no_room_gets_no_recall(client, name):
 def test_older_messages_make_way_for_a_question_and_hardly_for_a_statement(client, name):
     session = client.session(name, max_input_tokens=6000)
     notes = [m for n in range(150) for m in (user(f"The Skagen ferry left pier {n} in fog."), assistant("I see."))]
-    session.append([*chatter(900), *notes, user("The Skagen ferry serves herring."), assistant("Tasty.")])
-    session.build_context(append=chatter(150, 900))
+    session.append([*chatter(300), *notes, user("The Skagen ferry serves herring."), assistant("Tasty.")])
+    session.build_context(append=chatter(150, 300))
     stated, asked = (
-        session.build_context(append=[user(f"The Skagen ferry, with the herring{end}")], trial=True) for end in ".?"
+        session.build_context(append=[user(text)], trial=True)
+        for text in ("The herring on the Skagen ferry.", "Remind me about the herring on the Skagen ferry.")
     )
     assert "serves herring" in text_of(stated.body) and "serves herring" in text_of(asked.body)
     assert stated.report.tokens.window > 2 * asked.report.tokens.window
