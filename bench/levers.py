@@ -1,6 +1,7 @@
 """What each of three speed-ups gains: the same turns with it and without it, in alternating rounds."""
 
 import asyncio
+import random
 import sys
 from contextlib import AsyncExitStack
 from statistics import median
@@ -17,6 +18,7 @@ ALL_ON = "all"
 # Each switches one thing off in a server, before it starts.
 SERVERS = {
     ALL_ON: "",
+    "Converse": "",
     "Group commit": "from keepline_service.store import snapshots; snapshots._GROUPED_CHARS = -1",
     "Connections kept at hand": "from keepline_service.store import pool; pool._AT_HAND_SECONDS = -1",
 }
@@ -30,9 +32,9 @@ async def main(args):
             command = [sys.executable, "-c", f"{switch}\nfrom keepline_service.cli import main; main()"]
             with patch.object(stack, "KEEPLINE", command):
                 servers[name] = running.enter_context(stack.Process(running.enter_context(stack.database(postgres))))
-            contenders[name] = Keepline(await running.enter_async_context(AsyncClient(servers[name].address)))
-        unary = AsyncClient(servers[ALL_ON].address, streams=False)
-        contenders["Converse"] = Keepline(await running.enter_async_context(unary))
+            contenders[name] = Keepline(
+                await running.enter_async_context(AsyncClient(servers[name].address, streams=name != "Converse"))
+            )
 
         def settle_all():
             for server in servers.values():
@@ -45,9 +47,9 @@ async def main(args):
             samples, rates = {name: [] for name in contenders}, {}
             for number in range(TURNS):
                 pair = next(turns)
-                for name, one in contenders.items():
+                for name, one in random.sample(list(contenders.items()), len(contenders)):
                     samples[name].append(await timed(one.turn(sessions[name][number % CONCURRENT_SESSIONS], *pair)))
-            for name, one in contenders.items():
+            for name, one in random.sample(list(contenders.items()), len(contenders)):
                 rates[name] = await turns_a_second(one, sessions[name], turns)
                 settle_all()
             for name in list(contenders)[1:]:
