@@ -1,4 +1,4 @@
-"""What each of three speed-ups gains: the same turns with it and without it, in alternating rounds."""
+"""What `Converse` and group commit each gain: the same turns with it and without it, in alternating rounds."""
 
 import asyncio
 import random
@@ -15,12 +15,11 @@ from tests.support import stack
 
 TURNS = 300
 ALL_ON = "all"
-# Each switches one thing off in a server, before it starts.
+# Each has a server of its own, which runs this before it starts. `Converse` is switched off in the client.
 SERVERS = {
     ALL_ON: "",
     "Converse": "",
     "Group commit": "from keepline_service.store import snapshots; snapshots._GROUPED_CHARS = -1",
-    "Connections kept at hand": "from keepline_service.store import pool; pool._AT_HAND_SECONDS = -1",
 }
 
 

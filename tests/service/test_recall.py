@@ -201,7 +201,8 @@ def test_a_question_that_leaves_no_room_gets_no_recall(client, name):
 
 def test_older_messages_make_way_for_a_question_and_hardly_for_a_statement(client, name):
     session = client.session(name, max_input_tokens=6000)
-    notes = [m for n in range(150) for m in (user(f"The Skagen ferry left pier {n} in fog."), assistant("I see."))]
+    crossing = "The Skagen ferry left pier {} in fog, and rolled past the buoys, the wind farm and the dunes. " * 2
+    notes = [m for n in range(150) for m in (user(crossing.format(n, n)), assistant("I see."))]
     session.append([*chatter(300), *notes, user("The Skagen ferry serves herring."), assistant("Tasty.")])
     session.build_context(append=chatter(150, 300))
     stated, asked = (

@@ -2,10 +2,8 @@
 
 import asyncio
 import ssl
-import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from functools import partial
 from typing import Any
 
 import asyncpg
@@ -23,76 +21,42 @@ _SOURCE_OF_SETTINGS = "SELECT source FROM pg_settings WHERE name = 'enable_seqsc
 # By default asyncpg prepares a statement of over 15 KB anew for each call, and those take the longest to plan.
 _NAMED: dict[str, Any] = {"statement_cache_size": 256, "max_cacheable_statement_size": 0, "server_settings": _PLANNER}
 _UNNAMED: dict[str, Any] = {"statement_cache_size": 0}
-_AT_HAND_SECONDS = 5
+_CLOSE_SECONDS = 5
 _STATEMENT_SECONDS, _CLOSE_SECONDS = 120, 5
 
 
 class Pool:
-    """asyncpg's pool, with idle connections kept at hand: giving one back costs half as much as a statement."""
+    """asyncpg's pool, which also tells the pulse whenever Postgres has answered."""
 
     def __init__(self, pool: "asyncpg.Pool[Row]", pulse: Pulse) -> None:
         self._pool, self._pulse = pool, pulse
-        self._at_hand: list[tuple[Any, float]] = []
-        self._waiting = 0
-        self.groups = Groups(partial(self._run, "fetchmany"))
+        self.groups = Groups(self._fetch_many)
 
     @property
     def up(self) -> bool:
         """Whether Postgres has answered in the last few seconds."""
         return self._pulse.up
 
-    def fetch(self, query: str, *args: Any) -> Awaitable[list[Row]]:
-        return self._run("fetch", query, *args)
+    async def fetch(self, query: str, *args: Any) -> list[Row]:
+        rows: list[Row] = await self._pool.fetch(query, *args)
+        self._pulse.heard = True
+        return rows
 
     @asynccontextmanager
     async def transaction(self) -> AsyncIterator[Db]:
-        connection = self._take() or await self._acquire()
-        try:
-            async with connection.transaction():
-                yield connection
-            self._pulse.heard = True
-        finally:
-            await self._pool.release(connection)
+        async with self._pool.acquire() as connection, connection.transaction():
+            yield connection
+        self._pulse.heard = True
 
     async def close(self) -> None:
         """A database that has stopped answering must not hold up a shutdown."""
-        self._waiting += 1
         with suppress(*TRANSIENT):
-            while connection := self._take():
-                await self._pool.release(connection)
             await asyncio.wait_for(self._pool.close(), _CLOSE_SECONDS)
 
-    async def _run(self, method: str, *args: Any) -> list[Row]:
-        connection = self._take() or await self._acquire()
-        try:
-            rows: list[Row] = await getattr(connection, method)(*args)
-            self._pulse.heard = True
-            if not self._waiting:
-                self._at_hand.append((connection, now := time.monotonic()))
-                # One that is not needed goes back, so that the pool closes it before a firewall forgets it.
-                connection = self._take(0) if self._at_hand[0][1] < now - _AT_HAND_SECONDS else None
-            return rows
-        finally:
-            if connection:
-                await self._pool.release(connection)
-
-    async def _acquire(self) -> Any:
-        self._waiting += 1
-        try:
-            return await self._pool.acquire()
-        finally:
-            self._waiting -= 1
-
-    def _take(self, position: int = -1) -> Any:
-        while self._at_hand:
-            connection, _ = self._at_hand.pop(position)
-            try:
-                if not connection.is_closed():
-                    return connection
-                connection.terminate()
-            except asyncpg.InterfaceError:
-                pass  # The pool has already taken it back.
-        return None
+    async def _fetch_many(self, query: str, args: list[list[Any]]) -> list[Row]:
+        rows: list[Row] = await self._pool.fetchmany(query, args)
+        self._pulse.heard = True
+        return rows
 
 
 @asynccontextmanager
