@@ -228,9 +228,10 @@ def test_a_trial_recalls_from_its_own_messages_as_the_real_build_does(client, na
     assert "under the weir" in text_of(tried.body) and tried.report.recalled_seqs == real.report.recalled_seqs
 
 
-def test_a_cached_index_ranks_as_the_stored_one_whoever_changed_the_log(client, replica, name):
+@pytest.mark.parametrize("filler_tokens", [1, 130_000], ids=["cached whole", "cached by term"])
+def test_a_cached_index_ranks_as_the_stored_one_whoever_changed_the_log(client, replica, name, filler_tokens):
     rng = random.Random(5)
-    warm, cold = buried(client, name), replica.get_session(name)
+    warm, cold = buried(client, name, user("Go on."), assistant("and " * filler_tokens)), replica.get_session(name)
 
     def words():
         return " ".join(rng.choices(WORDS, k=rng.choice([3, 3, 150])))
@@ -250,6 +251,20 @@ def test_a_cached_index_ranks_as_the_stored_one_whoever_changed_the_log(client, 
             case "consolidate":
                 writer.consolidate()
         query = " ".join(rng.sample(WORDS, 3))
-        # The second search of a cached session reads its whole index, and the third reads nothing.
+        # The second search of a small session reads its whole index. A search that is repeated reads nothing.
         found = [[(hit.seq, hit.score) for hit in one.search(query)] for one in (warm, warm, warm, cold)]
         assert found[0] and found.count(found[0]) == len(found), change
+
+
+def test_a_long_session_is_searched_whole_after_a_crash_has_lost_the_end_of_its_index(server, client, name):
+    said = [user("My sister bought a lighthouse."), assistant("and " * 130_000), user("My uncle keeps bees.")]
+    session = buried(client, name, *said)
+    session.consolidate()
+    assert len(session.search("lighthouse")) == 1
+
+    server.sql(
+        "WITH lost AS (UPDATE keepline.sessions SET indexed_seq = 0 WHERE id = $1 RETURNING pk) "
+        "DELETE FROM keepline.postings WHERE session_pk = (SELECT pk FROM lost)",
+        name,
+    )
+    assert [hit.seq for hit in session.search("bees")] == [83]

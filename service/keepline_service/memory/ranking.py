@@ -1,7 +1,10 @@
-"""Ranks a session's messages for a query, from its cached index where that is whole and from the stored one if not."""
+"""Ranks a session's messages for a query, from its cached index, which is filled from the stored one as needed."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
+from keepline_service.limits import MIB
 from keepline_service.memory.core import Memory
 from keepline_service.memory.indexing import entries_of, index
 from keepline_service.memory.session import Session
@@ -17,7 +20,11 @@ from keepline_service.store import postings
 _UNINDEXED = 200
 # A session with up to so many tokens has its whole index cached, which then takes 1 to 4 MB.
 _WHOLE_INDEX_TOKENS = 120_000
+# A longer session's cached index starts again once it has taken this share of the cache.
+_MOST_OF_THE_CACHE = 1 / 8
 _NO_ENTRIES = packing.unpack(None)
+
+T = TypeVar("T")
 
 
 async def rankings_for(
@@ -35,54 +42,64 @@ async def rankings_for(
     under way, so they are ranked and not cached.
     """
     tail, pk = session.tail, session.pk
-    stored, elsewhere = _NO_ENTRIES, 0
     last = min(tail.last_seq, before - 1) if before else tail.last_seq
+    terms = {term for query in queries for term in query.hashes}
     # An index has to reach this far, so that the other messages are few, and are in the tail.
-    needed = max(min(tail.floor - 1, last), last - _UNINDEXED)
-    if with_others or not _has_whole_index(session, needed):
-        buckets = sorted({bucket for query in queries for bucket in query.buckets})
-        stored, elsewhere = await _read(memory, session, buckets, needed, with_others=with_others)
-    cached = session.index
+    cached = await _cached_index(memory, session, terms, needed=max(min(tail.floor - 1, last), last - _UNINDEXED))
     if fresh := [Utterance.of(pk, message) for message in tail.messages if cached.last < message.seq <= last]:
         cached.add(await entries_of(fresh), fresh[-1].seq)
+
+    uncached, elsewhere = await _from_other_sessions(memory, pk, terms) if with_others else (_NO_ENTRIES, 0)
     first_left_out = before or packing.MAX_SEQ + 1
     if fresh := [Utterance.of(pk, message) for message in unstored if cached.last < message.seq < first_left_out]:
-        stored = packing.joined([stored, await entries_of(fresh)])
+        uncached = packing.joined([uncached, await entries_of(fresh)])
 
     messages = (unstored[-1].seq if unstored else tail.last_seq) + elsewhere
-    found = (packing.joined([stored, cached.read(query.buckets)]) for query in queries)
+    found = (packing.joined([uncached, cached.read(query)]) for query in queries)
     leaving_out = (pk, before) if before else None
     return [rank(query, entries, messages, leaving_out) for query, entries in zip(queries, found, strict=True)]
 
 
-def _has_whole_index(session: Session, needed: int) -> bool:
-    """Whether the cached index and the tail together cover the log."""
-    cached, is_small = session.index, session.tail.history_tokens <= _WHOLE_INDEX_TOKENS
-    return is_small and not cached.after and cached.last >= needed
-
-
-async def _read(
-    memory: Memory, session: Session, buckets: list[int], needed: int, *, with_others: bool
-) -> tuple[Entries, int]:
-    """The stored entries that the cached index lacks, and the number of messages in the user's other sessions."""
-    pool, pk = memory.pool, session.pk
-    if session.indexed_seq < needed:
-        await index(memory, pk)
-    stored, elsewhere = _NO_ENTRIES, 0
-    if with_others:
-        indexed_seq, stored, elsewhere, behind = await postings.read_with_user(pool, pk, buckets)
-        for other in behind:
-            await index(memory, other)
-        if behind:
-            indexed_seq, stored, elsewhere, _ = await postings.read_with_user(pool, pk, buckets)
-    elif session.was_searched and session.tail.history_tokens <= _WHOLE_INDEX_TOKENS:
-        # Reading it all pays only for a session that has shown that it stays in this cache.
-        session.indexed_seq, rows = await postings.read_whole(pool, pk)
-        session.index = CachedIndex(0, session.indexed_seq, rows)
-        return stored, elsewhere
+async def _cached_index(memory: Memory, session: Session, terms: set[int], needed: int) -> CachedIndex:
+    """The session's cached index, once it has every entry of those terms up to seq `needed` at least."""
+    pool, pk, cached = memory.pool, session.pk, session.index
+    is_small = session.tail.history_tokens <= _WHOLE_INDEX_TOKENS
+    if is_small:
+        can_stay = not cached.after
     else:
-        indexed_seq, stored = await postings.read(pool, pk, buckets)
-    session.indexed_seq, session.was_searched = indexed_seq, True
-    if session.index.after != indexed_seq:
-        session.index = CachedIndex(indexed_seq, indexed_seq)
-    return stored, elsewhere
+        can_stay = cached.after > 0 and cached.size <= memory.config.cache_mb * MIB * _MOST_OF_THE_CACHE
+
+    if can_stay and cached.last >= needed:
+        if lacking := cached.lacking(terms):
+            read = partial(postings.read, pool, pk, packing.buckets_of(lacking))
+            cached.add_older(lacking, (await _reaching(memory, pk, cached.after, read))[1])
+    elif is_small and session.was_searched:
+        # Reading it all pays only for a session that has shown that it stays in this cache.
+        indexed_seq, rows = await _reaching(memory, pk, needed, partial(postings.read_whole, pool, pk))
+        session.index = CachedIndex(0, indexed_seq, rows)
+    else:
+        read = partial(postings.read, pool, pk, packing.buckets_of(terms))
+        indexed_seq, stored = await _reaching(memory, pk, needed, read)
+        session.index, session.was_searched = CachedIndex(indexed_seq, indexed_seq), True
+        session.index.add_older(terms, stored)
+    return session.index
+
+
+async def _reaching(memory: Memory, pk: int, seq: int, read: Callable[[], Awaitable[tuple[int, T]]]) -> tuple[int, T]:
+    """Reads the stored index. If that ends before `seq`, it is brought up to date and read again."""
+    indexed_seq, found = await read()
+    if indexed_seq >= seq:
+        return indexed_seq, found
+    await index(memory, pk)
+    return await read()
+
+
+async def _from_other_sessions(memory: Memory, pk: int, terms: set[int]) -> tuple[Entries, int]:
+    """The entries of those terms in the user's other sessions, and the number of messages there."""
+    buckets = packing.buckets_of(terms)
+    entries, messages, behind = await postings.read_others(memory.pool, pk, buckets)
+    for other in behind:
+        await index(memory, other)
+    if behind:
+        entries, messages, _ = await postings.read_others(memory.pool, pk, buckets)
+    return entries, messages

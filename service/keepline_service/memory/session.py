@@ -56,7 +56,6 @@ class Session:
     meters: Meters
     template: Template = field(default_factory=Template)
     own_json: str = "{}"
-    indexed_seq: int = 0
     # The user's revision at which `tail.shared` was read.
     shared_revision: int | None = None
     shared_is_stale: bool = False
@@ -133,7 +132,6 @@ class Session:
         return [message for message in self.tail.messages if message.seq in pinned] if pinned else []
 
     def note_progress(self, row: Row) -> None:
-        self.indexed_seq = row["indexed_seq"]
         if row["consolidated_seq"] != self.tail.consolidated_seq:
             self.tail = replace(self.tail, consolidated_seq=row["consolidated_seq"])
         if row["shared_revision"] != self.shared_revision:

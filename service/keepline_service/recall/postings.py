@@ -64,6 +64,10 @@ def term_hash(term: str) -> int:
     return crc32(term.encode())
 
 
+def buckets_of(hashes: Iterable[int]) -> list[int]:
+    return sorted({value % BUCKETS for value in hashes})
+
+
 def entries(message: Utterance) -> Entries:
     text = message.text
     if not text or (message.role == "tool" and text.startswith(RECOLLECTION)):

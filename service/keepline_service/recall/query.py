@@ -8,7 +8,7 @@ from functools import cached_property
 
 from keepline_service.recall import lexicon
 from keepline_service.recall.analysis import dates_named, terms
-from keepline_service.recall.postings import BUCKETS, term_hash
+from keepline_service.recall.postings import buckets_of, term_hash
 from keepline_service.text import fold
 
 MAX_TERMS = 48
@@ -93,4 +93,4 @@ class Query:
 
     @cached_property
     def buckets(self) -> list[int]:
-        return sorted({value % BUCKETS for value in self.hashes})
+        return buckets_of(self.hashes)

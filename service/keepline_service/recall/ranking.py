@@ -101,7 +101,7 @@ class Ranking:
 
     def with_neighbours(self) -> "Ranking":
         """Lets the best hits lend to the messages around them."""
-        lenders = np.argsort(-self.scores, kind="stable")[:_MOST_LENDERS]
+        lenders = _highest(self.scores, np.arange(len(self.scores)), _MOST_LENDERS)
         distances = np.array([distance for distance in _LENT if distance])
         places = _whole(self.places[lenders])[:, None] + (distances << PASSAGE_BITS)
         lent = self.scores[lenders][:, None] * np.array([_LENT[distance] for distance in distances])
@@ -114,14 +114,15 @@ class Ranking:
         scores = self.scores
         if len(self.by_named_speaker):
             scores = scores * np.where(np.isin(_whole(self.places), self.by_named_speaker), _NAMED_SPEAKER, 1)
-        rows = np.flatnonzero(scores > scores.max(initial=0) * floor)[::-1]
-        if len(rows) > count > 0:
-            rows = rows[scores[rows] >= np.partition(scores[rows], -count)[-count]]
-        rows = rows[np.argsort(-scores[rows], kind="stable")][:count]
+        rows = _highest(scores, np.flatnonzero(scores > scores.max(initial=0) * floor)[::-1], count)
         return list(zip(map(Place.of, self.places[rows].tolist()), scores[rows].tolist(), strict=True))
 
     def _adding(self, places: Places, scores: Scores) -> "Ranking":
-        messages, row = np.unique(_whole(np.concatenate([self.places, places])), return_inverse=True)
+        together = _whole(np.concatenate([self.places, places]))
+        # The stable sort makes use of the part that is in order already.
+        order = together.argsort(kind="stable")
+        row = np.empty_like(order)
+        messages, row[order] = _distinct(together.take(order))
         own = row[: len(self.places)]
         np.maximum.at(messages, row[len(own) :], places)
         messages[own] = self.places
@@ -186,27 +187,35 @@ def _matching(
     """For each entry of one of the query's terms, in the order of the logs: that term's position, place and weight."""
     if not query.hashes:
         return np.zeros(0, np.intp), entries["place"][:0], entries["weight"][:0]
-    hashes = np.array(query.hashes, dtype=np.uint32)
+    # NumPy is quicker on a copy of a field than on the packed records.
+    hashes, terms = np.array(query.hashes, dtype=np.uint32), entries["term"].copy()
     order = hashes.argsort()
-    nearest = order.take(hashes.searchsorted(entries["term"], sorter=order), mode="clip")
-    wanted = (hashes.take(nearest) == entries["term"]).nonzero()[0]
-    place = entries["place"][wanted]
+    nearest = order.take(hashes.take(order).searchsorted(terms), mode="clip")
+    wanted = (hashes.take(nearest) == terms).nonzero()[0]
+    place = entries["place"].copy().take(wanted)
     in_order = place.argsort(kind="stable")
     if leaving_out:
         pk, seq = leaving_out
         start, end = place.searchsorted([Place(pk, seq).number, Place(pk + 1, 0).number], sorter=in_order)
         if start < end:
             in_order = np.concatenate([in_order[:start], in_order[end:]])
-    wanted = wanted[in_order]
-    return nearest[wanted], place[in_order], entries["weight"][wanted]
+    wanted = wanted.take(in_order)
+    return nearest.take(wanted), place.take(in_order), entries["weight"].take(wanted)
+
+
+def _highest(scores: Scores, rows: NDArray[np.intp], count: int) -> NDArray[np.intp]:
+    """So many of those rows, by score, with ties in the order given. The rest are not sorted."""
+    if len(rows) > count > 0:
+        theirs = scores.take(rows)
+        rows = rows.compress(theirs >= np.partition(theirs, -count)[-count])
+    return rows[np.argsort(-scores[rows], kind="stable")][:count]
 
 
 def _distinct(in_order: Places) -> tuple[Places, NDArray[np.intp]]:
-    """As `np.unique` with `return_inverse`, for sorted values, in a fifth of the time."""
+    """As `np.unique` with `return_inverse`, for sorted values, in a fraction of the time."""
     is_first = np.ones(len(in_order), np.bool_)
     is_first[1:] = in_order[1:] != in_order[:-1]
-    values = in_order[is_first]
-    return values, values.searchsorted(in_order)
+    return in_order.compress(is_first), is_first.cumsum() - 1
 
 
 def _whole(places: Places) -> Places:

@@ -105,10 +105,8 @@ _other = sessions.alias("other").c
 _behind = sa.select(_other.pk).where(
     _other.tenant == s.tenant, _other.user_id == s.user_id, _other.unindexed, _other.gives, _other.pk != s.pk
 )
-_read_both = Query(
+_read_others = Query(
     sa.select(
-        s.indexed_seq,
-        _own_data,
         _data(q.data, q.tenant == s.tenant, q.user_id == s.user_id, q.bucket == sa.any_(_BUCKETS)).label("shared"),
         (_of_user(u.indexed - u.removed) - sa.case((s.gives, s.indexed_seq), else_=sql("0"))).label("elsewhere"),
         sa.func.array(_behind.scalar_subquery()).label("behind"),
@@ -169,13 +167,11 @@ async def read_whole(db: Db, pk: int) -> tuple[int, list[tuple[int, bytes]]]:
     return rows[0]["indexed_seq"] if rows else 0, [(bucket, data) for _, bucket, data in rows if data]
 
 
-async def read_with_user(db: Db, pk: int, buckets: Sequence[int]) -> tuple[int, Entries, int, list[int]]:
-    """The same with the entries of the user's other sessions, their number of messages, and those not yet indexed."""
-    row = await _read_both.one(db, pk=pk, buckets=buckets)
-    indexed_seq, own, data, elsewhere, behind, not_recalled = row or (0, b"", b"", 0, [], [])
+async def read_others(db: Db, pk: int, buckets: Sequence[int]) -> tuple[Entries, int, list[int]]:
+    """Of the user's other sessions: the entries in those buckets, the number of messages, and those not yet indexed."""
+    data, count, behind, not_recalled = await _read_others.one(db, pk=pk, buckets=buckets) or (b"", 0, [], [])
     shared = packing.without_openings(packing.unpack(data), not_recalled)
-    others = shared.take((packing.session_pks(shared["place"]) != pk).nonzero()[0])
-    return indexed_seq, packing.joined([packing.unpack(own), others]), max(elsewhere, 0), behind
+    return shared.take((packing.session_pks(shared["place"]) != pk).nonzero()[0]), max(count, 0), behind
 
 
 async def remove(db: Db, pk: int, first: int, last: int = packing.MAX_SEQ) -> None:

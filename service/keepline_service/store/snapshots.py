@@ -22,7 +22,7 @@ from keepline_service.store.templates import FOLLOWED, LATEST_VERSION
 s, m, f, r = sessions.c, messages.c, facts.c, requests.c
 
 # These move without a new version, so that the worker's progress does not void any cache.
-_PROGRESS = (s.consolidated_seq, s.indexed_seq, SHARED_REVISION)
+_PROGRESS = (s.consolidated_seq, SHARED_REVISION)
 
 _has_cached = sa.and_(s.pk == arg("known_pk"), s.rewinds == arg("known_rewinds"), s.floor >= arg("known_floor"))
 _read_from = sa.case((_has_cached, sa.func.greatest(s.floor, arg("known_seq", sa.Integer) + sql("1"))), else_=s.floor)
@@ -201,5 +201,5 @@ def _statement(shape: _Shape, *, waits: bool) -> Query:
             index_elements=users.primary_key, set_={"revision": users.c.revision + sql("1")}
         )
         outputs.append(sa.select(raised.returning(users.c.revision).cte("raised")).scalar_subquery().label("raised"))
-    select = sa.select(won.c.version, won.c.consolidated_seq, won.c.indexed_seq, won.c.shared_revision, *outputs)
+    select = sa.select(won.c.version, won.c.consolidated_seq, won.c.shared_revision, *outputs)
     return Query(select.add_cte(*(write.cte(f"write_{i}") for i, write in enumerate(writes))))
