@@ -52,19 +52,29 @@ def _repeatable(session_pks: Any) -> sa.CTE:
     own_heir = sa.case((heir.session_pk == old.session_pk, sa.func.nullif(heir.origin_seq, sql("0"))))
     columns = (
         old.session_pk,
+        old.id,
         sa.func.lower(old.value).label("value"),
         old.origin_seq,
         sa.func.coalesce(own_heir, _PAST_ANY_SEQ).label("until"),
     )
-    return (
+    # Taken session by session, the newest come straight from an index, and the older ones are not read.
+    each_session = sa.func.unnest(session_pks).table_valued("pk").render_derived()
+    newest = (
         query.with_only_columns(*columns)
         .where(
-            old.session_pk == sa.any_(session_pks),
+            old.session_pk == each_session.c.pk,
             old.status != _ACTIVE,
             old.source != sql("'tool'"),
             sa.func.length(old.value) >= sql(str(_SHORTEST_VALUE)),
         )
         .order_by(old.id.desc())
+        .limit(sql(str(_LOOKED_FOR)))
+        .lateral()
+    )
+    return (
+        sa.select(newest)
+        .select_from(each_session.join(newest, sa.true()))
+        .order_by(newest.c.id.desc(), newest.c.session_pk.desc())
         .limit(sql(str(_LOOKED_FOR)))
         .cte("repeatable")
         .prefix_with("MATERIALIZED")
