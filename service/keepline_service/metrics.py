@@ -1,10 +1,8 @@
 """Prometheus metrics. Every label takes its values from a fixed set."""
 
-from typing import get_args
+from collections.abc import Iterable
 
 from prometheus_client import Counter, Gauge, Histogram
-
-from keepline_service.facts.claims import Refusal
 
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 
@@ -32,12 +30,14 @@ rules_only = Counter("keepline_rules_only_messages", "Messages that the extracto
 extracted = Counter("keepline_extracted_facts", "Facts that the extractor proposed", ["outcome"])
 extractor_tokens = Counter("keepline_extractor_tokens", "Tokens that the extractor billed", ["direction"])
 
-# A series that is missing until its first event would hide that event from an alert on its increase.
 ALERTED_REASONS = ("BUDGET_EXCEEDED", "PINS_EXCEED_BUDGET", "DATABASE_UNAVAILABLE", "OVERLOADED", "INTERNAL")
-for _counter, _values in (
-    (verdicts, ("allow", "review", "block")),
-    (worker_failures, ("bad_reply", "outage", "embedding", "other")),
-    (extracted, ("proven", *get_args(Refusal))),
-):
-    for _value in _values:
-        _counter.labels(_value)
+
+
+def start_at_zero(counter: Counter, labels: Iterable[str]) -> None:
+    """A series that is missing until its first event would hide that event from an alert on its increase."""
+    for label in labels:
+        counter.labels(label)
+
+
+start_at_zero(verdicts, ("allow", "review", "block"))
+start_at_zero(worker_failures, ("bad_reply", "outage", "embedding", "other"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from msgspec import Struct
 
@@ -25,6 +25,8 @@ from keepline_service.store.database import Row
 
 if TYPE_CHECKING:
     from keepline_service.llm.extractor import Extractor
+
+metrics.start_at_zero(metrics.extracted, ("proven", *get_args(Refusal)))
 
 MAX_MESSAGES = 128
 _TOOL_TOKENS = 300
