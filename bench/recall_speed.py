@@ -15,6 +15,9 @@ from tests.support import stack
 
 SIZES = (2000, 20_000)
 FILLER = 1_000_000
+COLUMNS_AFTER_THE_FIRST = """
+SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 1 AND NOT attisdropped ORDER BY attnum
+"""
 
 
 def fill(server, model_id):
@@ -25,8 +28,7 @@ def fill(server, model_id):
         FILLER // size,
     )
     for name in ("messages", "postings", "facts"):
-        rest = "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 1 ORDER BY attnum"
-        columns = ", ".join(f"t.{column}" for (column,) in server.sql(rest, f"keepline.{name}"))
+        columns = ", ".join(f"t.{column}" for (column,) in server.sql(COLUMNS_AFTER_THE_FIRST, f"keepline.{name}"))
         copy = f"SELECT s.pk, {columns} FROM keepline.sessions s, keepline.{name} t"
         server.sql(f"INSERT INTO keepline.{name} {copy} WHERE s.tenant = 'filler' AND t.session_pk = $1", pk)
 
