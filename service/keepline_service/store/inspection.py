@@ -143,8 +143,16 @@ _at_point = Query(_at.order_by(b.id.desc()).limit(_LIMIT))
 _builds = _all_builds.where(b.id == sa.select(sa.func.max(_other.id)).where(_here).scalar_subquery())
 _before = Query(_builds.where(b.last_seq < _BEFORE).order_by(b.last_seq.desc()).limit(_LIMIT))
 _after = Query(_builds.where(b.last_seq > arg("after")).order_by(b.last_seq).limit(_LIMIT))
-_next = _builds.order_by(b.last_seq).limit(sql("1"))
-_from_each = Query(each("seqs", sa.Integer, lambda seq: _next.where(b.last_seq >= seq)))
+
+
+def _first_from(seq: sa.ColumnElement[int]) -> sa.Select[Any]:
+    """Finds the point first. Given a range of builds, the planner may read them all and sort them."""
+    point = sa.select(sa.func.min(_other.last_seq)).where(_other.session_pk == _PK, _other.last_seq >= seq)
+    at_point = _all_builds.where(b.last_seq == point.correlate_except(_other.id.table).scalar_subquery())
+    return at_point.order_by(b.id.desc()).limit(sql("1"))
+
+
+_from_each = Query(each("seqs", sa.Integer, _first_from))
 _read_report = msgspec.json.Decoder(Report).decode
 MAX_BUILD_ID = 2**63 - 1
 session_ids = Query(

@@ -19,6 +19,11 @@ _ACTIVE = sql("'active'")
 _ONLY_A_SECRET = sql(f"'{MASK}'")
 
 
+def _is_outdated(fact: Any) -> sa.ColumnElement[bool]:
+    """The condition of the index `facts_outdated`."""
+    return sa.or_(fact.status != _ACTIVE, fact.successor_id.is_not(None))
+
+
 def _outdated() -> tuple[Any, Any, sa.Select[Any]]:
     """Aliases for a fact and its successor, and a query for the facts that have ended or have later words."""
     old, heir = facts.alias().c, facts.alias().c
@@ -32,13 +37,7 @@ def _outdated() -> tuple[Any, Any, sa.Select[Any]]:
         heir.session_pk == old.session_pk, heir.origin_seq == old.origin_seq, heir.extractor != old.extractor
     )
     query = sa.select(sa.true()).select_from(old.id.table.outerjoin(heir.id.table, is_heir))
-    return (
-        old,
-        heir,
-        query.where(
-            sa.or_(old.status != _ACTIVE, old.successor_id.is_not(None)), sa.or_(confirms, rereads).is_not(sa.true())
-        ),
-    )
+    return old, heir, query.where(_is_outdated(old), sa.or_(confirms, rereads).is_not(sa.true()))
 
 
 def _exists(query: sa.Select[Any]) -> sa.ColumnElement[bool]:
@@ -57,20 +56,27 @@ def _repeatable(session_pks: Any) -> sa.CTE:
         old.origin_seq,
         sa.func.coalesce(own_heir, _PAST_ANY_SEQ).label("until"),
     )
-    # Taken session by session, the newest come straight from an index, and the older ones are not read.
     each_session = sa.func.unnest(session_pks).table_valued("pk").render_derived()
-    newest = (
+    # The ids alone come in order from an index, so the walk stops early. Asked for whole rows, a planner that expects
+    # a short session reads and sorts them all. OFFSET 0 keeps the two steps apart.
+    listed = facts.alias().c
+    ids = sa.select(listed.id).where(listed.session_pk == each_session.c.pk, _is_outdated(listed))
+    in_order = ids.order_by(listed.id.desc()).offset(sql("0")).correlate(each_session).lateral()
+    ended = (
         query.with_only_columns(*columns)
         .where(
             old.session_pk == each_session.c.pk,
+            old.id == in_order.c.id,
             old.status != _ACTIVE,
             old.source != sql("'tool'"),
             sa.func.length(old.value) >= sql(str(_SHORTEST_VALUE)),
         )
-        .order_by(old.id.desc())
-        .limit(sql(str(_LOOKED_FOR)))
+        .offset(sql("0"))
+        .correlate(each_session, in_order)
         .lateral()
     )
+    walk = sa.select(ended).select_from(in_order.join(ended, sa.true()))
+    newest = walk.order_by(in_order.c.id.desc()).limit(sql(str(_LOOKED_FOR))).lateral()
     return (
         sa.select(newest)
         .select_from(each_session.join(newest, sa.true()))
