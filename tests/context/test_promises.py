@@ -1,8 +1,10 @@
 """The context's promises, over random sessions, with no database."""
 
+import gc
 import json
 import os
 import random
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
@@ -155,6 +157,27 @@ def test_every_context_fits_keeps_its_pins_is_accepted_and_reports_what_it_lacks
             built += 1
             compressed += context.report.window_start_seq > 1
     assert built > refused > 0 and compressed > built / 5
+
+
+def test_builds_leave_nothing_that_only_the_garbage_collector_can_free():
+    def play(seed):
+        rng = random.Random(seed)
+        conversation = Conversation(random_settings(rng, rng.choice(list(PROFILES))))
+        for message in talk.awkward(rng, 20):
+            conversation.append(message)
+            with suppress(BudgetError):
+                conversation.build(rng)
+
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        for seed in range(10):
+            play(seed)
+        gc.collect()
+        assert not {type(one) for one in gc.garbage if type(one).__module__.startswith("keepline_service")}
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
 
 
 def test_the_budget_that_an_error_asks_for_is_enough():

@@ -27,6 +27,8 @@ from keepline_service.worker import Worker, measure
 
 # How long a thread that works on a large text keeps the GIL from the event loop. A call needs it dozens of times.
 _SWITCH_SECONDS = 0.0001
+# Collections are pauses, so they are rarer than by default. A full one still comes after about a million new objects.
+_GC_THRESHOLDS = 20_000, 10, 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +110,7 @@ async def _until_stopped(config: Config, url: str, listen: Listen) -> None:
     async with service(config, url, listen) as bound, AsyncExitStack() as stack:
         # What start-up made lives for ever, and would make each full collection a pause that callers see.
         gc.freeze()
-        gc.set_threshold(20_000, 20, 50)
+        gc.set_threshold(*_GC_THRESHOLDS)
         sys.setswitchinterval(_SWITCH_SECONDS)
         if starter := multiprocessing.parent_process():
             loop.add_reader(starter.sentinel, stop.set)

@@ -73,7 +73,7 @@ def build(
         # Stored recall was sized for a window that has since grown, so it is asked for again.
         recall = supplied.recall
         ledger = state.ledger.updated(tail.messages) if config.remembers else state.ledger
-        checkpoint = policy.choose_checkpoint(config, tail, supplied.history, ledger, recall, cache)
+        checkpoint = policy.choose_checkpoint(config, tail, supplied.history, ledger, recall, cache.texts)
         checkpoint = replace(checkpoint, outgrown_at=tail.history_tokens + config.budget)
         layout = lay_out(config, tail, checkpoint, recall, cache, last_try=True)
         state = replace(state, ledger=ledger).with_recall(config.fingerprint, tail.user_seq, None)

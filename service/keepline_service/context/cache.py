@@ -15,12 +15,10 @@ _COUNTS_KEPT = 4096
 _CUT_CHARS_KEPT = 400_000
 
 
-class BuildCache:
-    """Entries are known by seq, so a rewind or an erasure needs a new cache."""
+class TextCache:
+    """Token counts and shortened texts."""
 
     def __init__(self) -> None:
-        # The window of the last build. The next one renders only the messages that are new to it.
-        self.window: Window | None = None
         self._counts: dict[tuple[int, str], int] = {}
         self._cuts: LRUCache[Hashable, str] = LRUCache(_CUT_CHARS_KEPT, len)
 
@@ -49,3 +47,13 @@ class BuildCache:
             if len(text) <= _CUT_CHARS_KEPT:
                 self._cuts[key] = text
         return text
+
+
+class BuildCache:
+    """Entries are known by seq, so a rewind or an erasure needs a new cache."""
+
+    def __init__(self) -> None:
+        self.texts = TextCache()
+        # The window of the last build. The next one renders only the messages that are new to it. It must not refer
+        # back to this object: in a cycle, an evicted session would keep its memory until a full garbage collection.
+        self.window: Window | None = None

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from keepline_service.context.blocks import Block, Line
-from keepline_service.context.cache import BuildCache
+from keepline_service.context.cache import TextCache
 from keepline_service.context.config import BuildConfig
 from keepline_service.context.documents import Documents
 from keepline_service.context.exchanges import Grouper
@@ -31,7 +31,7 @@ _OLDER_SHARED = Omission(
 
 
 class CheckpointDraft:
-    def __init__(self, config: BuildConfig, tail: LogTail, history: History, ledger: Ledger, cache: BuildCache) -> None:
+    def __init__(self, config: BuildConfig, tail: LogTail, history: History, ledger: Ledger, cache: TextCache) -> None:
         self.config, self.tail, self.history, self.ledger, self._cache = config, tail, history, ledger, cache
         self.documents = Documents(tail.documents, config)
         self.window = Selection(config, cache)

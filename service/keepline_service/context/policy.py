@@ -7,7 +7,7 @@ from collections import Counter
 
 from msgspec.structs import astuple
 
-from keepline_service.context.cache import BuildCache
+from keepline_service.context.cache import TextCache
 from keepline_service.context.checkpoint_draft import CheckpointDraft
 from keepline_service.context.config import BuildConfig
 from keepline_service.context.exchanges import Exchange
@@ -65,7 +65,7 @@ FIRST_CALLS, FIRST_CALLS_WITHOUT_TOOLS = 1 / 8, 1 / 25
 
 
 def choose_checkpoint(
-    config: BuildConfig, tail: LogTail, history: History, ledger: Ledger, recall: Recall | None, cache: BuildCache
+    config: BuildConfig, tail: LogTail, history: History, ledger: Ledger, recall: Recall | None, cache: TextCache
 ) -> Checkpoint:
     draft = CheckpointDraft(config, tail, history, ledger, cache)
     for_recall = config.writer.cost(recall.lines) + _for_first_calls(config) if recall and recall.lines else 0

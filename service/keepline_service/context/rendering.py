@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from keepline_service.context.arguments import SHORT_CHARS, as_object, with_long_values_cut
-from keepline_service.context.cache import BuildCache
+from keepline_service.context.cache import TextCache
 from keepline_service.context.config import BuildConfig
 from keepline_service.context.exchanges import Exchange, call_begun, call_ended, opaque_parts
 from keepline_service.context.profiles.base import SIGNATURE_IN_ID
@@ -69,7 +69,7 @@ class _Progress:
 class Renderer:
     """Renders the exchanges of one window, in order: later ones depend on the call ids and results of earlier ones."""
 
-    def __init__(self, config: BuildConfig, cache: BuildCache) -> None:
+    def __init__(self, config: BuildConfig, cache: TextCache) -> None:
         self._config, self._cache = config, cache
         # Which call has each id, as its exchange's seq and its position there.
         self._call_ids: dict[str, tuple[int, int]] = {}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from keepline_service.context.cache import BuildCache
+from keepline_service.context.cache import TextCache
 from keepline_service.context.config import BuildConfig
 from keepline_service.context.exchanges import Exchange
 from keepline_service.context.rendering import RenderedExchange, Renderer
@@ -12,7 +12,7 @@ _LIMIT_BITS = 3
 
 
 class Selection:
-    def __init__(self, config: BuildConfig, cache: BuildCache) -> None:
+    def __init__(self, config: BuildConfig, cache: TextCache) -> None:
         self._config, self._cache = config, cache
         self._rendered: dict[tuple[int, int | None], RenderedExchange] = {}
         # By the exchange's seq. `limits` has only those that a limit really shortens.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from keepline_service.context.blocks import Line, Tally, write
-from keepline_service.context.cache import BuildCache
+from keepline_service.context.cache import BuildCache, TextCache
 from keepline_service.context.config import BuildConfig
 from keepline_service.context.exchanges import Exchange, Grouper, is_system_pin
 from keepline_service.context.rendering import RenderedExchange, Renderer, stand_in_tokens
@@ -13,7 +13,7 @@ from keepline_service.model import Json, Message
 
 
 class Window:
-    def __init__(self, config: BuildConfig, checkpoint: Checkpoint, cache: BuildCache) -> None:
+    def __init__(self, config: BuildConfig, checkpoint: Checkpoint, cache: TextCache) -> None:
         self.config, self.checkpoint, self._cache = config, checkpoint, cache
         self.rendered: list[RenderedExchange] = []
         # The provider's messages for all of them, and their cost.
@@ -40,7 +40,7 @@ class Window:
         """The window for `messages`, grown from the cached one if that has the same checkpoint."""
         window = cache.window
         if window is None or window.checkpoint != checkpoint or window.config.pinned_seqs != config.pinned_seqs:
-            window = cache.window = cls(config, checkpoint, cache)
+            window = cache.window = cls(config, checkpoint, cache.texts)
         window.extend(messages)
         return window
 

@@ -101,7 +101,7 @@ class Session:
         size += _FACT_BYTES * (len(tail.facts) + len(tail.shared)) + _SLOT_BYTES * len(self.slots or ())
         size += _LIVE_FACT_BYTES * (len(self.live) + len(self.live_shared))
         size += _LINE_BYTES * (lines + len(state.ledger.entries))
-        size += _PER_TEXT_CHAR * (self.cache.cut_chars + sum([len(document.text) for document in tail.documents]))
+        size += _PER_TEXT_CHAR * (self.cache.texts.cut_chars + sum([len(document.text) for document in tail.documents]))
         if self.evidence:
             _, messages, facts = self.evidence
             size += bytes_of(messages) + _FACT_BYTES * len(facts)
