@@ -122,3 +122,16 @@ def test_the_limit_is_served_and_ten_times_it_is_refused(database, extreme):
         assert session.info().revision == before
         assert refusal.value.reason == "LIMIT_EXCEEDED" or extreme == "depth"
         assert session.consolidate() == session.info().last_seq
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("streams", [True, False])
+def test_refused_requests_do_not_pile_up_in_memory(database, streams):
+    times, chars = 150, 900_000
+    with stack.Process(database) as server, server.client(streams=streams) as client:
+        session, process = client.session("careless"), psutil.Process(server.process.pid)
+        before = process.memory_info().rss
+        for _ in range(times):
+            with pytest.raises(KeeplineError, match='"role" must be'):
+                session.append([{"role": "nobody", "content": "x" * chars}])
+        assert process.memory_info().rss - before < times * chars / 2

@@ -1,13 +1,13 @@
 """The gRPC door: runs each RPC as a call, and ends a failed one with its status."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import grpc
 from google.protobuf.message import Message
 
 from keepline_service.doors.calls import Calls
-from keepline_service.doors.errors import report
 from keepline_service.errors import ServiceError
 from keepline_service.rpc.errors import to_status
 from keepline_service.rpc.methods import Method, unary_methods
@@ -22,13 +22,11 @@ def api_key(context: Context) -> str:
     return ""
 
 
-async def refuse(context: Context, error: Exception, method: str) -> NoReturn:
-    """For a failure outside any call."""
-    await _abort(context, report(error, method))
+async def abort(context: Context, status: grpc.Status) -> NoReturn:
+    """If a request was read, call this outside any `except`, from a function that no longer holds it.
 
-
-async def _abort(context: Context, error: ServiceError) -> NoReturn:
-    status = to_status(error)
+    gRPC keeps its exception in a reference cycle, so all that the traceback reaches stays until a garbage collection.
+    """
     await context.abort(status.code, status.details, status.trailing_metadata)
 
 
@@ -47,16 +45,18 @@ class Dispatcher:
         parse = method.request_type.FromString
 
         async def handle(data: bytes, context: Context) -> bytes:
-            response = await self.call(method.name, api_key(context), len(data), lambda: parse(data), context)
-            return response.SerializeToString()
+            try:
+                response = await self.call(method.name, api_key(context), len(data), partial(parse, data), context)
+                return response.SerializeToString()
+            except ServiceError as error:
+                status = to_status(error)
+            del data
+            await abort(context, status)
 
         return handle
 
     async def call(self, name: str, key: str, size: int, read: Callable[[], Any], context: Context) -> Message:
-        """Serves the request that `read` returns, or ends the RPC with the reason why not."""
-        try:
-            async with self._calls.run(name, key, "grpc", lambda: context.invocation_metadata() or ()) as call:
-                call.hold(size)
-                return await self._methods[name].serve(call, read())
-        except ServiceError as error:
-            await _abort(context, error)
+        """Serves the request that `read` returns. Any failure is a `ServiceError`."""
+        async with self._calls.run(name, key, "grpc", lambda: context.invocation_metadata() or ()) as call:
+            call.hold(size)
+            return await self._methods[name].serve(call, read())

@@ -12,10 +12,12 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 from keepline_service import limits
 from keepline_service.config import Config
 from keepline_service.doors.calls import Calls
+from keepline_service.doors.errors import report
 from keepline_service.errors import SetupError
 from keepline_service.memory.access import Gate
 from keepline_service.memory.core import Memory
-from keepline_service.rpc.dispatch import Context, Dispatcher, api_key, refuse
+from keepline_service.rpc.dispatch import Context, Dispatcher, abort, api_key
+from keepline_service.rpc.errors import to_status
 from keepline_service.rpc.methods import SERVICE
 from keepline_service.rpc.streams import Streams
 
@@ -93,6 +95,6 @@ class _Reflection(reflection.aio.ReflectionServicer):
         try:
             await self._gate.tenant(api_key(context))
         except Exception as error:  # noqa: BLE001
-            await refuse(context, error, "Reflection")
+            await abort(context, to_status(report(error, "Reflection")))
         async for response in super().ServerReflectionInfo(requests, context):  # type: ignore[attr-defined]
             yield response
