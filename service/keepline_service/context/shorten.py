@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import filterfalse
 from json.encoder import encode_basestring as quote
 from typing import Any
 
@@ -151,7 +152,7 @@ class _Identifiers:
         if allowance <= 0:
             return
         for batch in _batches(pieces):
-            words = [word for word in dict.fromkeys(_words(batch)) if len(word) >= _SHORTEST_ID and not word.isalpha()]
+            words = [word for word in dict.fromkeys(_code_like(batch)) if len(word) >= _SHORTEST_ID]
             self._found.update(dict.fromkeys(codes(" ".join(words))))
             # An identifier takes two tokens or more, so this many outlast both the body and the list.
             if len(self._found) > limit:
@@ -186,6 +187,11 @@ def _cut_at_spaces(text: str) -> Iterator[str]:
 
 def _words(text: str) -> list[str]:
     return text.encode("ascii", "replace").translate(_WORD_BYTES).decode().split()
+
+
+def _code_like(text: str) -> Iterator[str]:
+    """The words that are not all letters. Most of prose is, and is dropped before it is hashed."""
+    return filterfalse(str.isalpha, _words(text))
 
 
 def _batches(pieces: Iterable[str]) -> Iterator[str]:
