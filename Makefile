@@ -58,7 +58,7 @@ chaos-short: .venv/.dev
 	$(SLOW) -s tests/chaos/test_chaos.py::test_short
 
 bench: .venv/.bench  ## Speed beside the peers; DATA is the folder of public data sets
-	for name in speed large_result levers recall_speed wide; do \
+	for name in speed large_result streams recall_speed wide; do \
 		$(BIN)/python -m bench.$$name --data "$(DATA)" || exit; done
 	$(BIN)/python -m bench.user_sessions
 	$(BIN)/python -m bench.finding

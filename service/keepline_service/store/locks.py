@@ -35,13 +35,13 @@ _owner_or_user = _locking_user(sa.func.coalesce(_owner, arg("user_id", sa.Text))
 _session = Query(sa.select(s.pk, s.revision, s.user_id).where(NAMED).with_for_update(key_share=True))
 
 
-def user_revision(*, exclusive: bool, waits: bool = True) -> sa.ColumnElement[int]:
+def user_revision(*, exclusive: bool) -> sa.ColumnElement[int]:
     """For the WHERE of an UPDATE of `sessions`, which Postgres works out before it locks the session.
 
     Locking the user's row also gives its latest revision, even one that is newer than the statement.
     """
     revision = sa.select(u.revision).where(ITS_USER).correlate(sessions)
-    locked = revision.with_for_update(read=not exclusive, key_share=exclusive, skip_locked=not waits)
+    locked = revision.with_for_update(read=not exclusive, key_share=exclusive)
     return sa.func.coalesce(locked.scalar_subquery(), sql("0"))
 
 

@@ -10,7 +10,6 @@ import asyncpg
 
 from keepline_service.errors import SetupError
 from keepline_service.store.database import TRANSIENT, Db, Row
-from keepline_service.store.grouping import Groups
 from keepline_service.store.pulse import Pulse
 from keepline_service.store.url import connect_options
 
@@ -21,7 +20,6 @@ _SOURCE_OF_SETTINGS = "SELECT source FROM pg_settings WHERE name = 'enable_seqsc
 # By default asyncpg prepares a statement of over 15 KB anew for each call, and those take the longest to plan.
 _NAMED: dict[str, Any] = {"statement_cache_size": 256, "max_cacheable_statement_size": 0, "server_settings": _PLANNER}
 _UNNAMED: dict[str, Any] = {"statement_cache_size": 0}
-_CLOSE_SECONDS = 5
 _STATEMENT_SECONDS, _CLOSE_SECONDS = 120, 5
 
 
@@ -30,7 +28,6 @@ class Pool:
 
     def __init__(self, pool: "asyncpg.Pool[Row]", pulse: Pulse) -> None:
         self._pool, self._pulse = pool, pulse
-        self.groups = Groups(self._fetch_many)
 
     @property
     def up(self) -> bool:
@@ -52,11 +49,6 @@ class Pool:
         """A database that has stopped answering must not hold up a shutdown."""
         with suppress(*TRANSIENT):
             await asyncio.wait_for(self._pool.close(), _CLOSE_SECONDS)
-
-    async def _fetch_many(self, query: str, args: list[list[Any]]) -> list[Row]:
-        rows: list[Row] = await self._pool.fetchmany(query, args)
-        self._pulse.heard = True
-        return rows
 
 
 @asynccontextmanager

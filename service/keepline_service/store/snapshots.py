@@ -59,9 +59,6 @@ _forget_rewinds = Query(sa.delete(rewinds).where(rewinds.c.session_pk == arg("pk
 # A retry of an append that was rewound is known for what it is until at least so many writes have followed it.
 REWOUND_KEPT = 100
 
-# A larger write would hold up the others in its group.
-_GROUPED_CHARS = 64_000
-
 
 @dataclass(slots=True)
 class Write:
@@ -136,18 +133,7 @@ async def commit(db: Db, pk: int, version: int, write: Write) -> Row | None:
         rests_on_user=rests_on_user,
         rests_on_template=_rests_on_template(db, write),
     )
-
-    # A write that changes only its own session can skip the rows that are locked.
-    if not isinstance(db, Pool) or write.changed or write.touches_user:
-        return await _statement(shape, waits=True).one(db, **values)
-    db.groups.writes += 1
-    try:
-        row = None
-        if db.groups.writes > 1 and sum([len(v) for v in values.values() if type(v) in (str, bytes)]) <= _GROUPED_CHARS:
-            row = await db.groups.join(*_statement(shape, waits=False).bind(values), columns["version"])
-        return row or await _statement(shape, waits=True).one(db, **values)
-    finally:
-        db.groups.writes -= 1
+    return await _statement(shape).one(db, **values)
 
 
 async def forget_rewound(db: Db, pk: int, revision: int, rewind_number: int) -> None:
@@ -157,10 +143,9 @@ async def forget_rewound(db: Db, pk: int, revision: int, rewind_number: int) -> 
 
 
 @cache
-def _statement(shape: _Shape, *, waits: bool) -> Query:
+def _statement(shape: _Shape) -> Query:
     values: dict[str, Any] = {name: arg(f"new_{name}") for name in shape.columns}
-    free = sa.select(s.pk).where(_UNCHANGED).with_for_update(key_share=True, skip_locked=True).correlate(None)
-    update = sa.update(sessions).where(_UNCHANGED if waits else s.pk == free.scalar_subquery())
+    update = sa.update(sessions).where(_UNCHANGED)
     outputs: list[Any] = []
     if "revision" in shape.columns:
         values["updated_at"] = sa.func.now()
@@ -168,7 +153,7 @@ def _statement(shape: _Shape, *, waits: bool) -> Query:
         # A checkpoint can be chosen again, so a caller need not wait for it to reach the disk.
         outputs.append(NO_FLUSH)
     if shape.rests_on_user:
-        revision = locks.user_revision(exclusive=shape.touches_user, waits=waits)
+        revision = locks.user_revision(exclusive=shape.touches_user)
         update = update.where(revision == arg("user_revision", sa.BigInteger))
     if shape.rests_on_template:
         update = update.where(_SAME_TEMPLATE)

@@ -1,4 +1,4 @@
-"""Writes that share a transaction still succeed and fail one by one."""
+"""Writes to different sessions that come at the same moment succeed and fail one by one."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -18,12 +18,11 @@ NAMES = "abcd"
 
 
 @asynccontextmanager
-async def busy_memory(url):
-    """It has four cached sessions and a write under way, so that writes form groups."""
+async def with_sessions(url):
+    """It has four cached sessions."""
     async with open_memory(Config(), url) as memory:
         for name in NAMES:
             await opening.open_session(memory, Ref("t", name), "", {}, set(), None)
-        memory.pool.groups.writes += 1
         yield memory
 
 
@@ -33,51 +32,44 @@ def append(memory, name, text="Hello"):
 
 
 def stored(url):
-    """The session and the transaction of each message."""
-    query = "SELECT s.id, m.xmin::text FROM keepline.messages m JOIN keepline.sessions s ON pk = session_pk ORDER BY 1"
-    rows = stack.sql(url, query)
-    return "".join(name for name, _ in rows), len({transaction for _, transaction in rows})
-
-
-async def test_writes_that_come_together_share_a_transaction(database):
-    async with busy_memory(database) as memory:
-        done = await asyncio.gather(*(append(memory, name) for name in NAMES))
-    assert [appended.last_seq for appended in done] == [1] * 4 and stored(database) == ("abcd", 1)
+    """The session of each message."""
+    query = "SELECT s.id FROM keepline.messages JOIN keepline.sessions s ON pk = session_pk ORDER BY 1"
+    return "".join(name for (name,) in stack.sql(url, query))
 
 
 async def test_a_locked_session_holds_up_no_other(database):
-    async with busy_memory(database) as memory:
+    async with with_sessions(database) as memory:
         async with memory.pool.transaction() as holder:
             await holder.fetch("SELECT FROM keepline.sessions WHERE id = 'a' FOR UPDATE")
             waiting, *others = (append(memory, name) for name in NAMES)
             await asyncio.gather(*others)
-            assert stored(database) == ("bcd", 1) and not waiting.done()
+            assert stored(database) == "bcd" and not waiting.done()
         assert (await waiting).last_seq == 1
-    assert stored(database) == ("abcd", 2)
+    assert stored(database) == "abcd"
 
 
 async def test_a_refused_write_fails_no_other(database):
-    async with busy_memory(database) as memory:
+    async with with_sessions(database) as memory:
         await memory.pool.fetch("ALTER TABLE keepline.messages ADD CHECK (text <> 'Refused')")
         good, bad = append(memory, "a"), append(memory, "b", "Refused")
         with pytest.raises(asyncpg.CheckViolationError):
             await bad
         assert (await good).last_seq == 1
-    assert stored(database) == ("a", 1)
+    assert stored(database) == "a"
 
 
-async def test_a_stale_or_repeated_write_in_a_group_is_stored_once(database):
-    async with busy_memory(database) as memory, busy_memory(database) as replica:
+async def test_a_stale_or_repeated_write_is_stored_once(database):
+    async with with_sessions(database) as memory, with_sessions(database) as replica:
         await append(replica, "a", "Earlier"), await append(memory, "b")
         done = await asyncio.gather(*(append(memory, name) for name in "abc"))
-    assert [appended.last_seq for appended in done] == [2, 1, 1] and stored(database)[0] == "aabc"
+    assert [appended.last_seq for appended in done] == [2, 1, 1] and stored(database) == "aabc"
 
 
 async def test_a_caller_that_gives_up_takes_no_other_with_it(database):
-    async with busy_memory(database) as memory:
+    async with with_sessions(database) as memory:
         leaving, staying = append(memory, "a"), append(memory, "b")
         await asyncio.sleep(0)
         leaving.cancel()
         assert (await staying).last_seq == 1 and leaving.cancelled()
         assert (await append(memory, "a")).last_seq == 1
-    assert stored(database) == ("ab", 1)
+    assert stored(database) == "ab"
