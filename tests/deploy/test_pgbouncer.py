@@ -18,7 +18,7 @@ def test_a_pooler_that_ignores_the_planner_settings():
     run = subprocess.run(
         ["tests/deploy/with-postgres.sh", "--pgbouncer", *tests],
         cwd=ROOT,
-        env=os.environ | {"PGBOUNCER_IGNORES": "enable_seqscan,jit"},
+        env=os.environ | {"PGBOUNCER_IGNORES": "enable_seqscan,jit,plan_cache_mode"},
         capture_output=True,
         text=True,
     )

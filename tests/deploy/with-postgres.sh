@@ -27,10 +27,11 @@ if $pooled && ! pgbouncer=$(PATH=$PATH:/usr/sbin command -v pgbouncer); then
 fi
 
 folder=$(mktemp -d -t keepline-postgres.XXXXXX)
-servers=()
+# Each running server's process id, and the signal that stops it at once.
+declare -A servers=()
 finish() {
-    for server in ${servers[@]+"${servers[@]}"}; do
-        kill -QUIT "$server" 2>/dev/null || true
+    for server in "${!servers[@]}"; do
+        kill "-${servers[$server]}" "$server" 2>/dev/null || true
         wait "$server" 2>/dev/null || true
     done
     rm -rf "$folder"
@@ -49,11 +50,13 @@ free_port() {
     python3 -c 'import socket; s = socket.socket(); s.bind(("127.0.0.1", 0)); print(s.getsockname()[1])'
 }
 
-# Starts a server that listens on $port. Job control keeps Ctrl-C from it, and lets it hear SIGQUIT.
+# start SIGNAL COMMAND... starts a server that listens on $port. Job control keeps Ctrl-C from it.
 start() {
+    local signal=$1
+    shift
     set -m
     (cd "$folder" && exec "${as_owner[@]}" "$@") </dev/null >>"$folder/log" 2>&1 &
-    servers+=($!)
+    servers[$!]=$signal
     set +m
     for _ in {1..300}; do
         "$bin/pg_isready" --quiet --host 127.0.0.1 --port "$port" --username keepline --dbname postgres && return
@@ -69,7 +72,7 @@ echo "$password" >"$folder/password"
 (cd "$folder" && "${as_owner[@]}" "$bin/initdb" data --username keepline --pwfile password --auth scram-sha-256 \
     --encoding UTF8 --no-locale --no-sync >/dev/null)
 port=$(free_port)
-start "$bin/postgres" -D data -h 127.0.0.1 -p "$port" -k '' -c max_connections=300
+start QUIT "$bin/postgres" -D data -h 127.0.0.1 -p "$port" -k '' -c max_connections=300
 
 if $pooled; then
     upstream=$port
@@ -93,7 +96,8 @@ max_client_conn = 500
 server_round_robin = 1
 ignore_startup_parameters = ${PGBOUNCER_IGNORES-}
 INI
-    start "$pgbouncer" pgbouncer.ini
+    # PgBouncer may have no handler for QUIT, which a background job starts out ignoring.
+    start KILL "$pgbouncer" pgbouncer.ini
 fi
 
 KEEPLINE_TEST_DATABASE_URL="postgresql://keepline:$password@127.0.0.1:$port/postgres" "$@"
