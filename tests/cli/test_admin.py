@@ -19,6 +19,7 @@ def test_serve_fails_when_one_of_its_processes_is_killed(server):
     assert f"keepline: server process {child.pid} ended" in several.log
 
 
+@pytest.mark.slow
 def test_serve_fails_when_a_later_process_cannot_have_its_port(server):
     with _taken_after_a_free_port() as taken:
         port = taken.getsockname()[1]

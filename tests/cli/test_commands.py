@@ -138,6 +138,7 @@ def test_a_closed_pipe(server, client, name):
     assert "pipe" in done.stderr
 
 
+@pytest.mark.slow
 def test_keys_and_mutual_tls(run, refused, database, tmp_path):
     authority = trustme.CA()
     ca, both = tmp_path / "ca.pem", tmp_path / "both.pem"

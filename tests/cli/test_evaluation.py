@@ -29,6 +29,7 @@ def evaluate(script, *options):
         return stack.keepline("eval-extractor", *options, extractor_model="m", extractor_base_url=model.url)
 
 
+@pytest.mark.slow
 def test_it_scores_what_the_checks_and_the_merge_leave():
     report = json.loads(evaluate(patchy, "--json").stdout)
     total = report["total"]

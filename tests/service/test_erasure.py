@@ -132,6 +132,7 @@ def test_reasoning_that_was_signed_over_erased_text_is_left_out(client, name):
     assert "signed" not in str(session.build_context().body)
 
 
+@pytest.mark.slow
 def test_a_running_job_and_the_vectors_keep_nothing_of_an_erased_message(database):
     def script(request):
         if "input" in request:

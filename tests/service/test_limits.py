@@ -62,6 +62,7 @@ def test_ids_are_text(client, name):
         client.session("a\0b")
 
 
+@pytest.mark.slow
 def test_overload_is_shed_with_a_retryable_status(database):
     with Model() as model:
         model.script = model.hang

@@ -86,6 +86,7 @@ def test_recent_reads_stay_whole_and_the_report_tells_what_left(client, name):
     assert "fits" not in context.report.mode_reason
 
 
+@pytest.mark.slow
 def test_a_long_turn_is_searchable_and_summarised_in_parts(database):
     steps = [read(n, 8) for n in range(150)]
     steps[20] = step(20, "shell", "The staging password rotates at moonrise.", command="cat NOTES")

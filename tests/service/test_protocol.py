@@ -106,6 +106,7 @@ def test_it_recovers_from_a_postgres_crash_and_health_follows(tmp_path):
     assert not pid_file.exists()
 
 
+@pytest.mark.slow
 def test_several_processes_share_the_port_and_stop_together(server):
     with stack.Process(server.url, "--no-worker", "--processes", 2) as several:
         eventually(lambda: several.log.count('"ready"') == 2, 60)
