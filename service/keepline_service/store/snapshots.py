@@ -160,7 +160,7 @@ def _statement(shape: _Shape) -> Query:
     if shape.has_request:
         update = update.where(~sa.exists().where(_THE_REQUEST))
     # Each other write reads from this one, so it happens only if the version still holds.
-    won = update.values(values).returning(s.version, s.pk, s.tenant, s.user_id, *_PROGRESS).cte("won")
+    won = update.values(values).returning(s.pk, s.tenant, s.user_id, *_PROGRESS).cte("won")
     happens = sa.exists(sa.select(won.c.pk))
 
     writes: list[Any] = []
@@ -186,5 +186,5 @@ def _statement(shape: _Shape) -> Query:
             index_elements=users.primary_key, set_={"revision": users.c.revision + sql("1")}
         )
         outputs.append(sa.select(raised.returning(users.c.revision).cte("raised")).scalar_subquery().label("raised"))
-    select = sa.select(won.c.version, won.c.consolidated_seq, won.c.shared_revision, *outputs)
+    select = sa.select(won.c.consolidated_seq, won.c.shared_revision, *outputs)
     return Query(select.add_cte(*(write.cte(f"write_{i}") for i, write in enumerate(writes))))
